@@ -1,0 +1,1 @@
+"""The `dkde` command, one module per group of subcommands."""

@@ -1,0 +1,1 @@
+"""The mathematics: kernels, their reduction, bandwidths and the questions a density answers."""

@@ -1,0 +1,33 @@
+"""Errors, typed by who can put them right. Each message names the cause and, if any, the remedy."""
+
+
+class DkdeError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class InputError(DkdeError, ValueError):
+    """A request, file, argument or setting is wrong."""
+
+
+class LimitError(InputError):
+    """The input is well formed, but past a stated limit."""
+
+
+class UnknownStreamError(DkdeError, LookupError):
+    """The node neither holds nor has heard of the stream."""
+
+
+class ConflictError(DkdeError):
+    """The request is sound, but contradicts what the node holds."""
+
+
+class NoDataError(ConflictError):
+    """There is no data to answer from."""
+
+
+class BusyError(DkdeError):
+    """The node has too much work in hand; the same request may succeed later."""
+
+
+class StorageError(DkdeError):
+    """The data directory cannot be opened or written."""

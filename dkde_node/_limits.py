@@ -1,0 +1,57 @@
+"""Every size, depth and rate that the product accepts. `docs/limits.md` has the same table."""
+
+MIB = 1 << 20
+
+# Streams. The counts bound the work of one exchange, which carries every mixture.
+MAX_COLUMNS = 16
+MAX_STREAMS = 100
+MAX_LABELS = 100  # of one stream
+MAX_MIXTURES = 400  # a stream is one mixture, or one per label
+MAX_NAME_CHARS = 200  # of a stream, column, label, cluster or idempotency key
+MAX_KERNELS = 1024  # of one mixture: caps L and M, so that nodes may differ in both
+MAX_WINDOW_S = 366 * 86_400
+WINDOW_SLICES = 10
+
+# Values. Squares of these, and sums of the squares, stay inside float64.
+MAX_MAGNITUDE = 1e100
+MIN_WEIGHT = 1e-15
+MAX_WEIGHT = 1e15
+
+# Requests.
+MAX_REQUEST_BYTES = 48 * MIB  # after decompression; holds 100,000 rows of 16 full-length numbers
+MAX_ROWS = 200_000
+MAX_SMALL_REQUEST_BYTES = 64 * 1024  # a body that holds no rows
+MAX_BUFFERED_BYTES = 96 * MIB  # of all request bodies in hand
+MAX_BODY_WAIT_S = 60
+MAX_WAITING_JOBS = 64
+MAX_IDEMPOTENCY_KEYS = 20_000
+
+# Queries.
+MAX_POINTS = 100_000
+MAX_GRID_POINTS = 262_144  # 512 by 512
+MAX_QUANTILES = 1_000
+MAX_DRAWS = 100_000
+MAX_SPARSE_KERNELS = 128
+
+# Files.
+MAX_LINE_BYTES = MIB
+MAX_FILE_COLUMNS = 10_000
+MAX_TITLE_ROWS = 100
+
+# Gossip.
+MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike
+STORED_KERNEL_BYTES = 2 * MIB  # likewise for M, counted at the size on the wire
+MAX_MESSAGE_BYTES = 4 * MIB
+MAX_VIEW_SIZE = 200
+MAX_SEEDS = 200
+MAX_LOST_PEERS = 32
+MAX_ADDRESS_CHARS = 300
+MAX_EXCHANGES_PER_ROUND = 100_000  # that one node accepts
+MAX_CACHED_REPLY_BYTES = 16 * MIB
+MIN_CYCLE_S = 0.005
+MAX_ROUND_S = 3_600
+MAX_ROUND_INTERVAL_S = 86_400
+MAX_ROUND_NUMBER = 1 << 62
+MAX_ROUND_ADVANCE = 1 << 28  # by one message; 42 years of default rounds
+MAX_CLUSTER_KEYS = 8
+MAX_WARNINGS = 50
