@@ -4,6 +4,30 @@ The names in ``__all__`` and the module ``dkde_node.sklearn`` are the public API
 with an underscore may change in any release.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from dkde_node._version import VERSION as __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from dkde_node._density.mixture import Mixture
+
+# Each name is imported at its first use, so that `dkde --help` does not wait for numpy.
+_HOMES = {
+    "Mixture": "dkde_node._density.mixture",
+}
+
+__all__ = [
+    "Mixture",
+    "__version__",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
