@@ -1,0 +1,1 @@
+"""The sparse density estimate of Chen, Hong and Harris: a few kernels, chosen by regression."""
