@@ -16,6 +16,7 @@ WINDOW_SLICES = 10
 MAX_MAGNITUDE = 1e100
 MIN_WEIGHT = 1e-15
 MAX_WEIGHT = 1e15
+MIN_SPARSE_WIDTH = 1e-100
 
 # Requests.
 MAX_REQUEST_BYTES = 48 * MIB  # after decompression; holds 100,000 rows of 16 full-length numbers
@@ -37,11 +38,15 @@ MAX_SPARSE_KERNELS = 128
 MAX_LINE_BYTES = MIB
 MAX_FILE_COLUMNS = 10_000
 MAX_TITLE_ROWS = 100
+MAX_JSON_DEPTH = 100  # of one NDJSON line
 
 # Gossip.
 MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike
 STORED_KERNEL_BYTES = 2 * MIB  # likewise for M, counted at the size on the wire
 MAX_MESSAGE_BYTES = 4 * MIB
+MAX_MESSAGE_ITEMS = 200_000  # msgpack values in one message
+MAX_LEFT_OUT_NAMES = 20
+MAX_NODES = 1_000_000_000
 MAX_VIEW_SIZE = 200
 MAX_SEEDS = 200
 MAX_LOST_PEERS = 32

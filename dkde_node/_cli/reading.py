@@ -1,0 +1,99 @@
+"""The options of every command that reads a table, handed to it as one `ReadOptions`."""
+
+import csv
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from dkde_node._errors import InputError
+from dkde_node._tables.options import WHITESPACE, ReadOptions
+
+_Result = TypeVar("_Result")
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
+
+
+def _columns(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> tuple[str, ...]:
+    if text is None:
+        return ()
+    try:
+        names = next(csv.reader([text], skipinitialspace=True))
+    except csv.Error:
+        names = []
+    if not names or not all(name.strip() for name in names):
+        raise click.BadParameter(f"{text!r} is not a list of columns such as a,b or 2,3")
+    return tuple(names)
+
+
+def _delimiter(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    return None if text is None else _DELIMITER_NAMES.get(text.lower(), text)
+
+
+_OPTIONS = (
+    click.option(
+        "--columns",
+        metavar="A,B",
+        callback=_columns,
+        help="Columns to read, by name or by number from 1; put a name with a comma in double "
+        "quotes.  [default: every numeric column]",
+    ),
+    click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
+    click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight."),
+    click.option(
+        "--missing",
+        metavar="VALUE",
+        multiple=True,
+        help="A further spelling of a missing value, such as -200. Repeatable.",
+    ),
+    click.option(
+        "--format",
+        type=click.Choice(["csv", "ndjson"]),
+        help="The file's format; csv covers every delimiter.  [default: from its content]",
+    ),
+    click.option(
+        "--delimiter",
+        metavar="CHAR",
+        callback=_delimiter,
+        help="What parts the cells: a character, tab or space.",
+    ),
+    click.option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','."),
+    click.option("--thousands", metavar="MARK", help="The mark between thousands: ',' or '.'."),
+    click.option(
+        "--header/--no-header", default=None, help="Whether the first row names the columns."
+    ),
+    click.option(
+        "--skip-rows", metavar="N", type=int, default=0, help="Lines to pass over at the top."
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        default=ReadOptions.encoding,
+        help="The file's encoding, such as cp1252 or utf-16.  [default: utf-8]",
+    ),
+    click.option("--keep-totals", is_flag=True, help="Read a row marked Total or Mean as data."),
+    click.option(
+        "--literal-labels", is_flag=True, help="Take labels such as NA and 1.10 as written."
+    ),
+)
+
+
+def reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Add the options to a command, which takes them as its argument `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(*args: Any, **given: Any) -> _Result:
+        chosen = {field.name: given.pop(field.name) for field in dataclasses.fields(ReadOptions)}
+        try:
+            reading = ReadOptions(**chosen)
+        except InputError as error:
+            raise click.UsageError(str(error)) from None
+        return command(*args, reading=reading, **given)
+
+    for option in reversed(_OPTIONS):
+        with_reading = option(with_reading)
+    return with_reading

@@ -1,0 +1,54 @@
+"""What a user can say about a table. Whatever is left unsaid is worked out from its first lines.
+
+The command line imports this before it knows that there is a file to read, so it stays light.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dkde_node._errors import InputError
+
+WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """A column is a name or, failing that, a number from 1."""
+
+    columns: tuple[str, ...] = ()  # empty: every numeric column
+    label: str | None = None
+    weight: str | None = None
+    missing: tuple[str, ...] = ()  # beside the usual spellings; a number matches by value
+    format: Literal["csv", "ndjson"] | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0  # lines, empty ones included
+    encoding: str = "utf-8-sig"
+    keep_totals: bool = False
+    literal_labels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, "csv", "ndjson"):
+            raise InputError(f"--format is csv or ndjson, not {self.format!r}")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
+            raise InputError(f"--delimiter is one character, tab or space, not {self.delimiter!r}")
+        for option, mark in (("--decimal", self.decimal), ("--thousands", self.thousands)):
+            if mark not in (None, ".", ","):
+                raise InputError(f"{option} is '.' or ',', not {mark!r}")
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise InputError(f"--decimal and --thousands cannot both be {self.decimal!r}")
+        if self.skip_rows < 0:
+            raise InputError(f"--skip-rows is 0 or more, not {self.skip_rows}")
+        try:
+            "".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding!r} is unknown; usual ones are utf-8, cp1252 and utf-16"
+            ) from None
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """Every column that the user asked for."""
+        return (*self.columns, *(r for r in (self.label, self.weight) if r is not None))
