@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 MergeCost = Literal["balanced", "closest"]
 
+SMALLEST_WEIGHT = 1e-200  # however often a weight is halved, it stays positive
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Kernels:
@@ -52,7 +54,8 @@ class Kernels:
         return float(self.weights.sum())
 
     def scaled(self, factor: float) -> Kernels:
-        return Kernels(self.weights * factor, self.means, self.covariances)
+        weights = np.maximum(self.weights * factor, SMALLEST_WEIGHT)
+        return Kernels(weights, self.means, self.covariances)
 
     def widened(self, bandwidth: Floats) -> Kernels:
         """Add the (d, d) matrix to every covariance."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from dkde_node._density.columns import to_kernel_space, wrapped
 from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Floats, Kernels, MergeCost
+from dkde_node._density.kernels import SMALLEST_WEIGHT, Floats, Kernels, MergeCost
 from dkde_node._density.reduction import reduce_kernels
 from dkde_node._density.summarising import summarise_rows
 
@@ -62,7 +62,8 @@ class Summary:
     def scaled(self, factor: float) -> Summary:
         """As if each row stood `factor` times."""
         kernels = self.kernels.scaled(factor)
-        return Summary(kernels, self.minimum, self.maximum, self.squared_weight * factor)
+        squared_weight = max(self.squared_weight * factor, SMALLEST_WEIGHT)
+        return Summary(kernels, self.minimum, self.maximum, squared_weight)
 
     def reduced(self, limit: int, cost: MergeCost = "balanced") -> Summary:
         kernels = reduce_kernels(self.kernels, limit, cost)

@@ -1,0 +1,62 @@
+"""The protocol's warnings, in words that name the cause and the remedy."""
+
+from collections.abc import Iterator
+
+from dkde_node._protocol.estimation import Estimation
+from dkde_node._protocol.messages import Header, Pace
+from dkde_node._protocol.settings import ProtocolSettings
+
+STALLED = (
+    "this node stalled for over a quarter of a round, and did not publish it; if that recurs, "
+    "give it more CPU or raise --cycle"
+)
+
+
+def of_peer(header: Header, settings: ProtocolSettings) -> Iterator[tuple[str, str]]:
+    peer = header.address
+    if header.cluster != settings.cluster:
+        yield (
+            f"cluster {peer}",
+            f"the node at {peer} belongs to cluster {header.cluster!r}, not "
+            f"{settings.cluster!r}, so nothing is exchanged with it; check --cluster and --seed",
+        )
+    elif header.configured != settings.pace:
+        yield (
+            "pace",
+            f"the node at {peer} is set to a different pace ({_pace(header.configured)}) than this "
+            f"one ({_pace(settings.pace)}), and the slowest applies; give all nodes the same "
+            "--cycle, --round-cycles and --round-interval",
+        )
+
+
+def of_estimation(now: float, state: Estimation, settings: ProtocolSettings) -> dict[str, str]:
+    warnings = {}
+    if state.short_of_nodes is not None:
+        warnings["min-nodes"] = (
+            f"the last round covered {state.short_of_nodes} of the {settings.min_nodes} nodes "
+            "that --min-nodes asks for, so it was not published"
+        )
+    estimate = state.estimate
+    if estimate is None:
+        return warnings
+    if not estimate.converged:
+        warnings["unconverged"] = (
+            f"the estimate has not converged (imbalance {estimate.imbalance:.2f}); raise "
+            "--round-cycles, or add links if nodes run with --neighbours-only"
+        )
+    if now - estimate.finished_at > 3 * state.round.pace.period_s:
+        warnings["stale"] = (
+            f"the estimate is {now - estimate.finished_at:.0f} s old: no round since then could be "
+            "published; check this node's links to its peers"
+        )
+    if estimate.streams.left_out:
+        warnings["left-out"] = (
+            "the cluster holds more streams or labels than the limits allow, and leaves out "
+            f"{', '.join(map(repr, estimate.streams.left_out))}; delete some streams"
+        )
+    return warnings
+
+
+def _pace(pace: Pace) -> str:
+    rest = f", one every {pace.period_s:g} s" if pace.period_s > pace.length_s else ""
+    return f"rounds of {pace.length_s:g} s{rest}"

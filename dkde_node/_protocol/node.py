@@ -1,0 +1,321 @@
+"""One node of the protocol. The daemon and the simulator both drive this object.
+
+It takes the time and messages as arguments, and returns the calls to make. A driver must
+
+- call `advance` at `deadline`, which may change after any other method;
+- pass each incoming request to `on_request`, and send back what it returns;
+- make each `Call`, and report it once, to `on_reply` or `on_failure`.
+
+Each cycle the node greets one peer, which swaps views; if that peer answers, they exchange mass.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from random import Random
+
+from dkde_node import _limits as limits
+from dkde_node._protocol import diagnosis
+from dkde_node._protocol.attempts import Attempts
+from dkde_node._protocol.calls import Call, Failure
+from dkde_node._protocol.estimate import Estimate
+from dkde_node._protocol.estimation import Contribution, Estimation
+from dkde_node._protocol.membership import Membership, timeout_s
+from dkde_node._protocol.messages import (
+    Exchange,
+    Exchanged,
+    Farewell,
+    Fetch,
+    Fetched,
+    Greeted,
+    Greeting,
+    Header,
+    Identity,
+    Reason,
+    Refusal,
+    Reply,
+    Request,
+    Stamp,
+)
+from dkde_node._protocol.notices import Notices
+from dkde_node._protocol.settings import ProtocolSettings
+
+_GREETINGS_PER_REST = 4  # enough to notice joiners and healed partitions between rounds
+
+
+@dataclass(slots=True)
+class _Departure:
+    farewells_out: int
+    heirs: list[tuple[str, Identity]] = field(default_factory=list)  # peers that have answered
+
+
+class Node:
+    def __init__(
+        self,
+        settings: ProtocolSettings,
+        identity: Identity,
+        address: str,
+        contribution: Contribution,
+        rng: Random,
+        now: float,
+    ) -> None:
+        self.settings = settings
+        self.identity = identity
+        self.address = address
+        self.membership = Membership(settings, identity.id, rng, now)
+        self.estimation = Estimation(settings, contribution, identity.incarnation > 1, rng, now)
+        self.notices = Notices()
+        self.exchanges: Counter[str] = Counter()  # by outcome
+        self._pace = settings.pace
+        self._rng = rng
+        self._attempts = Attempts()
+        self._round = self.estimation.round  # the one that the attempts belong to
+        self._cycle_at = now
+        self._awake_at = now
+        self._fetching = False
+        self._departure: _Departure | None = None
+
+    @property
+    def deadline(self) -> float:
+        return min(self._cycle_at, self.estimation.deadline, self._attempts.deadline)
+
+    @property
+    def introduced(self) -> bool:
+        """Whether the node has had the chance to learn the cluster's stream definitions."""
+        heard = self.exchanges["completed"] or self.exchanges["answered"] or self._round.closed
+        return bool(heard) and not self._fetching
+
+    @property
+    def has_left(self) -> bool:
+        return self._departure is not None and not (self._departure.farewells_out or self._attempts)
+
+    def set_seeds(self, now: float, addresses: Iterable[str]) -> None:
+        """Replace the seeds. One that is new is dialled at once."""
+        before = set(self.membership.redial.seeds)
+        self.membership.redial.set_seeds(addresses)
+        if not before.issuperset(self.membership.redial.seeds):
+            self.membership.redial_now(now)
+            self._cycle_at = min(self._cycle_at, now)
+
+    def warnings(self, now: float) -> dict[str, str]:
+        """What is wrong, by topic."""
+        return self.notices.current(now) | diagnosis.of_estimation(
+            now, self.estimation, self.settings
+        )
+
+    def warn(self, now: float, topic: str, text: str) -> None:
+        """Post a warning that clears itself unless it is posted again within two rounds."""
+        self.notices.post(topic, text, now + max(2 * self._round.pace.period_s, 5))
+
+    def advance(self, now: float) -> list[Call]:
+        self._keep_time(now)
+        calls = self._attempts.repeats(now)
+        if now >= self._cycle_at:
+            self._schedule_cycle(now)
+            if self._departure is None:
+                estimate = self.estimation.estimate
+                nodes = max(
+                    self.estimation.ledger.mass.census.nodes, estimate.nodes if estimate else 1
+                )
+                calls += self.membership.greet(now, self._header(now), self._round, nodes)
+        return calls + self._hand_over(now)
+
+    def leave(self, now: float) -> list[Call]:
+        """Tell the view, and hand the running mass to a peer. Drive on until `has_left`."""
+        self._keep_time(now)
+        if self._departure is not None:
+            return []
+        farewell, timeout = Farewell(self._header(now)), timeout_s(self._round)
+        peers = self.membership.view.peers.values()
+        self._departure = _Departure(len(peers))
+        return [Call(peer.route, farewell, now, timeout, peer.identity.id) for peer in peers]
+
+    # The callee's side
+
+    def on_request(self, now: float, request: Request) -> Reply:
+        self._keep_time(now)
+        if not self._is_ours(now, request.header):
+            return self._refuse(now, "other-cluster")
+        if isinstance(request, Exchange):
+            return self._on_exchange(now, request)
+        if isinstance(request, Farewell):
+            self.membership.on_departure(now, request.header, self._round)
+        if self._departure is not None:
+            return self._refuse(now, "leaving")
+        if isinstance(request, Fetch):
+            return self._on_fetch(now)
+        # A greeting does not move the clock: a node that cannot hear must not set the others' pace.
+        view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
+        estimate = self.estimation.estimate
+        return Greeted(self._header(now), view, estimate.stamp(now) if estimate else None)
+
+    def _on_exchange(self, now: float, request: Exchange) -> Reply:
+        if request.to != self.identity:
+            return self._refuse(now, "other-node")
+        in_step = self._hear(now, request.header)
+        ledger = self.estimation.ledger
+        reply = ledger.repeat_answer(request.id)
+        if reply is None:
+            if not in_step:
+                return self._refuse(now, "other-round")
+            if self._departure is not None:
+                return self._refuse(now, "leaving")
+            if ledger.full:
+                return self._refuse(now, "busy")
+            keep_until = now + 2 * self._round.patience_s
+            reply = ledger.answer(request.id, request.mass, request.final, keep_until)
+            self.exchanges["answered"] += 1
+        return Exchanged(self._header(now), reply)
+
+    def _on_fetch(self, now: float) -> Reply:
+        estimate = self.estimation.estimate
+        if estimate is None:
+            return self._refuse(now, "no-estimate")
+        kernels, cost = self.settings.sent_kernels, self.settings.merge_cost
+        streams = estimate.streams.reduced(kernels, limits.MESSAGE_KERNEL_BYTES, cost)
+        return Fetched(self._header(now), estimate.stamp(now), streams)
+
+    def _refuse(self, now: float, reason: Reason) -> Refusal:
+        return Refusal(self._header(now), reason)
+
+    # The caller's side
+
+    def on_reply(self, now: float, call: Call, reply: Reply) -> list[Call]:
+        self._keep_time(now)
+        if not self._is_ours(now, reply.header):
+            self.membership.redial.met_stranger(call.address)
+            cause = f"it belongs to cluster {reply.header.cluster!r}"
+            return self.on_failure(now, call, Failure(cause, undelivered=True))
+        calls: list[Call] = []
+        match call.request, reply:
+            case Greeting(), Greeted() as greeted:
+                calls = self._on_greeted(now, call, greeted)
+            case Exchange(id=exchange), Exchanged(mass=mass):
+                if exchange in self._attempts:
+                    self._attempts.answered(exchange, now - call.sent_at)
+                    self.estimation.ledger.settle(exchange, mass)
+                    self.exchanges["completed"] += 1
+                self._hear(now, reply.header)
+            case Fetch(), Fetched() as fetched:
+                self._on_fetched(now, call, fetched)
+            case Farewell(), Greeted() if self._departure is not None:
+                self._departure.farewells_out -= 1
+                self._departure.heirs.append((call.address, reply.header.sender))
+            case _, Refusal(reason=reason):
+                self._hear(now, reply.header)  # first: a half that its round has outlived is void
+                if reason == "leaving":
+                    self.membership.on_departure(now, reply.header, self._round)
+                return self.on_failure(
+                    now, call, Failure(f"it refused: {reason}", undelivered=True)
+                )
+            case _:
+                return self.on_failure(now, call, Failure("it answered another question"))
+        return calls + self._hand_over(now)
+
+    def on_failure(self, now: float, call: Call, failure: Failure) -> list[Call]:
+        self._keep_time(now)
+        match call.request:
+            case Greeting():
+                self.membership.on_silence(now, call)
+                if call.address in self.membership.redial.seeds:
+                    text = f"seed {call.address} is unreachable: {failure.cause}"
+                    self.warn(now, f"seed {call.address}", text)
+            case Exchange(id=exchange):
+                ruled_out = failure.undelivered and exchange in self._attempts
+                if ruled_out and self._attempts.not_applied(exchange):
+                    self.estimation.ledger.take_back(exchange)
+                    self.exchanges["taken_back"] += 1
+            case Fetch():
+                self._fetching = False
+            case Farewell() if self._departure is not None:
+                self._departure.farewells_out -= 1
+        return self._hand_over(now)
+
+    def _on_greeted(self, now: float, call: Call, reply: Greeted) -> list[Call]:
+        self.membership.on_greeted(now, call, reply.header, reply.view)
+        self.notices.clear(f"seed {call.address}")
+        peer = reply.header.sender
+        if peer.id == self.identity.id or self._departure is not None:
+            return []
+        self._hear(now, reply.header)
+        calls = []
+        if not self._fetching and reply.estimate and self._wants(now, reply.estimate):
+            self._fetching = True
+            calls.append(Call(call.address, Fetch(self._header(now)), now, timeout_s(self._round)))
+        # A redialled address gets no mass, so that partners stay a uniform sample.
+        if call.peer is not None and not self._round.closed:
+            calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
+        return calls
+
+    def _on_fetched(self, now: float, call: Call, reply: Fetched) -> None:
+        self._fetching = False
+        stamp = reply.estimate
+        if self._wants(now, stamp):
+            kernels, cost = self.settings.stored_kernels, self.settings.merge_cost
+            streams = reply.streams.reduced(kernels, limits.STORED_KERNEL_BYTES, cost)
+            self.estimation.estimate = Estimate(
+                stamp.round, call.sent_at - stamp.age_s, stamp.nodes, stamp.imbalance, streams
+            )
+
+    def _wants(self, now: float, offered: Stamp) -> bool:
+        was_alone = now - self.membership.alone_at < self._round.pace.length_s
+        return self.estimation.wants(now, offered, was_alone)
+
+    def _lend(self, now: float, address: str, to: Identity, greeting_s: float, final: bool) -> Call:
+        exchange, ledger = self._rng.getrandbits(63), self.estimation.ledger
+        mass = ledger.lend_all(exchange) if final else ledger.lend_half(exchange)
+        request = Exchange(self._header(now), to, exchange, mass, final)
+        return self._attempts.start(now, address, request, self._round.patience_s, greeting_s)
+
+    def _hand_over(self, now: float) -> list[Call]:
+        """With nothing out on loan, a leaving node gives all to a peer that has just answered."""
+        if self._departure is None or self._attempts or not self._departure.heirs:
+            return []
+        if self._round.closed or self.estimation.ledger.mass.census.share == 0:
+            return []
+        return [self._lend(now, *self._departure.heirs.pop(), greeting_s=0, final=True)]
+
+    # Time
+
+    def _header(self, now: float) -> Header:
+        clock = self._round.clock(now)
+        return Header(self.settings.cluster, self.identity, self.address, self._pace, clock)
+
+    def _is_ours(self, now: float, header: Header) -> bool:
+        for topic, text in diagnosis.of_peer(header, self.settings):
+            self.warn(now, topic, text)
+        return header.cluster == self.settings.cluster
+
+    def _hear(self, now: float, header: Header) -> bool:
+        in_step = self.estimation.hear(now, header.clock)
+        self._follow_round(now)
+        return in_step
+
+    def _keep_time(self, now: float) -> None:
+        if now - max(self.deadline, self._awake_at) > self._round.quarter_s:
+            self._round.stalled = True
+            self.warn(now, "stall", diagnosis.STALLED)
+        self._awake_at = now
+        self.estimation.keep_time(now)
+        self._follow_round(now)
+        for exchange in self._attempts.overdue(now):
+            self.estimation.ledger.write_off(exchange)
+            self.exchanges["abandoned"] += 1
+
+    def _follow_round(self, now: float) -> None:
+        """Halves belong to their round, and a new round ends any rest."""
+        if self.estimation.round is not self._round:
+            self._round = self.estimation.round
+            self.exchanges["cut_short"] += len(self._attempts)
+            self._attempts.clear()
+            if self._cycle_at > now + self.settings.cycle_s:
+                self._cycle_at = now + self._rng.random() * self.settings.cycle_s
+
+    def _schedule_cycle(self, now: float) -> None:
+        step_s, pace = self.settings.cycle_s, self._round.pace
+        settled = self.estimation.estimate is not None and bool(self.membership.view.peers)
+        if self._round.closed:
+            rest_s = pace.period_s - pace.length_s
+            step_s = max(step_s, rest_s / _GREETINGS_PER_REST if settled else self._round.quarter_s)
+        on_beat = self._cycle_at + step_s
+        self._cycle_at = on_beat if on_beat > now else now + step_s

@@ -1,0 +1,96 @@
+"""The arithmetic of rounds: when one ends, and how it stands to a round that a peer reports.
+
+A round gossips for `length_s`, then rests until `period_s` has passed. Nodes compare only numbers
+and ages, so their clocks need not agree.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dkde_node import _limits as limits
+from dkde_node._protocol.messages import Clock, Pace
+
+
+class Relation(Enum):
+    """Where a peer's round stands."""
+
+    BEHIND = auto()
+    IN_STEP = auto()
+    # The same number, but begun well before ours: two runs that never met. The earlier one wins.
+    EARLIER_TWIN = auto()
+    AHEAD = auto()
+
+
+@dataclass(slots=True)
+class Round:
+    number: int
+    started_at: float
+    pace: Pace
+    slowest: Pace
+    late: bool  # this node came too late to contribute, and only relays
+    stalled: bool = False
+    closed: bool = False
+
+    @property
+    def closes_at(self) -> float:
+        return self.started_at + self.pace.length_s
+
+    @property
+    def ends_at(self) -> float:
+        return self.started_at + self.pace.period_s
+
+    @property
+    def quarter_s(self) -> float:
+        return self.pace.length_s / 4
+
+    @property
+    def patience_s(self) -> float:
+        """How long an exchange may take. Mass that arrives later would upset the mixing."""
+        return 0.15 * self.pace.length_s
+
+    def clock(self, now: float) -> Clock:
+        age_s = min(max(now - self.started_at, 0.0), self.pace.period_s)
+        return Clock(self.number, age_s, self.pace, self.slowest)
+
+    def ran_in_full(self, now: float) -> bool:
+        return not (self.late or self.stalled) and now - self.started_at >= 0.9 * self.pace.length_s
+
+    def relation(self, now: float, heard: Clock) -> Relation:
+        if heard.number != self.number:
+            return Relation.AHEAD if heard.number > self.number else Relation.BEHIND
+        lead_s = heard.age_s - (now - self.started_at)
+        if abs(lead_s) <= max(self.pace.length_s, heard.pace.length_s) / 4:
+            return Relation.IN_STEP
+        return Relation.EARLIER_TWIN if lead_s > 0 else Relation.BEHIND
+
+    def align(self, now: float, heard: Clock) -> None:
+        """Within one round, the earliest start and the slowest pace win.
+
+        Without the slowest pace, one node set faster would end every round before the others could
+        publish it.
+        """
+        self.started_at = min(self.started_at, now - heard.age_s)
+        self.pace = self.pace.slower(heard.pace)
+        self.slowest = self.slowest.slower(heard.slowest)
+
+    def next_by_time(self, now: float, configured: Pace) -> Round:
+        """The round that is running now. After a freeze that may be many rounds on."""
+        skipped, age_s = divmod(now - self.ends_at, self.slowest.period_s)
+        number = min(self.number + 1 + int(skipped), limits.MAX_ROUND_NUMBER)
+        started_at = now - age_s if skipped else self.ends_at
+        return Round(
+            number, started_at, self.slowest, configured, age_s > self.slowest.length_s / 4
+        )
+
+    def next_by_news(self, now: float, heard: Clock, configured: Pace) -> Round:
+        """The peer's round. The step is bounded, so no message can use the numbers up."""
+        pace = heard.pace.slower(self.slowest)
+        return Round(
+            number=min(heard.number, self.number + limits.MAX_ROUND_ADVANCE),
+            started_at=now - heard.age_s,
+            pace=pace,
+            slowest=heard.slowest.slower(configured),
+            late=heard.number != self.number + 1 or heard.age_s > pace.length_s / 4,
+        )

@@ -1,0 +1,57 @@
+"""The protocol's settings. Nodes of one cluster may differ in all but the cluster's name."""
+
+from dataclasses import dataclass
+
+from dkde_node import _limits as limits
+from dkde_node._density.kernels import MergeCost
+from dkde_node._errors import InputError
+from dkde_node._protocol.messages import Pace
+
+
+@dataclass(frozen=True, slots=True)
+class ProtocolSettings:
+    cluster: str = "default"
+    # L. Traffic grows in proportion; the error falls with it, most in several columns.
+    message_kernels: int = 128
+    # M. Costs memory and merging time, but no traffic.
+    stored_kernels: int = 256
+    merge_cost: MergeCost = "balanced"
+    # Shorter is fresher and busier. Keep it above the round trip between nodes.
+    cycle_s: float = 0.25
+    # More cycles mix more nodes, or a sparser graph, and make the estimate older.
+    round_cycles: int = 20
+    # Rest between rounds: traffic falls in proportion, and so does freshness.
+    round_interval_s: float | None = None
+    # Higher keeps the fleet's last estimate on a cut-off node, but stops a shrunken fleet.
+    min_nodes: int = 1
+    # A larger view survives more deaths at once, and makes each swap longer.
+    view_size: int = 30
+    neighbours_only: bool = False
+
+    def __post_init__(self) -> None:
+        _check("the length of --cluster", len(self.cluster), 1, limits.MAX_NAME_CHARS)
+        _check("--message-kernels", self.message_kernels, 1, limits.MAX_KERNELS)
+        _check("--stored-kernels", self.stored_kernels, 1, limits.MAX_KERNELS)
+        _check("--cycle", self.cycle_s, limits.MIN_CYCLE_S, limits.MAX_ROUND_S)
+        _check("--round-cycles", self.round_cycles, 2, limits.MAX_ROUND_S / limits.MIN_CYCLE_S)
+        _check("--min-nodes", self.min_nodes, 1, limits.MAX_NODES)
+        _check("--view-size", self.view_size, 2, limits.MAX_VIEW_SIZE)
+        length_s = self.cycle_s * self.round_cycles
+        _check("a round's length, --cycle times --round-cycles,", length_s, 0, limits.MAX_ROUND_S)
+        if self.round_interval_s is not None:
+            _check("--round-interval", self.round_interval_s, length_s, limits.MAX_ROUND_INTERVAL_S)
+
+    @property
+    def pace(self) -> Pace:
+        length_s = self.cycle_s * self.round_cycles
+        return Pace(length_s, self.round_interval_s or length_s)
+
+    @property
+    def sent_kernels(self) -> int:
+        """A node cannot send more kernels than it keeps."""
+        return min(self.message_kernels, self.stored_kernels)
+
+
+def _check(what: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{what} must be between {least:g} and {most:g}, not {value}")

@@ -1,0 +1,127 @@
+"""Peer sampling after Jelasity, Voulgaris, Guerraoui, Kermarrec and van Steen (2007).
+
+A node knows a bounded view of peers, and swaps half of it with one of them each cycle. When the
+view overflows, the *healer* drops the oldest entries, which flushes out the dead, and the *swapper*
+drops the entries just sent, which keeps the number of nodes that know each node even.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from random import Random
+
+from dkde_node import _limits as limits
+from dkde_node._protocol.messages import Descriptor, Identity
+
+_MOST_TOMBSTONES = 256
+
+
+@dataclass(slots=True)
+class Peer:
+    identity: Identity
+    address: str  # as the peer advertises it
+    route: str  # what this node dials: the address, unless another has worked (a forwarded port)
+    heard_at: float
+
+
+class View:
+    def __init__(self, own_id: int, size: int, rng: Random) -> None:
+        self.peers: dict[int, Peer] = {}
+        self._own_id = own_id
+        self._size = size
+        self._healer = max(1, size // 10)
+        self._swapper = size // 2 - self._healer
+        self._rng = rng
+        # Peers that fell silent or left: (incarnation, the time up to which news of it is stale).
+        self._tombstones: dict[int, tuple[int, float]] = {}
+
+    def sample(self) -> Peer:
+        return self._rng.choice(list(self.peers.values()))
+
+    def offer(self, now: float) -> tuple[Descriptor, ...]:
+        """A random half of the view, less one place for the sender. The oldest are kept back."""
+        count = max(1, self._size // 2 - 1)
+        peers = sorted(self.peers.values(), key=lambda peer: -peer.heard_at)
+        peers = peers[: max(count, len(peers) - self._healer)]
+        return tuple(
+            Descriptor(peer.identity, peer.address, max(0, round(1000 * (now - peer.heard_at))))
+            for peer in self._rng.sample(peers, min(count, len(peers)))
+        )
+
+    def meet(self, now: float, identity: Identity, address: str, route: str | None = None) -> None:
+        """Note a node that spoke for itself. `route` is the address that it answered on."""
+        peer = self._learn(identity, address, now)
+        if peer is not None and route is not None:
+            peer.route = route
+
+    def swap(self, now: float, received: Iterable[Descriptor], sent: Iterable[Descriptor]) -> None:
+        for descriptor in received:
+            self._learn(descriptor.identity, descriptor.address, now - descriptor.age_ms / 1000)
+        if len(self.peers) <= self._size:
+            return
+        self._shed(self._oldest_first()[: self._healer])
+        self._shed([d.identity.id for d in sent if d.identity.id in self.peers][: self._swapper])
+        self._shed(self._rng.sample(list(self.peers), len(self.peers) - self._size))
+
+    def drop(self, peer_id: int, stale_until: float) -> Peer | None:
+        """Remove a peer, and ignore news of it that dates from before `stale_until`."""
+        peer = self.peers.pop(peer_id, None)
+        if peer is not None:
+            self.bury(peer.identity, stale_until)
+        return peer
+
+    def bury(self, identity: Identity, stale_until: float) -> None:
+        known = self.peers.get(identity.id)
+        if known is not None and known.identity.incarnation <= identity.incarnation:
+            del self.peers[identity.id]
+        self._tombstones.pop(identity.id, None)
+        self._tombstones[identity.id] = identity.incarnation, stale_until
+        if len(self._tombstones) > _MOST_TOMBSTONES:
+            del self._tombstones[next(iter(self._tombstones))]
+
+    def expire(self, heard_before: float) -> list[Peer]:
+        """Remove, and return, the peers that nobody has heard from since then."""
+        expired = [peer for peer in self.peers.values() if peer.heard_at < heard_before]
+        for peer in expired:
+            del self.peers[peer.identity.id]
+        return expired
+
+    def _learn(self, identity: Identity, address: str, heard_at: float) -> Peer | None:
+        news = identity.incarnation, heard_at
+        if identity.id == self._own_id or news < self._tombstones.get(identity.id, news):
+            return None
+        peer = self.peers.get(identity.id)
+        if peer is None or identity.incarnation > peer.identity.incarnation:
+            peer = self.peers[identity.id] = Peer(identity, address, address, heard_at)
+        elif identity != peer.identity:
+            return None
+        elif heard_at > peer.heard_at:
+            peer.heard_at = heard_at
+            if address != peer.address:
+                peer.address = peer.route = address
+        return peer
+
+    def _oldest_first(self) -> list[int]:
+        return sorted(self.peers, key=lambda peer_id: self.peers[peer_id].heard_at)
+
+    def _shed(self, peer_ids: list[int]) -> None:
+        for peer_id in peer_ids[: len(self.peers) - self._size]:
+            del self.peers[peer_id]
+
+
+class Neighbours(View):
+    """The view under `--neighbours-only`: the seeds and whoever dials in, kept however silent."""
+
+    def __init__(self, own_id: int, rng: Random) -> None:
+        super().__init__(own_id, limits.MAX_VIEW_SIZE, rng)
+
+    def offer(self, now: float) -> tuple[Descriptor, ...]:
+        return ()
+
+    def swap(self, now: float, received: Iterable[Descriptor], sent: Iterable[Descriptor]) -> None:
+        if len(self.peers) > self._size:
+            self._shed(self._oldest_first())
+
+    def expire(self, heard_before: float) -> list[Peer]:
+        return []
