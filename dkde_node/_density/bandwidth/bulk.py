@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.bandwidth_floors import (
+from dkde_node._density.bandwidth.floors import (
     rounding_floor,
     spacing_floor,
     weighted_quantile,
     without_spikes,
 )
-from dkde_node._density.bandwidth_pairs import squared_distances, sum_of_outer_differences
+from dkde_node._density.bandwidth.pairs import squared_distances, sum_of_outer_differences
 from dkde_node._density.definition import Column
 from dkde_node._density.kernels import Floats, Kernels
 

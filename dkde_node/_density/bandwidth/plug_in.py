@@ -17,8 +17,8 @@ import math
 
 import numpy as np
 
-from dkde_node._density.bandwidth_floors import at_least
-from dkde_node._density.bandwidth_pairs import squared_distances, sum_of_outer_differences
+from dkde_node._density.bandwidth.floors import at_least
+from dkde_node._density.bandwidth.pairs import squared_distances, sum_of_outer_differences
 from dkde_node._density.kernels import Floats, Kernels
 
 # More stages forget more of the normal start, and add noise.

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
-from dkde_node._density.bandwidth_bulk import Bulk, bulk_of, unbiased
-from dkde_node._density.bandwidth_edges import unrolled, with_images
-from dkde_node._density.bandwidth_floors import at_least
-from dkde_node._density.bandwidth_plug_in import plug_in
+from dkde_node._density.bandwidth.bulk import Bulk, bulk_of, unbiased
+from dkde_node._density.bandwidth.edges import unrolled, with_images
+from dkde_node._density.bandwidth.floors import at_least
+from dkde_node._density.bandwidth.plug_in import plug_in
 from dkde_node._density.definition import BandwidthRule, Column
 from dkde_node._density.kernels import Floats, Kernels
 from dkde_node._density.reduction import reduce_kernels
