@@ -13,7 +13,7 @@ SOURCES = Path("dkde_node/_density/native")
 native = Extension(
     "dkde_node._density._native",
     sources=sorted(path.as_posix() for path in SOURCES.glob("*.c")),
-    depends=[(SOURCES / "loops.h").as_posix()],
+    depends=sorted(path.as_posix() for path in SOURCES.glob("*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     py_limited_api=True,
     # The two maths flags let comparisons and roots vectorise. Neither changes a result.

@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...] [--json]`: run this project beside its peers, and print a table."""
+"""`python -m benchmarks [NAME...] [--json]`: run this project beside its peers."""
 
 import dataclasses
 import importlib

@@ -1,4 +1,4 @@
-"""What every benchmark shares: the row that it reports, and how it times and weighs a piece of work."""
+"""What every benchmark shares: the row that it reports, and how it times a piece of work."""
 
 import time
 from collections.abc import Callable

@@ -4,12 +4,22 @@ Each function has a twin of the same signature in `native/`. Like the twins, the
 fill the caller's arrays, and return how many results they wrote.
 """
 
+import heapq
+import math
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dkde_node._density.kernels import Floats
 
+Indices = NDArray[np.intp]
 KernelArrays = tuple[Floats, Floats, Floats]  # writable weights, means and covariances
 LANES = 32  # kernels in one block of an evaluation table
+
+_KNEE = 3.0  # in spreads: nearer positions are about linear, farther ones logarithmic
+_FARTHEST = 1e150  # in spreads: its square is still finite
+_QUARTILE_RANGE = 1.35  # of the standard normal
+_SAMPLE = 128  # rows from which a column's scale is taken
 
 
 def fuse_copies(kernels: KernelArrays) -> int:
@@ -22,6 +32,45 @@ def fuse_copies(kernels: KernelArrays) -> int:
         if first != i:
             weights[first] += weights[i]
     return _keep(kernels, list(firsts.values()))
+
+
+def place(means: Floats, weights: Floats, balanced: bool, out: Floats) -> int:
+    """The (d, k) positions of kernels: in robust units and, if `balanced`, compressed and ranked."""
+    for values, positions in zip(means.T, out, strict=True):
+        centre, spread = _scale(values, weights)
+        positions[:] = _standardised(values, centre, spread or 1.0)
+        if balanced:
+            levels = np.unique(values, return_inverse=True)[1]
+            shares = np.bincount(levels, weights) / weights.sum()
+            ranks = (shares.cumsum() - shares / 2)[levels]
+            positions[:] = _compressed(positions) + _rank_span(len(out)) * ranks
+    return len(means)
+
+
+def _scale(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The median, and a spread from the quartiles of the weight that is not on the median."""
+    order = values.argsort(kind="stable")
+    values, below = values[order], weights[order].cumsum()
+    centre = values[below.searchsorted(below[-1] / 2)]
+    elsewhere = values != centre
+    if not elsewhere.any():
+        return centre, 0.0
+    below = weights[order][elsewhere].cumsum()
+    low, high = values[elsewhere][below.searchsorted([below[-1] * 0.25, below[-1] * 0.75])]
+    return centre, (max(high, centre) - min(low, centre)) / _QUARTILE_RANGE
+
+
+def _standardised(values: Floats, centre: Floats | float, spread: Floats | float) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.clip((values - centre) / spread, -_FARTHEST, _FARTHEST)
+
+
+def _compressed(positions: Floats) -> Floats:
+    return _KNEE * np.arcsinh(positions / _KNEE)
+
+
+def _rank_span(columns: int) -> float:
+    return 5.0 if columns == 1 else 0.5
 
 
 def merge_cheapest(kernels: KernelArrays, positions: Floats, limit: int, weighted: bool) -> int:
@@ -72,6 +121,50 @@ def _keep(kernels: KernelArrays, kept: list[int]) -> int:
     for array in kernels:
         array[: len(kept)] = array[kept]
     return len(kept)
+
+
+def split_rows(rows: Floats, weights: Floats | None, out: KernelArrays) -> int:
+    """Halve the dearest cell of rows until `out` is full or no cell has two different rows."""
+    weights = np.ones(len(rows)) if weights is None else weights
+    by_column = np.ascontiguousarray(rows.T)
+    sample = (np.arange(_SAMPLE) * 2654435761 % 2**32 * len(rows)) >> 32
+    centres, spreads = np.array([_scale(values[sample], weights[sample]) for values in by_column]).T
+    spreads = np.where(spreads > 0, spreads, np.ptp(by_column, axis=1))
+    spreads[spreads == 0] = 1
+    stretch = _rank_span(len(by_column)) / weights.sum()
+    heap: list[tuple[float, int, Indices, Indices]] = []  # the dearest cell first, as two halves
+
+    def push(members: Indices) -> None:
+        values, weight = by_column.take(members, axis=1), weights[members].sum()
+        lows, highs = ends = np.array([values.min(axis=1), values.max(axis=1)])
+        starts, stops = _compressed(_standardised(ends, centres, spreads))
+        widths = np.where(lows < highs, stops - starts, -1)
+        c = widths.argmax()
+        cut = centres[c] + spreads[c] * _KNEE * math.sinh((starts[c] + stops[c]) / 2 / _KNEE)
+        if not lows[c] <= cut < highs[c]:  # lost to rounding
+            cut = (lows[c] + highs[c]) / 2
+        left = values[c] <= (lows[c] if cut == highs[c] else cut)
+        cost = weight * (widths[c] + stretch * weight) ** 6 if widths[c] >= 0 else -1
+        heapq.heappush(heap, (-cost, members[0], members[left], members[~left]))
+
+    push(np.arange(len(rows)))
+    while len(heap) < len(out[0]) and heap[0][0] <= 0:
+        for half in heapq.heappop(heap)[2:]:
+            push(half)
+    for k, (_, _, *halves) in enumerate(heap):
+        members = np.concatenate(halves)
+        out[0][k], out[1][k], out[2][k] = _pooled(rows[members], weights[members])
+    return len(heap)
+
+
+def _pooled(rows: Floats, weights: Floats) -> tuple[float, Floats, Floats]:
+    """Moments about the heaviest row, so that equal values give themselves and a variance of 0."""
+    origin, fractions = rows[weights.argmax()], weights / weights.sum()
+    offsets = rows - origin
+    shift = fractions @ offsets
+    offsets -= shift
+    covariance = (offsets.T * fractions) @ offsets
+    return float(weights.sum()), origin + shift, (covariance + covariance.T) / 2
 
 
 def log_density(table: Floats, points: Floats, out: Floats) -> int:

@@ -1,32 +1,31 @@
-"""Merge kernels, the cheapest pair first, keeping weight, mean and covariance."""
+"""Merge kernels, the cheapest pair first, keeping weight, mean and covariance.
+
+Copies of one kernel are fused first, which loses nothing. The rest get positions that do not depend
+on the columns' units, and the cost of a pair comes from those. docs/reduction.md gives the reasons.
+"""
 
 import numpy as np
 
 from dkde_node._density.backend import loops
-from dkde_node._density.kernels import Floats, Kernels, MergeCost
+from dkde_node._density.kernels import Kernels, MergeCost
 
 
 def reduce_kernels(kernels: Kernels, limit: int, cost: MergeCost = "balanced") -> Kernels:
-    """At most `limit` kernels with the same total weight, mean and covariance."""
-    weights, means, covariances = (
-        np.array(array, dtype=np.float64, order="C")
-        for array in (kernels.weights, kernels.means, kernels.covariances)
-    )
+    """At most `limit` distinct kernels with the same total weight, mean and covariance.
+
+    Takes O(k²·d) time and O(k·d²) memory for k kernels in d columns.
+    """
+    weights = np.array(kernels.weights, dtype=np.float64)
+    means = np.array(kernels.means, dtype=np.float64, order="C")
+    covariances = np.array(kernels.covariances, dtype=np.float64, order="C")
     count = loops.fuse_copies((weights, means, covariances))
-    if count == len(kernels) <= limit:
-        return kernels
     if count > limit:
-        distinct = weights[:count], means[:count], covariances[:count]
-        positions = _positions(weights[:count], means[:count])
-        count = loops.merge_cheapest(distinct, positions, limit, cost == "balanced")
+        balanced = cost == "balanced"
+        weights, means, covariances = weights[:count], means[:count], covariances[:count]
+        positions = np.empty((kernels.columns, count))
+        loops.place(means, weights, balanced, positions)
+        count = loops.merge_cheapest((weights, means, covariances), positions, limit, balanced)
+    if count == len(kernels):
+        return kernels
+    # Copies, so that a result that is kept does not hold on to the larger arrays.
     return Kernels(weights[:count].copy(), means[:count].copy(), covariances[:count].copy())
-
-
-def _positions(weights: Floats, means: Floats) -> Floats:
-    positions = means.T.copy()
-    for values in positions:
-        order = values.argsort()
-        ranks = weights[order].cumsum()
-        low, centre, high = values[order[ranks.searchsorted(ranks[-1] * np.array([0.1, 0.5, 0.9]))]]
-        values[:] = np.arcsinh((values - centre) / (high - low or np.ptp(values) or 1))
-    return positions

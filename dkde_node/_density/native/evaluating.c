@@ -37,12 +37,11 @@ VECTORISED static double log_terms(const double *table, ptrdiff_t blocks, const 
         }
         for (int k = 0; k < LANES; k++) {
             terms[k] = heights[k] - squared[k] / 2;
-            largest[k] = terms[k] > largest[k] ? terms[k] : largest[k];
+            largest[k] = greater(terms[k], largest[k]);
         }
     }
     for (int half = LANES / 2; half > 0; half /= 2)
-        for (int k = 0; k < half; k++)
-            largest[k] = largest[k + half] > largest[k] ? largest[k + half] : largest[k];
+        for (int k = 0; k < half; k++) largest[k] = greater(largest[k + half], largest[k]);
     return largest[0];
 }
 
@@ -51,7 +50,7 @@ VECTORISED static double sum_of_exps(const double *terms, ptrdiff_t blocks, doub
     for (ptrdiff_t block = 0; block < blocks; block++, terms += LANES) {
         for (int k = 0; k < LANES; k++) {
             double x = terms[k] - largest; /* NaN where an offset overflowed: negligible too */
-            sums[k] += exp_of_negative(x > NEGLIGIBLE ? x : NEGLIGIBLE);
+            sums[k] += exp_of_negative(greater(x, NEGLIGIBLE));
         }
     }
     for (int half = LANES / 2; half > 0; half /= 2)

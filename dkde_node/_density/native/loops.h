@@ -45,8 +45,16 @@ typedef struct {
 
 /* Each returns OUT_OF_MEMORY, or else the number of results that it wrote. */
 ptrdiff_t fuse_copies(Kernels kernels);
+ptrdiff_t place(Rows centres, bool balanced, double *positions);
 ptrdiff_t merge_cheapest(Kernels kernels, const double *positions, ptrdiff_t limit, bool weighted);
+ptrdiff_t split_rows(Rows rows, Kernels out);
 ptrdiff_t log_density(const double *table, ptrdiff_t blocks, Rows points, double *out);
+
+static inline double weight_of(Rows rows, ptrdiff_t i) { return rows.weights ? rows.weights[i] : 1; }
+
+/* Each is one instruction, unlike fmin and fmax, and gives b where a is NaN. */
+static inline double lesser(double a, double b) { return a < b ? a : b; }
+static inline double greater(double a, double b) { return a > b ? a : b; }
 
 static inline int64_t bits_of(double value) {
     int64_t bits;

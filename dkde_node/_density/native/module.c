@@ -82,6 +82,17 @@ static PyObject *py_fuse_copies(PyObject *Py_UNUSED(module), PyObject *args) {
     RETURN_RESULT(loan, fuse_copies(kernels));
 }
 
+static PyObject *py_place(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *means, *weights, *out_array;
+    int balanced;
+    if (!PyArg_ParseTuple(args, "OOpO", &means, &weights, &balanced, &out_array)) return NULL;
+    Loan loan = {0};
+    Rows centres = borrow_rows(&loan, means, weights, PyBUF_SIMPLE);
+    ptrdiff_t shape[] = {centres.columns, centres.count};
+    double *out = borrow(&loan, out_array, PyBUF_WRITABLE, 2, shape);
+    RETURN_RESULT(loan, place(centres, balanced, out));
+}
+
 static PyObject *py_merge_cheapest(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *arrays[3], *positions_array;
     Py_ssize_t limit;
@@ -95,6 +106,18 @@ static PyObject *py_merge_cheapest(PyObject *Py_UNUSED(module), PyObject *args) 
     double *positions = borrow(&loan, positions_array, PyBUF_SIMPLE, 2, shape);
     require(&loan, limit >= 1, "the limit must be at least 1");
     RETURN_RESULT(loan, merge_cheapest(kernels, positions, limit, weighted));
+}
+
+static PyObject *py_split_rows(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *values, *weights, *arrays[3];
+    if (!PyArg_ParseTuple(args, "OO(OOO)", &values, &weights, arrays, arrays + 1, arrays + 2))
+        return NULL;
+    Loan loan = {0};
+    Rows rows = borrow_rows(&loan, values, weights, PyBUF_SIMPLE);
+    Kernels out = borrow_kernels(&loan, arrays);
+    require(&loan, 1 <= rows.count && rows.count <= INT32_MAX, "no rows, or too many");
+    require(&loan, out.count >= 1 && out.columns == rows.columns, "the kernels do not fit the rows");
+    RETURN_RESULT(loan, split_rows(rows, out));
 }
 
 static PyObject *py_log_density(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -111,7 +134,9 @@ static PyObject *py_log_density(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyMethodDef methods[] = {
     {"fuse_copies", py_fuse_copies, METH_VARARGS, NULL},
+    {"place", py_place, METH_VARARGS, NULL},
     {"merge_cheapest", py_merge_cheapest, METH_VARARGS, NULL},
+    {"split_rows", py_split_rows, METH_VARARGS, NULL},
     {"log_density", py_log_density, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

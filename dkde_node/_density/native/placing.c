@@ -1,0 +1,89 @@
+/* Give kernels positions between which distance means the same in any units and any tail.
+ *
+ * A column is measured from its median, in robust standard deviations. For the balanced cost it is
+ * also compressed, so that a long tail cannot claim every kernel, and stretched by rank, so that
+ * crowded places get their share. docs/reduction.md has the measurements behind this.
+ */
+#include "scale.h"
+
+#define QUARTILE_RANGE 1.35 /* of the standard normal */
+
+/* A merge sort with no branch on the values. Returns whichever array ends up sorted. */
+static Entry *sorted(Entry *from, Entry *to, ptrdiff_t count) {
+    for (ptrdiff_t width = 1; width < count; width *= 2) {
+        for (ptrdiff_t start = 0; start < count; start += 2 * width) {
+            ptrdiff_t middle = start + width < count ? start + width : count;
+            ptrdiff_t end = middle + width < count ? middle + width : count;
+            ptrdiff_t left = start, right = middle, next = start;
+            while (left < middle && right < end) {
+                ptrdiff_t from_right = from[right].value < from[left].value;
+                to[next++] = from[left + ((right - left) & -from_right)];
+                right += from_right;
+                left += 1 - from_right;
+            }
+            while (left < middle) to[next++] = from[left++];
+            while (right < end) to[next++] = from[right++];
+        }
+        Entry *spare = from;
+        from = to;
+        to = spare;
+    }
+    return from;
+}
+
+/* The quantile of sorted entries, leaving out those whose value is `ignored`. */
+static double quantile(const Entry *entries, ptrdiff_t count, double q, double ignored) {
+    double total = 0, below = 0;
+    for (ptrdiff_t i = 0; i < count; i++)
+        total += entries[i].value != ignored ? entries[i].weight : 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        if (entries[i].value == ignored) continue;
+        below += entries[i].weight;
+        if (below >= q * total) return entries[i].value;
+    }
+    return ignored;
+}
+
+/* The quartiles ignore the weight that sits on the median, so only a constant has no spread. */
+static Scale scale_of_sorted(const Entry *entries, ptrdiff_t count) {
+    double centre = quantile(entries, count, 0.5, NAN);
+    double low = fmin(centre, quantile(entries, count, 0.25, centre));
+    double high = fmax(centre, quantile(entries, count, 0.75, centre));
+    return (Scale){centre, (high - low) / QUARTILE_RANGE};
+}
+
+Scale scale_of(Entry *entries, ptrdiff_t count) {
+    return scale_of_sorted(sorted(entries, entries + count, count), count);
+}
+
+static void place_column(const Entry *entries, ptrdiff_t count, double stretch, bool balanced,
+                         double *positions) {
+    Scale scale = scale_of_sorted(entries, count);
+    if (scale.spread == 0) scale.spread = 1;
+    double below = 0;
+    for (ptrdiff_t start = 0, end; start < count; start = end) {
+        double value = entries[start].value, weight = entries[start].weight;
+        for (end = start + 1; end < count && entries[end].value == value; end++)
+            weight += entries[end].weight;
+        double position = standardised(scale, value);
+        if (balanced) position = compressed(position) + stretch * (below + weight / 2);
+        for (ptrdiff_t i = start; i < end; i++) positions[entries[i].index] = position;
+        below += weight;
+    }
+}
+
+ptrdiff_t place(Rows centres, bool balanced, double *positions) {
+    ptrdiff_t count = centres.count, d = centres.columns;
+    Entry *entries = malloc((2 * count + 1) * sizeof *entries);
+    if (!entries) return OUT_OF_MEMORY;
+    double total = 0;
+    for (ptrdiff_t i = 0; i < count; i++) total += weight_of(centres, i);
+    for (ptrdiff_t c = 0; c < d; c++) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            entries[i] = (Entry){centres.values[i * d + c], weight_of(centres, i), i};
+        place_column(sorted(entries, entries + count, count), count, rank_span(d) / total, balanced,
+                     positions + c * count);
+    }
+    free(entries);
+    return count;
+}

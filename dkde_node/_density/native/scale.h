@@ -1,0 +1,36 @@
+/* A column's robust scale, and the positions that it gives. placing.c explains them. */
+#ifndef DKDE_SCALE_H
+#define DKDE_SCALE_H
+
+#include "loops.h"
+
+#define KNEE 3.0        /* in spreads: nearer positions are about linear, farther ones logarithmic */
+#define FARTHEST 1e150 /* in spreads: its square is still finite */
+
+typedef struct {
+    double centre, spread;
+} Scale;
+
+typedef struct {
+    double value, weight;
+    ptrdiff_t index;
+} Entry;
+
+/* The scale of `count` entries, in an array with room for as many again. */
+Scale scale_of(Entry *entries, ptrdiff_t count);
+
+/* The distance that rank adds from one end of a column to the other. One column has kernels to
+ * spare for its quantiles; several need them for the density. */
+static inline double rank_span(ptrdiff_t columns) { return columns == 1 ? 5.0 : 0.5; }
+
+static inline double standardised(Scale scale, double value) {
+    return greater(lesser((value - scale.centre) / scale.spread, FARTHEST), -FARTHEST);
+}
+
+/* KNEE · asinh(position / KNEE). Only the absolute error matters, so the quick form will do. */
+static inline double compressed(double position) {
+    double x = fabs(position) * (1 / KNEE);
+    return copysign(KNEE * log(x + sqrt(x * x + 1)), position);
+}
+
+#endif
