@@ -40,6 +40,10 @@ MAX_FILE_COLUMNS = 10_000
 MAX_TITLE_ROWS = 100
 MAX_JSON_DEPTH = 100  # of one NDJSON line
 
+# Experiments.
+MAX_EXPERIMENT_RUNS = 10_000
+MAX_EXPERIMENT_NODES = 10_000
+
 # Gossip.
 MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike
 STORED_KERNEL_BYTES = 2 * MIB  # likewise for M, counted at the size on the wire

@@ -18,7 +18,7 @@ class Options:
     random_seed: int = 0
     runs: int | None = None  # repetitions; None means the experiment's own number
     nodes: int | None = None  # likewise, for the gossip experiments
-    data: Path | None = None  # the folder or file of a real data set
+    data: tuple[Path, ...] = ()  # the files of a real data set, or their folder
     progress: Callable[[float], None] = lambda fraction: None
 
 

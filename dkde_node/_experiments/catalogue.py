@@ -1,0 +1,26 @@
+"""Every experiment by name. One is imported only when it runs, so that `--help` stays quick."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from dkde_node._experiments.report import Options, Report
+
+
+@dataclass(frozen=True)
+class Experiment:
+    home: str  # "module:function" in this package; the function takes Options and gives a Report
+    summary: str  # one short line of `--help`
+    takes: tuple[str, ...] = ("runs", "nodes")  # the Options that it reads, beside the seed
+
+    def run(self, options: Options) -> Report:
+        report: Report = resolve_name(f"{__package__}.{self.home}")(options)
+        return report
+
+
+EXPERIMENTS = {
+    "sparse-1d": Experiment("sparse_densities:one_column", "5 kernels for 100 rows", ("runs",)),
+    "sparse-2d": Experiment("sparse_densities:two_columns", "8 kernels for 500 rows", ("runs",)),
+    "sparse-6d": Experiment("sparse_densities:six_columns", "10 kernels for 600 rows", ("runs",)),
+    "ripley": Experiment("sparse_classes:ripley", "two classes with 2 kernels each", ("data",)),
+    "titanic": Experiment("sparse_classes:titanic", "who survived", ("runs", "data")),
+}
