@@ -5,6 +5,8 @@ takes the column with the most left outside the span of those already taken. The
 part, and the first k of a selection are the selection of size k.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dkde_node._density.kernels import Floats
@@ -13,8 +15,8 @@ from dkde_node._density.kernels import Floats
 _VANISHED = 1e-10
 
 
-def select_d_optimal(design: Floats, size: int) -> list[int]:
-    """Up to `size` columns, in the order taken; fewer if the rest add nothing.
+def d_optimal_order(design: Floats) -> Iterator[int]:
+    """The columns in the order taken, until the rest add nothing.
 
     Modified Gram-Schmidt is applied only to the column that is taken. The others need just their
     norms, which costs one product with the design a step, and no copy of it.
@@ -22,14 +24,12 @@ def select_d_optimal(design: Floats, size: int) -> list[int]:
     norms = np.einsum("ij,ij->j", design, design)
     noise = _VANISHED * norms
     basis: list[Floats] = []
-    chosen: list[int] = []
-    while len(chosen) < size and (norms > noise).any():
+    while (norms > noise).any():
         best = int(np.where(norms > noise, norms, 0).argmax())
+        yield best
         column = design[:, best].copy()
         for direction in basis:
             column -= (direction @ column) * direction
         basis.append(column / np.linalg.norm(column))
-        chosen.append(best)
         norms -= (basis[-1] @ design) ** 2
         norms[best] = 0
-    return chosen
