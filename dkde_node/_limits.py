@@ -38,11 +38,19 @@ MAX_SPARSE_KERNELS = 128
 MAX_LINE_BYTES = MIB
 MAX_FILE_COLUMNS = 10_000
 MAX_TITLE_ROWS = 100
+HEAD_LINES = 1_000  # the first lines of a file, which settle how all are read
+HEAD_CHARS = 256 * 1024  # or fewer lines, if they are long
 MAX_JSON_DEPTH = 100  # of one NDJSON line
 
 # Experiments.
 MAX_EXPERIMENT_RUNS = 10_000
 MAX_EXPERIMENT_NODES = 10_000
+
+# The simulator.
+MAX_SIMULATED_NODES = 100_000
+MAX_SIMULATED_CYCLES = 10_000
+MAX_SIMULATED_ROWS = 2_000_000
+MAX_SIMULATED_BYTES = 16_384 * MIB  # of all the nodes' state, as estimated before the run
 
 # Gossip.
 MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike

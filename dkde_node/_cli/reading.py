@@ -21,10 +21,7 @@ def _columns(
 ) -> tuple[str, ...]:
     if text is None:
         return ()
-    try:
-        names = next(csv.reader([text], skipinitialspace=True))
-    except csv.Error:
-        names = []
+    names = next(csv.reader(text.splitlines(keepends=True), skipinitialspace=True), [])
     if not names or not all(name.strip() for name in names):
         raise click.BadParameter(f"{text!r} is not a list of columns such as a,b or 2,3")
     return tuple(names)
@@ -73,11 +70,11 @@ _OPTIONS = (
         "--encoding",
         metavar="NAME",
         default=ReadOptions.encoding,
-        help="The file's encoding, such as cp1252 or utf-16.  [default: utf-8]",
+        help="The encoding of a file with no byte-order mark, such as cp1252.  [default: utf-8]",
     ),
     click.option("--keep-totals", is_flag=True, help="Read a row marked Total or Mean as data."),
     click.option(
-        "--literal-labels", is_flag=True, help="Take labels such as NA and 1.10 as written."
+        "--literal-labels", is_flag=True, help="Take labels such as NA and 1.0 as written."
     ),
 )
 

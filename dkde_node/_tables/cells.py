@@ -37,7 +37,7 @@ _NUMBER = {
     for mark, other in _OTHER.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '\u2019") for mark, other in _OTHER.items()}
-_DECIMAL_LABEL = re.compile(r"(-?(?:0|[1-9][0-9]*))([.,])([0-9]+)")
+_WHOLE_LABEL = re.compile(r"(-?[0-9]+)[.,]0{1,2}")  # how pandas writes 1 in a column with gaps
 
 
 def _tidied(cell: str) -> str:
@@ -194,9 +194,8 @@ class CellReader:
             return None
         if self._literal_labels:
             return text
-        # Done on the text, so that no digit of a long id is lost to a float.
-        if (match := _DECIMAL_LABEL.fullmatch(text)) and match[2] in (".", self._decimal):
-            return f"{match[1]}.{match[3]}".rstrip("0").removesuffix(".")
+        if whole := _WHOLE_LABEL.fullmatch(text):
+            return whole[1]
         return None if tidy in _MISSING_LABEL else text
 
 

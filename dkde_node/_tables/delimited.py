@@ -9,15 +9,15 @@ from dkde_node import _limits as limits
 from dkde_node._errors import InputError
 from dkde_node._tables.cells import Cell, CellReader
 from dkde_node._tables.heading import Row, filled, find_heading
-from dkde_node._tables.layout import Cut, TooEarlyError, check_width
+from dkde_node._tables.layout import Cut, TooEarlyError
 from dkde_node._tables.lines import Run
 from dkde_node._tables.notes import Notes, shown
 from dkde_node._tables.options import WHITESPACE, ReadOptions
-from dkde_node._tables.splitting import ONE_COLUMN, SEP_LINE, choose_delimiter, is_remark, split
+from dkde_node._tables.splitting import ONE_COLUMN, choose_delimiter, is_remark, split
 
 _TOTAL_WORDS = ("total", "sum", "summe", "gesamt", "average", "mean")
 _TOTAL = re.compile(rf"\s*(grand |sub-?)?({'|'.join(_TOTAL_WORDS)})s?:?\s*", re.IGNORECASE)
-_SIGNS = ("#", "//", "```", *_TOTAL_WORDS)  # text with none of these has no comment and no total
+_SIGNS = ("#", *_TOTAL_WORDS)  # text with none of these has no comment and no total
 
 
 class DelimitedLayout:
@@ -27,10 +27,12 @@ class DelimitedLayout:
         self._delimiter = choose_delimiter(head, options, cells)
         self._unfinished = Run(head.first, [])
         rows = self._head_rows(head)
-        header, self._start = find_heading(rows, options, cells)
-        data = [row for row in rows if row.line >= self._start and not is_remark(row.cells)]
+        header, start = find_heading(rows, options, cells)
+        data = [row for row in rows if row.line >= start and not is_remark(row.cells)]
         if not data:
             raise TooEarlyError(f"it holds no rows below {header or rows[-1]}")
+        # A header in quotes may take several lines.
+        self._start = next(row.line for row in rows if row.line >= start)
         self._span = mode(len(row.cells) for row in data)
         self._width = self._span if header is None else self._width_under(header, data)
         self.names = header and [name.strip() for name in header.cells[: self._width]]
@@ -54,14 +56,11 @@ class DelimitedLayout:
             notes.add(f"{data[0]} is read as data; pass --header if it holds names")
 
     def _head_rows(self, head: Run) -> list[Row]:
-        if head.lines and SEP_LINE.fullmatch(head.lines[0]):
-            head = Run(head.first + 1, head.lines[1:])
         cells, lines, unfinished = split(head, self._delimiter)
         rows = [Row(line, row) for line, row in zip(lines, cells, strict=True) if filled(row)]
         if unfinished.lines and len(rows) < 2:
             raise TooEarlyError(_open_quote(unfinished))
         for place, (line, row) in enumerate(rows):
-            check_width(len(row), line)
             if self._delimiter == WHITESPACE and row[0] == "#" and len(row) > 1:
                 rows[place] = Row(line, [f"# {row[1]}", *row[2:]])
         return rows
@@ -96,7 +95,7 @@ class DelimitedLayout:
         if self._unfinished.lines:
             run = Run(self._unfinished.first, self._unfinished.lines + run.lines)
         if run.first < self._start:
-            run = self._from_start(run)
+            run = Run(self._start, run.lines[self._start - run.first :])
         rows, lines, self._unfinished = split(run, self._delimiter)
         held = self._unfinished.lines
         if held and (last or len("\n".join(held)) > limits.MAX_LINE_BYTES):
@@ -116,18 +115,12 @@ class DelimitedLayout:
                 numbers.append(line)
         return Cut([[row[i] if i < len(row) else "" for row in kept] for i in picks], numbers)
 
-    def _from_start(self, head: Run) -> Run:
-        """The head from its first row of data. A header in quotes may take several lines."""
-        starts = [*split(head, self._delimiter).lines, head.first + len(head.lines)]
-        first = next(line for line in starts if line >= self._start)
-        return Run(first, head.lines[first - head.first :])
-
     def _vetted(self, row: list[str], line: int) -> list[str] | None:
         """The row's cells; none if it is to be rejected; None if it is no row."""
         size = filled(row)
         if not size:
             return None
-        if is_remark(row) or (row[0].startswith("#") and self._is_comment(row)):
+        if is_remark(row):
             self._notes.count("comment lines skipped", line, self._text(row))
             return None
         if size > self._width or (size < self._width and self._delimiter == WHITESPACE):
@@ -142,10 +135,6 @@ class DelimitedLayout:
             return row
         self._notes.count(kind, line, self._text(row))
         return []
-
-    def _is_comment(self, row: list[str]) -> bool:
-        lone = filled(row) == 1 or len(row) < self._width
-        return lone and self._cells.kind(row[0]) == "text"
 
     def _note_joined(self, rows: list[list[str]], lines: Sequence[int]) -> None:
         """Two stray quotes make one row of all the lines between them."""

@@ -82,7 +82,7 @@ class _Survey:
         if not with_numbers:
             raise TooEarlyError(
                 f"no row of numbers was found at or below {rows[0]}; if there are any, "
-                "check --delimiter, --decimal and --skip-rows"
+                "check --delimiter, --decimal and --encoding"
             )
         # Reversed, so that of two widths that are equally common the lower row's wins.
         self._span = mode(map(len, reversed(with_numbers)))
@@ -163,7 +163,7 @@ class _Survey:
         return bool(kinds)
 
     def _counts_columns(self, data: list[Row]) -> bool:
-        """Whether the first row alone is a run such as 0, 1, 2 or 2019, 2020: names, most likely."""
+        """Whether the first row alone is a run such as 0, 1, 2 or 2019, 2020: likely names."""
         return len(data) > 2 and self._is_run(data[0]) and not any(map(self._is_whole, data[1:]))
 
     def _numbers_of(self, row: Row) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from statistics import mode
 
@@ -10,7 +11,7 @@ import msgspec
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._tables.cells import Cell
-from dkde_node._tables.layout import Cut, TooEarlyError, check_width, folded
+from dkde_node._tables.layout import Cut, TooEarlyError, check_width
 from dkde_node._tables.lines import Run
 from dkde_node._tables.notes import Notes, shown
 from dkde_node._tables.options import ReadOptions
@@ -19,14 +20,13 @@ _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _NOT_BRACKET = re.compile(rf'{_STRING}|[^][{{}}"]+')
 _NON_FINITE = re.compile(rf"({_STRING})|NaN|-?Infinity")
 _OPENING = re.compile(r'\{\s*("|\}|$)|\[\s*([]["{]|$|(null|NaN|[-+.\deE]+)\s*(,|\]$))')
-_COMMENT = ("#", "//")
 _BROKEN = object()
 _decode = msgspec.json.Decoder().decode
 
 
 def looks_like_json(head: Run) -> bool:
     """Two lines are looked at, since a pipe that was joined late starts in mid-line."""
-    lines = [line for line in map(str.strip, head.lines) if line and not line.startswith(_COMMENT)]
+    lines = [line for line in map(str.strip, head.lines) if line and not line.startswith("#")]
     return any(_OPENING.match(line) for line in lines[:2])
 
 
@@ -34,7 +34,7 @@ class JsonLayout:
     def __init__(self, head: Run, options: ReadOptions, notes: Notes) -> None:
         self._notes = notes
         self._wants_every_key = not options.columns
-        records = list(_records(head, Notes()))
+        records = list(_records(head))
         sound = [(line, value) for line, _, value in records if value is not _BROKEN]
         if not records:
             raise TooEarlyError("it holds no rows")
@@ -53,17 +53,12 @@ class JsonLayout:
 
     def _survey_objects(self, records: list[tuple[int, Cell]]) -> None:
         columns: dict[str, list[Cell]] = {}
-        spellings: dict[str, str] = {}
         for line, value in records:
             for key, cell in value.items() if isinstance(value, dict) else ():
-                # Keys that differ in case are one column, unless one object has both.
-                usual = spellings.setdefault(folded(key), key)
-                own = key in columns or usual in value
-                columns.setdefault(key if own else usual, []).append(cell)
+                columns.setdefault(key, []).append(cell)
             check_width(len(columns), line)
         self.names, self.samples = list(columns), list(columns.values())
         self._keys = frozenset(columns)
-        self._spellings = spellings
 
     def _survey_arrays(self, records: list[tuple[int, Cell]]) -> None:
         rows = [_as_row(value) for _, value in records]
@@ -79,7 +74,7 @@ class JsonLayout:
 
     def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cut:
         rows, lines = [], []
-        for line, text, value in _records(run, self._notes):
+        for line, text, value in _records(run):
             row = self._from_array(value) if self.names is None else self._from_object(value, line)
             if row is None:
                 self._notes.count("lines that are not JSON like the rest, rejected", line, text)
@@ -99,12 +94,11 @@ class JsonLayout:
     def _from_object(self, value: Cell, line: int) -> Cell:
         if not isinstance(value, dict):
             return None
-        if not self._keys.issuperset(value):
-            for key in [key for key in value if key not in self._keys]:
-                if (usual := self._spellings.get(folded(key))) is not None:
-                    value.setdefault(usual, value[key])
-                elif self._wants_every_key:
-                    self._notes.count("keys that the first rows lack, left out", line, key)
+        if self._wants_every_key and not self._keys.issuperset(value):
+            key = min(value.keys() - self._keys)
+            self._notes.count(
+                "rows with a key that the first rows lack (it is left out)", line, key
+            )
         return value
 
 
@@ -112,28 +106,20 @@ def _as_row(value: Cell) -> list[Cell]:
     return value if isinstance(value, list) else [value]
 
 
-def _records(run: Run, notes: Notes) -> Iterator[tuple[int, str, Cell]]:
+def _records(run: Run) -> Iterator[tuple[int, str, Cell]]:
     for line, text in enumerate(map(str.strip, run.lines), run.first):
-        if not text:
-            continue
-        if len(text) > limits.MAX_JSON_DEPTH:
+        if text:
             _check_depth(text, line)
-        try:
-            yield line, text, _decode(text)
-        except (msgspec.DecodeError, UnicodeError):
-            if text.startswith(_COMMENT):
-                notes.count("comment lines skipped", line, text)
-            else:
-                yield line, text, _decode_leniently(text)
+            yield line, text, _parsed(text)
 
 
-def _decode_leniently(text: str) -> Cell:
-    """Python writes NaN and Infinity bare, which JSON forbids. In quotes they are read as usual."""
-    quoted = _NON_FINITE.sub(lambda match: match[1] or f'"{match[0]}"', text)
-    try:
-        return _decode(quoted.removesuffix(","))
-    except (msgspec.DecodeError, UnicodeError):
-        return _BROKEN
+def _parsed(text: str) -> Cell:
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return _decode(text)
+    # Python writes NaN and Infinity bare, which JSON forbids. In quotes they are read as usual.
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return _decode(_NON_FINITE.sub(lambda match: match[1] or f'"{match[0]}"', text))
+    return _BROKEN
 
 
 def _check_depth(text: str, line: int) -> None:

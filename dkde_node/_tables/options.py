@@ -25,7 +25,7 @@ class ReadOptions:
     thousands: str | None = None
     header: bool | None = None
     skip_rows: int = 0  # lines, empty ones included
-    encoding: str = "utf-8-sig"
+    encoding: str = "utf-8"  # of a file with no byte-order mark
     keep_totals: bool = False
     literal_labels: bool = False
 

@@ -26,8 +26,6 @@ from dkde_node._tables.notes import Notes, shown
 from dkde_node._tables.options import ReadOptions
 from dkde_node._tables.selection import select, title
 
-_HEAD_LINES = 1_000
-_HEAD_CHARS = limits.MAX_LINE_BYTES
 # How long live input may wait for company, so that a quick pipe is read as a file is.
 _HEAD_WAIT_S = 0.3
 _BATCH_WAIT_S = 0.05
@@ -82,26 +80,21 @@ class Table:
 
     def batches(self, rows: int = 50_000) -> Iterator[Batch]:
         """Batches of this many rows; fewer at the end, and whenever a live source pauses."""
+        source = self._source
         with _naming(self._name):
-            parts = [self._head, self._parse(self._rest, last=self._source.ended)]
-            held = sum(map(len, parts))
-            deadline = time.monotonic()
-            while held or not self._source.ended:
-                due = held and (self._source.ended or not self._source.ready(deadline))
-                if due or held >= rows:
-                    whole = _joined(parts)
-                    sent = held if due else held - held % rows
-                    for start in range(0, sent, rows):
-                        yield whole[start : start + rows]
-                    parts, held = [whole[sent:]], held - sent
-                    deadline = time.monotonic() + _BATCH_WAIT_S
-                    continue
-                part = self._parse(self._source.read(), last=self._source.ended)
-                if not held:
-                    deadline = time.monotonic() + _BATCH_WAIT_S
-                if len(part):
-                    parts.append(part)
-                    held += len(part)
+            parts = [self._head, self._parse(self._rest, last=source.ended)]
+            while parts:
+                held = sum(map(len, parts))
+                deadline = time.monotonic() + _BATCH_WAIT_S
+                while held < rows and not source.ended and (not held or source.ready(deadline)):
+                    if part := self._parse(source.read(), last=source.ended):
+                        parts.append(part)
+                        held += len(part)
+                whole = _joined(parts)
+                due = held if source.ended or held < rows else held - held % rows
+                for start in range(0, due, rows):
+                    yield whole[start : start + rows]
+                parts = [] if source.ended else [whole[due:]]
 
     def _parse(self, run: Run, *, last: bool) -> Batch:
         chosen = self._chosen
@@ -131,12 +124,17 @@ def open_table(source: BinaryIO, options: ReadOptions, *, name: str, live: bool 
             # Each pass waits for one read, and then takes what follows at once.
             seen += lines.read().lines
             deadline = time.monotonic() + _HEAD_WAIT_S
-            while not (full := lines.ended or _head_size(seen)) and lines.ready(deadline):
+            while not (lines.ended or _head_size(seen)) and lines.ready(deadline):
                 seen += lines.read().lines
             try:
                 return Table(lines, Run(options.skip_rows + 1, seen), options, name)
-            except TooEarlyError:
-                if full:
+            except TooEarlyError as error:
+                if size := _head_size(seen):
+                    raise InputError(
+                        f"{error} (only the first {size:,} lines were looked at; "
+                        "--skip-rows starts further down)"
+                    ) from None
+                if lines.ended:
                     raise
 
 
@@ -153,7 +151,7 @@ def read_table(path: Path, options: ReadOptions) -> tuple[Table, Batch]:
 def _head_size(lines: list[str]) -> int | None:
     """How many of the lines make a full head, however they were cut into reads; None if too few."""
     for count, size in enumerate(accumulate(map(len, lines)), 1):
-        if count == _HEAD_LINES or (size > _HEAD_CHARS and count > 2):
+        if count == limits.HEAD_LINES or (size > limits.HEAD_CHARS and count > 2):
             return count
     return None
 

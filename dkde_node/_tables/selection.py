@@ -1,4 +1,4 @@
-"""From the columns that a table has and those that the user asked for, to the ones that are read."""
+"""Which of a table's columns are read, as values, label and weight."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -1,7 +1,6 @@
 """Lines to rows of cells, by the csv module, and the choice of the delimiter that parts them."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,11 +9,11 @@ from typing import NamedTuple
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._tables.cells import CellReader
+from dkde_node._tables.layout import check_width
 from dkde_node._tables.lines import Run
 from dkde_node._tables.options import WHITESPACE, ReadOptions
 
 ONE_COLUMN = "\x1f"  # a delimiter that text does not hold
-SEP_LINE = re.compile(r'"?sep=([^"\0])"?[,;\t ]*', re.IGNORECASE)  # Excel's hint
 
 _CANDIDATES = ("\t", ";", "|", ",", WHITESPACE)
 _SCORED_LINES = 2 * limits.MAX_TITLE_ROWS + 50  # so that rows outnumber titles
@@ -39,6 +38,7 @@ def split(run: Run, delimiter: str) -> Rows:
     rows, starts = [], [run.first]
     try:
         for row in reader:
+            check_width(len(row), starts[-1])
             rows.append(row)
             starts.append(run.first + reader.line_num)
     except csv.Error:
@@ -51,7 +51,7 @@ def split(run: Run, delimiter: str) -> Rows:
 
 def is_remark(row: list[str]) -> bool:
     """Whether the row is a comment beyond doubt: `#N/A` and `#12` may be cells."""
-    return bool(row) and (row[0] == "#" or row[0].startswith(("# ", "##", "// ", "```")))
+    return bool(row) and (row[0] == "#" or row[0].startswith(("# ", "##")))
 
 
 def choose_delimiter(head: Run, options: ReadOptions, cells: CellReader) -> str:
@@ -61,8 +61,6 @@ def choose_delimiter(head: Run, options: ReadOptions, cells: CellReader) -> str:
     """
     if options.delimiter:
         return options.delimiter
-    if head.lines and (hint := SEP_LINE.fullmatch(head.lines[0])):
-        return hint[1]
     sample = Run(head.first, head.lines[:_SCORED_LINES])
     text = "".join(sample.lines)
     candidates = [delimiter for delimiter in _CANDIDATES if delimiter in text]
@@ -76,7 +74,7 @@ def choose_delimiter(head: Run, options: ReadOptions, cells: CellReader) -> str:
     if any(scores.get(best, ())):
         return best
     # With no number in sight, the names that were asked for may still be found.
-    return max(_CANDIDATES[:-1], key=text.count) if set(text) & set("\t;|,") else ONE_COLUMN
+    return max((ONE_COLUMN, *_CANDIDATES[:-1]), key=text.count)
 
 
 def _score(rows: list[list[str]], delimiter: str, cells: CellReader) -> tuple[int, int]:
