@@ -24,7 +24,7 @@ MAX_ROWS = 200_000
 MAX_SMALL_REQUEST_BYTES = 64 * 1024  # a body that holds no rows
 MAX_BUFFERED_BYTES = 96 * MIB  # of all request bodies in hand
 MAX_BODY_WAIT_S = 60
-MAX_WAITING_JOBS = 64
+MAX_WAITING_JOBS = 512  # of queries, and likewise of writes
 MAX_IDEMPOTENCY_KEYS = 20_000
 
 # Queries.
@@ -52,6 +52,11 @@ MAX_SIMULATED_CYCLES = 10_000
 MAX_SIMULATED_ROWS = 2_000_000
 MAX_SIMULATED_BYTES = 16_384 * MIB  # of all the nodes' state, as estimated before the run
 
+# Settings.
+MAX_SECRETS = 8  # in one key or token file
+SHORT_SECRET_CHARS = 16  # a shorter secret works, with a warning
+MAX_METRICS_QUANTILES = 20
+
 # Gossip.
 MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike
 STORED_KERNEL_BYTES = 2 * MIB  # likewise for M, counted at the size on the wire
@@ -64,11 +69,11 @@ MAX_SEEDS = 200
 MAX_LOST_PEERS = 32
 MAX_ADDRESS_CHARS = 300
 MAX_EXCHANGES_PER_ROUND = 100_000  # that one node accepts
+MAX_BUFFERED_MESSAGE_BYTES = 32 * MIB  # apart from REST bodies, so that uploads cannot starve gossip
 MAX_CACHED_REPLY_BYTES = 16 * MIB
 MIN_CYCLE_S = 0.005
 MAX_ROUND_S = 3_600
 MAX_ROUND_INTERVAL_S = 86_400
 MAX_ROUND_NUMBER = 1 << 62
 MAX_ROUND_ADVANCE = 1 << 28  # by one message; 42 years of default rounds
-MAX_CLUSTER_KEYS = 8
 MAX_WARNINGS = 50

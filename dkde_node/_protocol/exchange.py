@@ -10,12 +10,12 @@ restores, but it is never created.
 """
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.mass import Mass
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import kernel_bytes
+from dkde_node._protocol.streams import Stream, Streams, kernel_bytes
 
 
 @dataclass(slots=True)
@@ -64,6 +64,11 @@ class Ledger:
         """What a leaving node does in place of step 1."""
         self.lent[exchange], self.mass = self._sendable(self.mass), Mass.nothing()
         return self.lent[exchange]
+
+    def announce(self, stream: Stream) -> None:
+        """Spread a definition within the running round. It carries no weight."""
+        empty = Streams([replace(stream, summaries={})])
+        self.mass = Mass(self.mass.census, self.mass.streams.joined(empty))
 
     def sit_out(self) -> None:
         """Drop the mass, but remember what was applied: the round's number has not changed."""

@@ -1,0 +1,64 @@
+"""The `dkde` command. Each subcommand is imported only when it is asked for."""
+
+import os
+from importlib import import_module
+from typing import Any, cast
+
+import click
+
+from dkde_node._errors import DkdeError
+from dkde_node._version import VERSION
+
+# By section of the help: each command, and the module of `_cli` that holds a function of its name.
+_COMMANDS = {
+    "Run nodes": {
+        "demo": "demo",
+        "serve": "serve",
+        "keygen": "keygen",
+    },
+    "Try before you deploy": {
+        "simulate": "simulate",
+        "reproduce": "reproduce",
+    },
+}
+_MODULES = {name: module for section in _COMMANDS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in _MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(n.ljust(9), _load(n).get_short_help_str(66)) for n in names])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DkdeError as error:
+            raise click.ClickException(str(error)) from None
+
+
+def _load(name: str) -> click.Command:
+    # The matrices are tiny: a pool of BLAS threads would only cost memory and spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return cast(click.Command, getattr(import_module(f"dkde_node._cli.{_MODULES[name]}"), name))
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="""\b
+Examples:
+  dkde demo                                 watch a local cluster converge
+  dkde serve --seed 127.0.0.1:7421          run a node, and join a cluster
+  dkde push latency.csv --columns rtt_ms    give a node some data
+  dkde quantiles -q 0.5,0.99                ask any node about all of it""",
+)
+@click.version_option(VERSION, prog_name="dkde")
+def main() -> None:
+    """Know the distribution of data that is spread over many machines, with no coordinator."""
