@@ -1,33 +1,107 @@
 """Between arrays of rows and the streams that nodes gossip."""
 
-import numpy as np
-from numpy.typing import ArrayLike
+from __future__ import annotations
 
-from dkde_node._density.definition import Column, Definition
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dkde_node._density.definition import Column, Definition, Label
+from dkde_node._density.kernels import Floats, Kernels
 from dkde_node._density.summary import Summary
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Stream, Streams
 
+Split = Literal["random", "blocks", "sorted"]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Rows without faults, in plain columns."""
+
+    values: Floats  # (rows, columns)
+    weights: Floats
+    labels: NDArray[np.object_]  # of text or None
+
+    @classmethod
+    def of(
+        cls, values: ArrayLike, weights: Floats | None = None, labels: list[Label] | None = None
+    ) -> Rows:
+        """A flat array is one column."""
+        table = np.asarray(values, dtype=np.float64)
+        count = len(table)
+        return cls(
+            table[:, None] if table.ndim == 1 else table,
+            np.ones(count) if weights is None else weights,
+            np.array(labels or [None] * count, dtype=object),
+        )
+
+    @classmethod
+    def pooled(cls, parts: list[Rows]) -> Rows:
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.weights for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, which: slice | NDArray[np.intp] | NDArray[np.bool_]) -> Rows:
+        return Rows(self.values[which], self.weights[which], self.labels[which])
+
+    @property
+    def columns(self) -> int:
+        return int(self.values.shape[1])
+
+    def dealt(self, nodes: int, split: Split, rng: np.random.Generator) -> list[Rows]:
+        """Equal shares: shuffled, in the rows' own order, or sorted by the first column."""
+        order = np.arange(len(self))
+        if split == "random":
+            rng.shuffle(order)
+        elif split == "sorted":
+            order = np.argsort(self.values[:, 0], kind="stable")
+        return [self[share] for share in np.array_split(order, nodes)]
+
+    def by_label(self) -> dict[Label, Rows]:
+        return {label: self[self.labels == label] for label in dict.fromkeys(self.labels)}
+
+
+def plain_columns(count: int) -> tuple[Column, ...]:
+    return tuple(Column(f"x{place + 1}") for place in range(count))
+
 
 def streams_of(
-    rows: ArrayLike, settings: ProtocolSettings | None = None, name: str = "default"
+    rows: Rows | ArrayLike, settings: ProtocolSettings | None = None, name: str = "default"
 ) -> Streams:
-    """One unlabelled stream of plain columns. A flat array is one column."""
+    """One stream, summarised as a node with these settings would hold it."""
     settings = settings or ProtocolSettings()
-    table = np.asarray(rows, dtype=np.float64)
-    if table.ndim == 1:
-        table = table[:, None]
-    columns = tuple(Column(f"x{place + 1}") for place in range(table.shape[1]))
-    stream = Stream(name, Definition(columns), 0, {})
-    if len(table):
-        summary = Summary.of_rows(
-            columns, table, None, settings.stored_kernels, settings.merge_cost
+    rows = rows if isinstance(rows, Rows) else Rows.of(rows)
+    columns = plain_columns(rows.columns)
+    summaries = {
+        label: Summary.of_rows(
+            columns, part.values, part.weights, settings.stored_kernels, settings.merge_cost
         )
-        stream = Stream(name, stream.definition, 0, {None: summary})
-    return Streams([stream])
+        for label, part in rows.by_label().items()
+    }
+    return Streams([Stream(name, Definition(columns), 0, summaries)])
+
+
+def summaries_in(streams: Streams, name: str = "default") -> Mapping[Label, Summary]:
+    """Those of the heaviest stream of that name."""
+    variants = streams.named(name)
+    return variants[0].summaries if variants else {}
 
 
 def summary_in(streams: Streams, name: str = "default") -> Summary | None:
-    """The unlabelled rows of the heaviest stream of that name."""
-    variants = streams.named(name)
-    return variants[0].summaries.get(None) if variants else None
+    """A stream's rows, whatever their labels; None if it has none."""
+    summaries = list(summaries_in(streams, name).values())
+    return Summary.union(summaries) if summaries else None
+
+
+def kernels_in(streams: Streams) -> Kernels | None:
+    summary = summary_in(streams)
+    return summary.kernels if summary else None

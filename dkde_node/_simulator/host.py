@@ -3,6 +3,7 @@
 from random import Random
 from typing import Literal
 
+from dkde_node._protocol.estimation import Contribution
 from dkde_node._protocol.messages import Identity
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
@@ -20,13 +21,13 @@ class Host:
         identity: Identity,
         address: str,
         advertised: str,
-        data: Streams | None,
+        data: Streams | Contribution | None,
         rng: Random,
         now: float,
     ) -> None:
         self.address = address  # where it listens
         self.data = data  # read as each round starts; None while it is not ready to be counted
-        self.node = Node(settings, identity, advertised, lambda: self.data, rng, now)
+        self.node = Node(settings, identity, advertised, self._contribution, rng, now)
         self.state: Literal["up", "frozen", "down"] = "up"
         self.conditions: Conditions | None = None  # of its own links, in place of the network's
         self.bytes_sent = 0  # message bodies: requests and replies
@@ -41,3 +42,6 @@ class Host:
             action()
         elif self.state == "frozen":
             self.backlog.append(action)
+
+    def _contribution(self) -> Streams | None:
+        return self.data() if callable(self.data) else self.data

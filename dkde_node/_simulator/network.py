@@ -32,6 +32,7 @@ from random import Random
 
 from dkde_node._protocol import codec
 from dkde_node._protocol.calls import Call, Failure
+from dkde_node._protocol.estimation import Contribution
 from dkde_node._protocol.messages import Identity, Reply, Request
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Streams
@@ -98,7 +99,7 @@ class Network:
 
     def add(
         self,
-        data: Streams | None,
+        data: Streams | Contribution | None,
         seeds: Iterable[str] = (),
         *,
         settings: ProtocolSettings | None = None,
