@@ -10,13 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.bandwidth.floors import (
-    rounding_floor,
-    spacing_floor,
-    weighted_quantile,
-    without_spikes,
-)
+from dkde_node._density.bandwidth.floors import rounding_floor
 from dkde_node._density.bandwidth.pairs import squared_distances, sum_of_outer_differences
+from dkde_node._density.bandwidth.spikes import without_spikes
+from dkde_node._density.bandwidth.values import weighted_quantile
 from dkde_node._density.definition import Column
 from dkde_node._density.kernels import Floats, Kernels
 
@@ -46,19 +43,13 @@ class Bulk:
         pairs = np.exp(-(np.minimum(apart, 15) ** 2)) * np.outer(fractions, fractions)
         within = np.tensordot(pairs.sum(axis=1), covariances, axes=1)
         between = sum_of_outer_differences(pairs, means, means) / 2
-        return self._restored((within + between) / pairs.sum() * unbiased(self.size))
-
-    def spacing(self) -> Floats:
-        """The least H that hides the spacing of the kernels."""
-        return self._restored(spacing_floor(self.kernels))
-
-    def _restored(self, matrix: Floats) -> Floats:
-        return matrix * np.outer(self.scales, self.scales)
+        standard = (within + between) / pairs.sum() * unbiased(self.size)
+        return np.asarray(standard * np.outer(self.scales, self.scales))
 
 
 def bulk_of(kernels: Kernels, size: float, columns: Sequence[Column]) -> Bulk:
     rows_per_weight = size / kernels.weight
-    kernels = without_spikes(kernels)
+    kernels = without_spikes(kernels, size)
     size = max(1, rows_per_weight * kernels.weight)
     centre, scales, floors = np.empty((3, kernels.columns))
     for index, column in enumerate(columns):
@@ -88,7 +79,7 @@ def unbiased(size: float) -> float:
 
 def _local_scale(kernels: Kernels, size: float) -> float:
     """A rough standard deviation of a one-column mixture, from how far apart its quantiles lie."""
-    share = float(np.clip(2 / np.sqrt(size), 0.15, 0.5))
+    share = float(np.clip(2 / np.sqrt(size), 0.03, 0.5))
     starts = (np.arange(31) + 0.5) / 31 * (1 - share)
     levels = np.stack([starts, starts + share])
     low, high = weighted_quantile(kernels.means[:, 0], kernels.weights, levels)

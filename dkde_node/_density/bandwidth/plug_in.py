@@ -1,33 +1,27 @@
 """A direct plug-in rule for a full bandwidth matrix, in closed form over pairs of kernels.
 
-Where the data has been sphered, the h²I with the least asymptotic integrated squared error has
+The best H depends on the density's roughness Ψ₂, where Ψₛ = |∫ f·Δˢf| and Δ is the Laplacian. Ψₛ is
+estimated from the data smoothed by a pilot, and the best pilot depends on Ψₛ₊₁. So the rule starts
+with a normal density's pilot of high order and works down. Each stage finds the normal density that
+is as rough as the data, and takes that density's best pilot for the next stage, or its best H.
 
-    h^(d+4) = d / ((4π)^(d/2)·n·Ψ₂),    Ψₛ = |∫ f·Δˢf|,    Δ the Laplacian.
-
-Ψₛ is estimated from the data smoothed by a pilot g²I, and the pilot whose two biases cancel has
-
-    g^(d+2s+2) = 2·|Δˢφ(0)| / (n·Ψₛ₊₁),    φ the standard normal density.
-
-So the rule starts from a normal density's Ψ of high order, and works down to Ψ₂. Each stage
-estimates Ψₛ as the trace of a matrix, ∫ f·∇∇ᵀΔˢ⁻¹f, which also tells in which directions the
-density is rough; the next stage is sphered anew to even that out. A stage costs O(k²·d).
+Ψₛ is the trace of a matrix, ∫ f·∇∇ᵀΔˢ⁻¹f, which also tells in which directions the density is
+rough. Each stage narrows the pilot in those. A stage costs O(k²·d).
 """
 
 import math
 
 import numpy as np
 
-from dkde_node._density.bandwidth.floors import at_least
+from dkde_node._density.bandwidth import normal
+from dkde_node._density.bandwidth.matrices import at_least, at_most
 from dkde_node._density.bandwidth.pairs import squared_distances, sum_of_outer_differences
 from dkde_node._density.kernels import Floats, Kernels
 
-# More stages forget more of the normal start, and add noise.
-STAGES = 4
+# A higher first order forgets more of the normal start, and adds noise.
+FIRST_ORDER = 5
 # Of all densities with one variance, the smoothest needs about 1.17 times the normal's H.
 SMOOTHEST = 1.17
-# This few rows cannot show a shape of their own, and get the smoothest density's bandwidth.
-FEW_ROWS = 6
-POWER = 0.5
 
 
 def plug_in(
@@ -35,39 +29,19 @@ def plug_in(
 ) -> Floats:
     """H for `size` rows. `images` holds the kernels and their images; pilots stay over `floor`."""
     d = kernels.columns
-    widest = SMOOTHEST * _normal_variance(1, d, size) * covariance
-    pilot = _normal_variance(STAGES + 1, d, size) * covariance
-    for order in range(STAGES + 1, 1, -1):
+    alike = covariance  # of the normal density that is as rough as the data
+    for order in range(FIRST_ORDER, 1, -1):
+        pilot = normal.pilot_variance(order, d, size) * alike
         root = np.linalg.cholesky(at_least(pilot, 2 * floor))
         by_axis, axes = np.linalg.eigh(_roughness(kernels, images, np.linalg.inv(root), order))
         # Between two bounds a flat density has no roughness, and the estimate may fall below 0.
         by_axis = np.maximum(by_axis, max(by_axis[-1] / 20, 1e-100))
-        stretch = by_axis**-POWER
-        stretch /= np.exp(np.log(stretch).mean())
+        variance = (normal.roughness(order, d) / by_axis.sum()) ** (1 / (d / 2 + order))
+        # The root goes about half of the way to even roughness, which damps the noise.
+        shape = np.sqrt(np.exp(np.log(by_axis).mean()) / by_axis)
         axes = root @ axes
-        pilot = (axes * stretch) @ axes.T * _best_variance(order - 1, d, size, by_axis.sum())
-        pilot = _at_most(pilot, SMOOTHEST * _normal_variance(order - 1, d, size) * covariance)
-    return at_least(pilot, widest * min(1, FEW_ROWS / size) ** 2)
-
-
-def _at_most(matrix: Floats, ceiling: Floats) -> Floats:
-    return np.linalg.inv(at_least(np.linalg.inv(matrix), np.linalg.inv(ceiling)))
-
-
-def _peak(order: int, d: int) -> float:
-    """|Δˢφ(0)| for s = order."""
-    return float(math.prod(range(d, d + 2 * order, 2)) / (2 * math.pi) ** (d / 2))
-
-
-def _best_variance(order: int, d: int, size: float, next_roughness: float) -> float:
-    """g² for estimating Ψ of this order from the next; order 1 stands for h² itself."""
-    constant = d / (4 * math.pi) ** (d / 2) if order == 1 else 2 * _peak(order, d)
-    return float((constant / (size * next_roughness)) ** (2 / (d + 2 * order + 2)))
-
-
-def _normal_variance(order: int, d: int, size: float) -> float:
-    """The same for a standard normal density."""
-    return _best_variance(order, d, size, _peak(order + 1, d) / 2 ** (d / 2 + order + 1))
+        alike = at_most((axes * shape * variance) @ axes.T, SMOOTHEST * covariance)
+    return normal.best_variance(d, size) * alike
 
 
 def _roughness(kernels: Kernels, images: Kernels, whitener: Floats, order: int) -> Floats:
