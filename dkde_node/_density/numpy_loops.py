@@ -6,6 +6,7 @@ fill the caller's arrays, and return how many results they wrote.
 
 import heapq
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,15 @@ LANES = 32  # kernels in one block of an evaluation table
 
 _KNEE = 3.0  # in spreads: nearer positions are about linear, farther ones logarithmic
 _FARTHEST = 1e150  # in spreads: its square is still finite
+_SMALLEST = 1e-6  # in spreads: smaller values are as good as 0
 _QUARTILE_RANGE = 1.35  # of the standard normal
 _SAMPLE = 128  # rows from which a column's scale is taken
+
+
+class _Scale(NamedTuple):
+    centre: float
+    spread: float
+    positive: bool  # the lower quartile is not below 0
 
 
 def fuse_copies(kernels: KernelArrays) -> int:
@@ -35,29 +43,36 @@ def fuse_copies(kernels: KernelArrays) -> int:
 
 
 def place(means: Floats, weights: Floats, balanced: bool, out: Floats) -> int:
-    """The (d, k) positions of kernels: in robust units and, if `balanced`, compressed and ranked."""
+    """The (d, k) positions of kernels: in robust units; if `balanced`, compressed and ranked."""
     for values, positions in zip(means.T, out, strict=True):
-        centre, spread = _scale(values, weights)
-        positions[:] = _standardised(values, centre, spread or 1.0)
+        scale = _scale(values, weights)
+        positions[:] = _standardised(values, scale.centre, scale.spread or 1.0)
         if balanced:
-            levels = np.unique(values, return_inverse=True)[1]
-            shares = np.bincount(levels, weights) / weights.sum()
-            ranks = (shares.cumsum() - shares / 2)[levels]
-            positions[:] = _compressed(positions) + _rank_span(len(out)) * ranks
+            distinct, levels = np.unique(values, return_inverse=True)
+            masses = np.bincount(levels, weights)
+            passed = masses.cumsum()
+            below = np.append(0, passed[:-1]) + masses / 2
+            offsets = _rank_span(len(out)) * below / passed[-1]
+            if len(out) == 1:
+                offsets += _quantile_offset(
+                    scale, distinct, below, passed[-1] - passed + masses / 2
+                )
+            positions[:] = _compressed(positions) + offsets[levels]
     return len(means)
 
 
-def _scale(values: Floats, weights: Floats) -> tuple[float, float]:
+def _scale(values: Floats, weights: Floats) -> _Scale:
     """The median, and a spread from the quartiles of the weight that is not on the median."""
     order = values.argsort(kind="stable")
     values, below = values[order], weights[order].cumsum()
     centre = values[below.searchsorted(below[-1] / 2)]
     elsewhere = values != centre
     if not elsewhere.any():
-        return centre, 0.0
+        return _Scale(centre, 0.0, centre >= 0)
     below = weights[order][elsewhere].cumsum()
     low, high = values[elsewhere][below.searchsorted([below[-1] * 0.25, below[-1] * 0.75])]
-    return centre, (max(high, centre) - min(low, centre)) / _QUARTILE_RANGE
+    low, high = min(low, centre), max(high, centre)
+    return _Scale(centre, (high - low) / _QUARTILE_RANGE, low >= 0)
 
 
 def _standardised(values: Floats, centre: Floats | float, spread: Floats | float) -> Floats:
@@ -70,7 +85,12 @@ def _compressed(positions: Floats) -> Floats:
 
 
 def _rank_span(columns: int) -> float:
-    return 5.0 if columns == 1 else 0.5
+    return 5.0 if columns == 1 else 1.0
+
+
+def _quantile_offset(scale: _Scale, values: Floats, below: Floats, above: Floats) -> Floats:
+    sizes = _standardised(np.maximum(values, 0), 0, scale.spread or 1.0)
+    return 1.5 * np.log(below / above) + scale.positive * np.log(sizes + _SMALLEST)
 
 
 def merge_cheapest(kernels: KernelArrays, positions: Floats, limit: int, weighted: bool) -> int:
@@ -127,14 +147,13 @@ def split_rows(rows: Floats, weights: Floats | None, out: KernelArrays) -> int:
     """Halve the dearest cell of rows until `out` is full or no cell has two different rows."""
     weights = np.ones(len(rows)) if weights is None else weights
     by_column = np.ascontiguousarray(rows.T)
-    sample = (np.arange(_SAMPLE) * 2654435761 % 2**32 * len(rows)) >> 32
-    centres, spreads = np.array([_scale(values[sample], weights[sample]) for values in by_column]).T
-    spreads = np.where(spreads > 0, spreads, np.ptp(by_column, axis=1))
+    scales = [_sampled_scale(values, weights) for values in by_column]
+    centres, spreads, _ = np.array(scales).T
     spreads[spreads == 0] = 1
     stretch = _rank_span(len(by_column)) / weights.sum()
     heap: list[tuple[float, int, Indices, Indices]] = []  # the dearest cell first, as two halves
 
-    def push(members: Indices) -> None:
+    def push(members: Indices, start: int) -> None:
         values, weight = by_column.take(members, axis=1), weights[members].sum()
         lows, highs = ends = np.array([values.min(axis=1), values.max(axis=1)])
         starts, stops = _compressed(_standardised(ends, centres, spreads))
@@ -144,17 +163,32 @@ def split_rows(rows: Floats, weights: Floats | None, out: KernelArrays) -> int:
         if not lows[c] <= cut < highs[c]:  # lost to rounding
             cut = (lows[c] + highs[c]) / 2
         left = values[c] <= (lows[c] if cut == highs[c] else cut)
-        cost = weight * (widths[c] + stretch * weight) ** 6 if widths[c] >= 0 else -1
-        heapq.heappush(heap, (-cost, members[0], members[left], members[~left]))
+        width = widths[c] + stretch * weight
+        if len(by_column) == 1:
+            ranks = np.array([start + 0.5, start + len(members) - 0.5])
+            width += np.ptp(_quantile_offset(scales[0], ends[:, 0], ranks, len(rows) - ranks))
+        cost = weight * width**6 if widths[c] >= 0 else -1
+        heapq.heappush(heap, (-cost, start, members[left], members[~left]))
 
-    push(np.arange(len(rows)))
+    push(np.arange(len(rows)), 0)
     while len(heap) < len(out[0]) and heap[0][0] <= 0:
-        for half in heapq.heappop(heap)[2:]:
-            push(half)
+        _, start, left, right = heapq.heappop(heap)
+        push(left, start)
+        push(right, start + len(left))
     for k, (_, _, *halves) in enumerate(heap):
         members = np.concatenate(halves)
         out[0][k], out[1][k], out[2][k] = _pooled(rows[members], weights[members])
     return len(heap)
+
+
+def _sampled_scale(values: Floats, weights: Floats) -> _Scale:
+    sample = (np.arange(_SAMPLE) * 2654435761 % 2**32 * len(values)) >> 32
+    scale = _scale(values[sample], weights[sample])
+    if scale.spread:
+        return scale
+    # Nearly all rows hold one value, so the spread comes from the first that do not.
+    others = values[values != scale.centre][: _SAMPLE - 1]
+    return _scale(np.append(scale.centre, others), np.append(_SAMPLE, np.ones(len(others))))
 
 
 def _pooled(rows: Floats, weights: Floats) -> tuple[float, Floats, Floats]:

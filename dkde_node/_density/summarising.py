@@ -1,7 +1,7 @@
 """Turn a batch of rows into a bounded set of kernels.
 
-Merging row by row takes time in proportion to rows × kernels. Instead the rows are cut into a few
-times more cells than kernels are wanted, which is quick, and only the cells are merged.
+Merging row by row takes time in proportion to rows × kernels. Instead the rows are cut into twice
+as many cells as kernels are wanted, which is quick, and only the cells are merged.
 """
 
 import numpy as np
@@ -10,9 +10,9 @@ from dkde_node._density.backend import loops
 from dkde_node._density.kernels import Floats, Kernels, MergeCost
 from dkde_node._density.reduction import reduce_kernels
 
-_BLOCK_ROWS = 1 << 18  # cut at one time, which bounds the working memory
-_FEWEST_CELLS, _MOST_CELLS = 2, 8  # for each kernel wanted
-_ROWS_PER_CELL = 16
+_BLOCK_ROWS = 1 << 16  # cut at one time, which bounds the working memory
+_CELLS_PER_KERNEL = 2  # more take longer to merge, and are no more accurate
+_FEWEST_CELLS = 256
 
 
 def summarise_rows(
@@ -28,11 +28,11 @@ def summarise_rows(
 
 
 def _cells(rows: Floats, weights: Floats | None, limit: int) -> Kernels:
-    rows = np.ascontiguousarray(rows, dtype=np.float64)
+    rows = np.require(rows, np.float64, "CA")
     if weights is not None:
-        weights = np.ascontiguousarray(weights, dtype=np.float64)
+        weights = np.require(weights, np.float64, "CA")
     count, columns = rows.shape
-    cells = min(max(_FEWEST_CELLS * limit, count // _ROWS_PER_CELL), _MOST_CELLS * limit)
+    cells = max(_CELLS_PER_KERNEL * limit, _FEWEST_CELLS)
     if count <= cells:
         return Kernels.at_rows(rows, weights)
     out = np.empty(cells), np.empty((cells, columns)), np.empty((cells, columns, columns))

@@ -49,26 +49,32 @@ static Scale scale_of_sorted(const Entry *entries, ptrdiff_t count) {
     double centre = quantile(entries, count, 0.5, NAN);
     double low = fmin(centre, quantile(entries, count, 0.25, centre));
     double high = fmax(centre, quantile(entries, count, 0.75, centre));
-    return (Scale){centre, (high - low) / QUARTILE_RANGE};
+    return (Scale){centre, (high - low) / QUARTILE_RANGE, low >= 0};
 }
 
 Scale scale_of(Entry *entries, ptrdiff_t count) {
     return scale_of_sorted(sorted(entries, entries + count, count), count);
 }
 
-static void place_column(const Entry *entries, ptrdiff_t count, double stretch, bool balanced,
+static void place_column(const Entry *entries, ptrdiff_t count, ptrdiff_t columns, bool balanced,
                          double *positions) {
     Scale scale = scale_of_sorted(entries, count);
     if (scale.spread == 0) scale.spread = 1;
-    double below = 0;
-    for (ptrdiff_t start = 0, end; start < count; start = end) {
-        double value = entries[start].value, weight = entries[start].weight;
-        for (end = start + 1; end < count && entries[end].value == value; end++)
-            weight += entries[end].weight;
+    double total = 0, passed = 0;
+    for (ptrdiff_t i = 0; i < count; i++) total += entries[i].weight;
+    for (ptrdiff_t start = 0, end = 0; start < count; start = end) {
+        double value = entries[start].value, before = passed, half = 0;
+        do { /* equal values share a rank */
+            half += entries[end].weight / 2;
+            passed += entries[end].weight;
+        } while (++end < count && entries[end].value == value);
         double position = standardised(scale, value);
-        if (balanced) position = compressed(position) + stretch * (below + weight / 2);
+        if (balanced) {
+            double below = before + half, above = total - passed + half;
+            position = compressed(position) + rank_span(columns) * below / total;
+            if (columns == 1) position += quantile_offset(scale, value, below, above);
+        }
         for (ptrdiff_t i = start; i < end; i++) positions[entries[i].index] = position;
-        below += weight;
     }
 }
 
@@ -76,13 +82,10 @@ ptrdiff_t place(Rows centres, bool balanced, double *positions) {
     ptrdiff_t count = centres.count, d = centres.columns;
     Entry *entries = malloc((2 * count + 1) * sizeof *entries);
     if (!entries) return OUT_OF_MEMORY;
-    double total = 0;
-    for (ptrdiff_t i = 0; i < count; i++) total += weight_of(centres, i);
     for (ptrdiff_t c = 0; c < d; c++) {
         for (ptrdiff_t i = 0; i < count; i++)
             entries[i] = (Entry){centres.values[i * d + c], weight_of(centres, i), i};
-        place_column(sorted(entries, entries + count, count), count, rank_span(d) / total, balanced,
-                     positions + c * count);
+        place_column(sorted(entries, entries + count, count), count, d, balanced, positions + c * count);
     }
     free(entries);
     return count;

@@ -55,12 +55,14 @@ static Scale sampled_scale(Rows rows, ptrdiff_t column) {
         entries[k] = (Entry){values[i], weight_of(rows, i), i};
     }
     Scale scale = scale_of(entries, SAMPLE);
-    if (scale.spread == 0) {
-        double low, high;
-        find_range(values, rows.count, &low, &high);
-        scale.spread = high - low;
-    }
-    return scale;
+    if (scale.spread != 0) return scale;
+
+    /* Nearly all rows hold one value, so the spread comes from the first that do not. */
+    ptrdiff_t found = 0;
+    entries[found++] = (Entry){scale.centre, SAMPLE, 0};
+    for (ptrdiff_t i = 0; i < rows.count && found < SAMPLE; i++)
+        if (values[i] != scale.centre) entries[found++] = (Entry){values[i], 1, i};
+    return scale_of(entries, found);
 }
 
 static Cell make_cell(const Tree *tree, ptrdiff_t start, ptrdiff_t end) {
@@ -86,7 +88,13 @@ static Cell make_cell(const Tree *tree, ptrdiff_t start, ptrdiff_t end) {
     cell.cut = scale.centre + scale.spread * KNEE * sinh(middle / KNEE);
     if (!(low <= cell.cut && cell.cut < high)) cell.cut = (low + high) / 2; /* lost to rounding */
     if (cell.cut == high) cell.cut = low;
-    double width = widest + tree->stretch * cell.weight, cube = width * width * width;
+    double width = widest + tree->stretch * cell.weight;
+    if (rows.columns == 1) { /* the cells lie in order, so a row's place is its rank */
+        double first = start + 0.5, last = end - 0.5;
+        width += quantile_offset(scale, high, last, rows.count - last) -
+                 quantile_offset(scale, low, first, rows.count - first);
+    }
+    double cube = width * width * width;
     cell.cost = cell.weight * cube * cube;
     return cell;
 }
