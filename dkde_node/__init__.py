@@ -11,15 +11,18 @@ from dkde_node._version import VERSION as __version__
 
 if TYPE_CHECKING:
     from dkde_node._density.mixture import Mixture
+    from dkde_node._density.sparse.public import sparse_kde
 
 # Each name is imported at its first use, so that `dkde --help` does not wait for numpy.
 _HOMES = {
     "Mixture": "dkde_node._density.mixture",
+    "sparse_kde": "dkde_node._density.sparse.public",
 }
 
 __all__ = [
     "Mixture",
     "__version__",
+    "sparse_kde",
 ]
 
 

@@ -33,6 +33,7 @@ MAX_GRID_POINTS = 262_144  # 512 by 512
 MAX_QUANTILES = 1_000
 MAX_DRAWS = 100_000
 MAX_SPARSE_KERNELS = 128
+MAX_SPARSE_COLUMNS = 100  # of the scikit-learn estimators, which make no Mixture
 
 # Files.
 MAX_LINE_BYTES = MIB

@@ -13,16 +13,29 @@ from typing import Literal
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels import Floats
 from dkde_node._density.sparse.d_optimal import d_optimal_order
 from dkde_node._density.sparse.leave_one_out import select_by_leave_one_out
 from dkde_node._density.sparse.mnqp import weigh
+from dkde_node._density.sparse.model import Model
 from dkde_node._density.sparse.regression import Regression, bells
 from dkde_node._density.sparse.sample import Sample
 
 Method = Literal["d-optimal", "loo"]
 
 _BLOCK_VALUES = 1 << 16  # small enough to stay in cache
+# The regression is this square at most: 32 MB. Leave-one-out reworks all of it at every step.
+_MOST_SITES = {"d-optimal": 2000, "loo": 1000}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Plan:
+    """All that a fit must be told."""
+
+    size: int
+    widths: Floats  # (d,)
+    target_widths: Floats  # (d,)
+    method: Method
 
 
 def parzen_logpdf(sample: Sample, widths: Floats, points: Floats) -> Floats:
@@ -63,7 +76,7 @@ class Fitter:
         self._order = d_optimal_order(self._problem.design)
         self._taken: list[int] = []
 
-    def fit(self, size: int) -> Kernels:
+    def fit(self, size: int) -> Model:
         """At most `size` kernels, with weights that sum to 1."""
         design, target = self._problem.design, self._problem.target
         if self._method == "loo":
@@ -72,5 +85,9 @@ class Fitter:
             self._taken += islice(self._order, max(0, size - len(self._taken)))
             chosen = self._taken[:size]
         weights = weigh(design[:, chosen], target)
-        kept = Kernels.at_rows(self._rows[chosen][weights > 0], weights[weights > 0])
-        return kept.widened(np.diag(self._widths**2))
+        return Model(weights[weights > 0], self._rows[chosen][weights > 0], self._widths)
+
+
+def fit(distinct: Sample, plan: Plan) -> Model:
+    target = Target.of(distinct, plan.target_widths, _MOST_SITES[plan.method])
+    return Fitter(target, plan.widths, plan.method).fit(plan.size)

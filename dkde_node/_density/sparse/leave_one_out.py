@@ -14,6 +14,7 @@ from dkde_node._density.kernels import Floats
 
 _FIRST_RIDGE = 1e-6
 _PASSES = 10
+_BLOCK = 48  # candidates at a time, which stay in cache
 _VANISHED = 1e-10  # of a column's squared norm
 
 
@@ -39,12 +40,14 @@ def forward_pass(design: Floats, target: Floats, ridges: Floats, size: int) -> F
     left = design.T.copy()  # each row: what the chosen columns leave of a candidate
     noise = _VANISHED * np.einsum("ij,ij->i", left, left)
     residual, slack, error = target, np.ones(len(target)), np.inf
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(left), _BLOCK)]
     chosen: list[int] = []
     freedoms, gains = [], []
     while len(chosen) < size:
         norms = np.einsum("ij,ij->i", left, left)
         shrunk = norms + ridges
-        errors = np.where(norms > noise, _errors(left, shrunk, residual, slack), np.inf)
+        errors = np.concatenate([_errors(left[at], shrunk[at], residual, slack) for at in blocks])
+        errors[norms <= noise] = np.inf
         best = int(errors.argmin())
         if chosen and errors[best] >= error:
             break
@@ -54,7 +57,8 @@ def forward_pass(design: Floats, target: Floats, ridges: Floats, size: int) -> F
         gains.append(column @ residual / shrunk[best])
         residual = residual - gains[-1] * column
         slack = slack - column**2 / shrunk[best]
-        left -= np.outer(left @ column / norms[best], column)
+        for at in blocks:
+            left[at] -= np.outer(left[at] @ column / norms[best], column)
     variance = residual @ residual / max(len(target) - sum(freedoms), 1e-9)
     next_ridges = np.array(freedoms) * variance / np.maximum(np.square(gains), 1e-100)
     return ForwardPass(chosen, error, np.maximum(next_ridges, 1e-12))

@@ -6,6 +6,7 @@ irregular as a fresh sample, each of which can be held out without a copy of it 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,11 @@ from dkde_node._density.kernels import Floats
 class Sample:
     rows: Floats  # (n, d)
     weights: Floats  # (n,), positive
+
+    @classmethod
+    def union(cls, parts: Sequence[Sample]) -> Sample:
+        rows, weights = [part.rows for part in parts], [part.weights for part in parts]
+        return cls(np.concatenate(rows), np.concatenate(weights))
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -50,7 +56,7 @@ class Sample:
         return np.where(high > low, np.minimum(deviations, (high - low) / 1.349), deviations)
 
     def steps(self) -> Floats:
-        """The step to which each column was rounded; tiny if it was not, and 0 if it is constant."""
+        """The step to which each column was rounded; tiny if it was not, 0 if it is constant."""
         gaps = [np.diff(np.unique(column)) for column in self.rows.T]
         return np.array([np.quantile(gap, 0.1, method="lower") if len(gap) else 0 for gap in gaps])
 
