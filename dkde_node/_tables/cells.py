@@ -37,13 +37,16 @@ _NUMBER = {
     for mark, other in _OTHER.items()
 }
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '\u2019") for mark, other in _OTHER.items()}
+_ACCOUNTING_MINUS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _WHOLE_LABEL = re.compile(r"(-?[0-9]+)[.,]0{1,2}")  # how pandas writes 1 in a column with gaps
 
 
 def _tidied(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
-    return cell.strip().lower()
+    text = cell.strip().lower()
+    negative = _ACCOUNTING_MINUS.fullmatch(text)
+    return f"-{negative[1] or negative[2]}" if negative else text
 
 
 def _readings(text: str) -> dict[str, float]:
@@ -90,8 +93,8 @@ class CellReader:
 
     def learn(self, cells: Iterable[Cell]) -> None:
         """Settle the marks, if they are still open and these cells agree on them."""
-        marks = set()
-        grouped = set()
+        marks: set[str] = set()
+        grouped: set[str] = set()
         for cell in cells:
             if isinstance(cell, str) and ("," in cell or "." in cell):
                 readings = _readings(_tidied(cell))

@@ -81,6 +81,8 @@ class DelimitedLayout:
         texts = {row.line: head.lines[row.line - head.first].strip() for row in data}
         bare = [row for row in data if '"' not in texts[row.line]]
         numbers = [row for row in bare if self._cells.kind(row.cells[0]) == "number"]
+        if header is not None and re.search(r"(^|\s)[-+]?\d", header.cells[0]):
+            self._notes.add(f"{header} is read as a name; pass --no-header if it is a row")
         if header is not None and "," not in header.cells[0]:
             if row := next((row for row in numbers if "," in row.cells[0]), None):
                 self._notes.add(f"{row} is read as one number; --delimiter ',' would make it two")

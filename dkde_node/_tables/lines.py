@@ -51,8 +51,10 @@ class LineSource:
         """The lines, if any, that one more read of the source completes."""
         data = self._read(_CHUNK_BYTES)
         self.ended = not data
+        # The decoder holds back the first two bytes unless told, and they may be a whole row.
+        flush = self.ended or (self._decoder.encoding is None and data[1:] == b"\n")
         try:
-            text = self._decoder.decode(data, final=self.ended)
+            text = self._decoder.decode(data, final=flush)
         except UnicodeError as error:
             raise InputError(
                 f"from line {self._next} on, {error}; name the encoding with --encoding (such as "

@@ -21,6 +21,8 @@ SAVED = {
     "thousands spaces": GERMAN.replace("1234", "1\u202f234").replace("15020", "15\xa0020"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("15020", '"15,020"'),
     "typeset minus": CLEAN.replace("-", "−"),
+    "minus in brackets": CLEAN.replace("-3.25", "(3.25)"),
+    "minus at the end": GERMAN.replace("-3,25", "3,25-"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.strip(),
@@ -95,6 +97,10 @@ def test_a_bad_row_keeps_its_place_and_is_reported_with_its_line(line, row, note
 def test_a_total_is_read_when_asked_for_or_when_it_is_a_class():
     assert read("s,a\nx,1\ntotal,2\n", keep_totals=True).rows == [[1], [2]]
     assert read("s,a\nx,1\ntotal,2\nx,3\ntotal,4\n").rows == [[1], [2], [3], [4]]
+
+
+def test_a_spoilt_first_number_that_is_taken_for_a_name_is_reported():
+    assert "--no-header" in read("12.5ms\n13\n14\n").notes
 
 
 def test_titles_and_rows_joined_by_quotes_are_reported():

@@ -30,7 +30,7 @@ def endless(start, piece):
 
 
 @pytest.mark.parametrize(
-    ("header", "line"), [("", "{}.5\n"), ("a;b\r\n", "{},5;1\r\n"), ("", '{{"a": {}.5}}\n')]
+    ("header", "line"), [("", "{}\n"), ("a;b\r\n", "{},0;1\r\n"), ("", '{{"a": {}}}\n')]
 )
 def test_each_row_of_an_open_pipe_is_delivered_before_the_next_is_written(header, line):
     out, into = os.pipe()
@@ -44,7 +44,7 @@ def test_each_row_of_an_open_pipe_is_delivered_before_the_next_is_written(header
         pipe.write(header.encode())
         for n in range(3):
             pipe.write(line.format(n).encode())
-            assert pool.submit(next, coming).result(timeout=20).values[:, 0].tolist() == [n + 0.5]
+            assert pool.submit(next, coming).result(timeout=20).values[:, 0].tolist() == [n]
     assert list(coming) == []
 
 
