@@ -1,8 +1,16 @@
-"""What every benchmark shares: the row that it reports, and how it times a piece of work."""
+"""What every benchmark shares: the row that it reports, and how it measures a piece of work."""
 
+import ctypes
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+Work = Callable[[], object]
+
+_SLACK = 1.2  # work that grows exactly as its job does would otherwise miss on every other run
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,7 @@ class Row:
         )
 
 
-def seconds(work: Callable[[], object], budget_s: float = 0.3) -> float:
+def seconds(work: Work, budget_s: float = 0.3) -> float:
     """The least CPU time of a call, over as many calls as the budget allows (one at least).
 
     Other processes can only slow a call down, so the least is the steadiest figure.
@@ -51,3 +59,30 @@ def speed_row(
     """How many times faster than the peer."""
     figures = f"{duration(ours_s)} against {duration(peers_s)}"
     return Row(work, peer, peers_s / ours_s, target, accuracy, figures)
+
+
+def peak_megabytes(work: Work) -> float:
+    """How far a call raises this process's resident memory. Needs Linux and glibc.
+
+    The kernel counts pages in batches, so anything under a megabyte is given as one.
+    """
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # forget the last peak
+    before = psutil.Process().memory_info().rss
+    work()
+    peak_kib = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return max(1.0, (peak_kib * 1024 - before) / 1e6)
+
+
+def growth_rows(work: str, large: Work, peer: str, small: Work, job: float = 10) -> list[Row]:
+    """Time and memory of a piece of work beside one whose job is `job` times smaller."""
+    large_s, small_s = seconds(large), seconds(small)
+    large_mb, small_mb = peak_megabytes(large), peak_megabytes(small)
+    measured = [
+        ("time", large_s / small_s, f"{duration(large_s)} against {duration(small_s)}"),
+        ("memory", large_mb / small_mb, f"{large_mb:.1f} MB against {small_mb:.1f} MB"),
+    ]
+    return [
+        Row(f"{what} to {work}", peer, ratio, job * _SLACK, figures=figures, lower_is_better=True)
+        for what, ratio, figures in measured
+    ]

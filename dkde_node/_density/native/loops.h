@@ -50,7 +50,9 @@ ptrdiff_t merge_cheapest(Kernels kernels, const double *positions, ptrdiff_t lim
 ptrdiff_t split_rows(Rows rows, Kernels out);
 ptrdiff_t log_density(const double *table, ptrdiff_t blocks, Rows points, double *out);
 
-static inline double weight_of(Rows rows, ptrdiff_t i) { return rows.weights ? rows.weights[i] : 1; }
+static inline double weight_of(Rows rows, ptrdiff_t i) {
+    return rows.weights ? rows.weights[i] : 1;
+}
 
 /* Each is one instruction, unlike fmin and fmax, and gives b where a is NaN. */
 static inline double lesser(double a, double b) { return a < b ? a : b; }

@@ -23,7 +23,8 @@ static void require(Loan *loan, bool condition, const char *message) {
 /* The doubles of an array of the given shape. Lengths given as ANY are filled in. */
 static double *borrow(Loan *loan, PyObject *array, int access, int rank, ptrdiff_t *shape) {
     Py_buffer *view = &loan->views[loan->count];
-    if (loan->failed || PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | access)) {
+    int flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | access;
+    if (loan->failed || PyObject_GetBuffer(array, view, flags)) {
         loan->failed = true;
         return NULL;
     }
@@ -116,7 +117,7 @@ static PyObject *py_split_rows(PyObject *Py_UNUSED(module), PyObject *args) {
     Rows rows = borrow_rows(&loan, values, weights, PyBUF_SIMPLE);
     Kernels out = borrow_kernels(&loan, arrays);
     require(&loan, 1 <= rows.count && rows.count <= INT32_MAX, "no rows, or too many");
-    require(&loan, out.count >= 1 && out.columns == rows.columns, "the kernels do not fit the rows");
+    require(&loan, out.count >= 1 && out.columns == rows.columns, "the kernels do not fit");
     RETURN_RESULT(loan, split_rows(rows, out));
 }
 

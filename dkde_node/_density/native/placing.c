@@ -85,7 +85,8 @@ ptrdiff_t place(Rows centres, bool balanced, double *positions) {
     for (ptrdiff_t c = 0; c < d; c++) {
         for (ptrdiff_t i = 0; i < count; i++)
             entries[i] = (Entry){centres.values[i * d + c], weight_of(centres, i), i};
-        place_column(sorted(entries, entries + count, count), count, d, balanced, positions + c * count);
+        const Entry *in_order = sorted(entries, entries + count, count);
+        place_column(in_order, count, d, balanced, positions + c * count);
     }
     free(entries);
     return count;

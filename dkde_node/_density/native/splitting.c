@@ -1,7 +1,7 @@
 /* Cut a batch of rows into cells, and make a kernel of each.
  *
  * The cell that would be dearest to merge is halved across its widest column, again and again: the
- * balanced cost, run from the top down. It takes O(rows · log cells) steps, ignores the order of the
+ * balanced cost, run from the top down. It takes about rows · log(cells) steps in any order of
  * rows, gives an outlier a cell of its own, and never cuts a cell of equal rows.
  */
 #include "scale.h"
@@ -28,7 +28,8 @@ typedef struct {
 
 static double *column_of(Rows rows, ptrdiff_t column) { return rows.values + column * rows.count; }
 
-VECTORISED static void find_range(const double *values, ptrdiff_t count, double *low, double *high) {
+VECTORISED static void find_range(const double *values, ptrdiff_t count, double *low,
+                                  double *high) {
     double lows[STEP], highs[STEP];
     for (int k = 0; k < STEP; k++) lows[k] = highs[k] = values[0];
     ptrdiff_t i = 0;
@@ -154,7 +155,8 @@ static void pool(Rows rows, Cell cell, double *mean, double *covariance) {
     ptrdiff_t d = rows.columns, anchor = cell.start;
     for (ptrdiff_t i = cell.start; rows.weights && i < cell.end; i++)
         if (rows.weights[i] > rows.weights[anchor]) anchor = i;
-    for (ptrdiff_t i = cell.start; rows.weights && i < cell.end; i++) rows.weights[i] /= cell.weight;
+    for (ptrdiff_t i = cell.start; rows.weights && i < cell.end; i++)
+        rows.weights[i] /= cell.weight;
     double total = rows.weights ? 1 : cell.weight;
 
     for (ptrdiff_t r = 0; r < d; r++) {
@@ -166,7 +168,8 @@ static void pool(Rows rows, Cell cell, double *mean, double *covariance) {
         for (ptrdiff_t i = cell.start; i < cell.end; i++) x[i] = (x[i] - origin) - shift;
         for (ptrdiff_t c = 0; c <= r; c++) {
             double *y = column_of(rows, c), sum = 0;
-            for (ptrdiff_t i = cell.start; i < cell.end; i++) sum += weight_of(rows, i) * x[i] * y[i];
+            for (ptrdiff_t i = cell.start; i < cell.end; i++)
+                sum += weight_of(rows, i) * x[i] * y[i];
             covariance[r * d + c] = covariance[c * d + r] = sum / total;
         }
     }

@@ -1,0 +1,78 @@
+"""Quantiles of real round-trip times over 32 nodes, beside sketches merged at a collector.
+
+DKDE_TEST_DATA names the folder that holds planetlab_rtt_60k.csv. Each node gets the rows of a few
+neighbouring hosts, so the nodes' data differ. An error is the worst of p50, p90, p99 and p99.9.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+from datasketches import kll_doubles_sketch, tdigest_double
+from ddsketch import DDSketch
+from ddsketch.pb.proto import DDSketchProto
+
+from benchmarks.measuring import Row
+from dkde_node._density.kernels import Floats
+from dkde_node._density.summary import Summary
+from dkde_node._protocol.packing import pack_summary
+from tests.support.exact import quantile_errors
+from tests.support.gossiped import gossiped, joined
+from tests.support.round_trips import NODES, Q, quantiles_of, round_trips
+
+REPEATS = 21  # KLL draws its own random numbers, so its median run is the one reported
+
+
+def run() -> list[Row]:
+    folder = os.environ.get("DKDE_TEST_DATA")
+    if not folder:
+        click.echo("Skipped: DKDE_TEST_DATA does not name a folder of real data sets", err=True)
+        return []
+    values = round_trips(Path(folder))
+    states = gossiped(values, NODES)
+    ours = max(quantile_errors(quantiles_of(kernels, Q), values, Q).max() for kernels in states)
+    sent = Summary(joined(states[0]), values.min()[None], values.max()[None], float(len(values)))
+    our_bytes = len(msgspec.msgpack.encode(pack_summary(sent)))
+
+    def beside(peer: str, error: float, size: int, target: float | None) -> Row:
+        return Row(
+            "worst error of p50 to p99.9 on any of 32 nodes",
+            peer,
+            ours / error,
+            target,
+            accuracy=f"{ours:.2%} against {error:.2%}",
+            figures=f"{our_bytes:,} against {size:,} bytes" if size else "",
+            lower_is_better=True,
+        )
+
+    klls = sorted(_merged(lambda: kll_doubles_sketch(200), values) for _ in range(REPEATS))
+    return [
+        beside("1%", 0.01, 0, 1),
+        beside("merged t-digest (k = 100)", *_merged(lambda: tdigest_double(100), values), 1),
+        beside("merged KLL (k = 200)", *klls[REPEATS // 2], 1),
+        beside("DDSketch (1%)", *_ddsketch(values), None),
+    ]
+
+
+def _merged(
+    empty: Callable[[], tdigest_double | kll_doubles_sketch], values: Floats
+) -> tuple[float, int]:
+    """The error and the bytes of the sketch that a collector ends up with."""
+    merged = empty()
+    for node in range(NODES):
+        sketch = empty()
+        sketch.update(values[node::NODES].copy())
+        merged.merge(sketch)
+    estimates = np.array([merged.get_quantile(q) for q in Q])
+    return quantile_errors(estimates, values, Q).max(), len(merged.serialize())
+
+
+def _ddsketch(values: Floats) -> tuple[float, int]:
+    sketch = DDSketch(relative_accuracy=0.01)  # its merge is exact, so one sketch stands for 32
+    for value in values.tolist():
+        sketch.add(value)
+    estimates = np.array([sketch.get_quantile_value(q) for q in Q])
+    return quantile_errors(estimates, values, Q).max(), DDSketchProto.to_proto(sketch).ByteSize()

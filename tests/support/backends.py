@@ -1,0 +1,14 @@
+"""Run the density's functions on the numpy loops, whichever were chosen at import."""
+
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+from dkde_node._density import evaluation, numpy_loops, reduction, summarising
+
+
+@contextmanager
+def on_numpy():
+    with ExitStack() as stack:
+        for module in (evaluation, reduction, summarising):
+            stack.enter_context(patch.object(module, "loops", numpy_loops))
+        yield
