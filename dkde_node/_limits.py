@@ -33,6 +33,9 @@ MAX_GRID_POINTS = 262_144  # 512 by 512
 MAX_QUANTILES = 1_000
 MAX_DRAWS = 100_000
 MAX_SPARSE_KERNELS = 128
+MAX_POSTERIORS = 2_000_000  # points × classes
+MAX_QUERY_WORK = 30_000_000_000  # points × the cost of each, which is about its nanoseconds
+MAX_WRAPPED_ARCS = 4  # periodic columns in which one box passes through 0
 MAX_SPARSE_COLUMNS = 100  # of the scikit-learn estimators, which make no Mixture
 
 # Files.
@@ -45,6 +48,7 @@ MAX_JSON_DEPTH = 100  # of one NDJSON line
 
 # Experiments.
 MAX_EXPERIMENT_RUNS = 10_000
+MAX_EXPERIMENT_VALUE = 1e4  # in a file given with --data; the widths presume a scale near 1
 MAX_EXPERIMENT_NODES = 10_000
 
 # The simulator.

@@ -15,6 +15,7 @@ from dkde_node._density.kernels import Floats, Kernels
 class Truth:
     draw: Callable[[np.random.Generator, int], Floats]
     logpdf: Callable[[Floats], Floats]
+    kernels: Kernels | None = None  # if it is a Gaussian mixture
 
 
 def _equal_gaussians(means: Floats, variances: Floats) -> Truth:
@@ -25,7 +26,7 @@ def _equal_gaussians(means: Floats, variances: Floats) -> Truth:
         return means[picks] + np.sqrt(variances[picks]) * rng.standard_normal((rows, columns))
 
     kernels = Kernels(np.full(count, 1 / count), means, variances[:, :, None] * np.eye(columns))
-    return Truth(draw, Evaluator(kernels).logpdf)
+    return Truth(draw, Evaluator(kernels).logpdf, kernels)
 
 
 def _draw_gaussian_and_laplacian(rng: np.random.Generator, rows: int) -> Floats:
