@@ -18,6 +18,12 @@ class Experiment:
 
 
 EXPERIMENTS = {
+    "convergence": Experiment("gossip.convergence:convergence", "the factor 0.303", ("nodes",)),
+    "gossip-1d": Experiment("gossip.accuracy:one_column", "200 nodes with one row each"),
+    "gossip-2d": Experiment("gossip.accuracy:two_columns", "600 nodes, in two columns"),
+    "reduction": Experiment("gossip.reduction:reduction", "accuracy against message size"),
+    "newscast-em": Experiment("gossip.newscast:newscast_em", "kernels beside gossiped EM"),
+    "failures": Experiment("gossip.failures:failures", "5% to 30% of the nodes crash each cycle"),
     "sparse-1d": Experiment("sparse_densities:one_column", "5 kernels for 100 rows", ("runs",)),
     "sparse-2d": Experiment("sparse_densities:two_columns", "8 kernels for 500 rows", ("runs",)),
     "sparse-6d": Experiment("sparse_densities:six_columns", "10 kernels for 600 rows", ("runs",)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -57,17 +57,21 @@ class Rows:
     def columns(self) -> int:
         return int(self.values.shape[1])
 
-    def dealt(self, nodes: int, split: Split, rng: np.random.Generator) -> list[Rows]:
+    def dealt(self, nodes: int, split: Split = "random", random_seed: int = 0) -> list[Rows]:
         """Equal shares: shuffled, in the rows' own order, or sorted by the first column."""
         order = np.arange(len(self))
         if split == "random":
-            rng.shuffle(order)
+            np.random.default_rng(random_seed).shuffle(order)
         elif split == "sorted":
             order = np.argsort(self.values[:, 0], kind="stable")
         return [self[share] for share in np.array_split(order, nodes)]
 
-    def by_label(self) -> dict[Label, Rows]:
-        return {label: self[self.labels == label] for label in dict.fromkeys(self.labels)}
+    def grouped(self, keys: Iterable[Label]) -> dict[Label, Rows]:
+        """The rows under each key, given one key a row."""
+        places: dict[Label, list[int]] = {}
+        for place, key in enumerate(keys):
+            places.setdefault(key, []).append(place)
+        return {key: self[np.array(group)] for key, group in places.items()}
 
 
 def plain_columns(count: int) -> tuple[Column, ...]:
@@ -85,7 +89,7 @@ def streams_of(
         label: Summary.of_rows(
             columns, part.values, part.weights, settings.stored_kernels, settings.merge_cost
         )
-        for label, part in rows.by_label().items()
+        for label, part in rows.grouped(rows.labels).items()
     }
     return Streams([Stream(name, Definition(columns), 0, summaries)])
 

@@ -54,6 +54,7 @@ class Simulation:
         pooled = Rows.pooled(shards)
         scenario.check_size(len(pooled), pooled.columns, len(set(pooled.labels) - {None}))
         self._scenario = scenario
+        self._sizes = [len(shard) for shard in shards]
         self._rng = np.random.default_rng(scenario.random_seed)
         peers, settings = scenario.peers(self._rng), scenario.settings
         self.reference = Reference(pooled, scenario.bandwidth, scenario.random_seed)
@@ -105,6 +106,10 @@ class Simulation:
         alive = [host for host in hosts if host.state == "up"]
         held = (kernels_in(host.node.estimation.ledger.mass.streams) for host in alive)
         return [kernels for kernels in held if kernels][: self._scenario.measured_nodes]
+
+    def surviving_rows(self) -> Rows:
+        alive = np.array([host.state == "up" for host in self._hosts])
+        return self.reference.rows[alive.repeat(self._sizes)]
 
     def _set_links(self, faults: Faults) -> None:
         network, hosts = self.network, self._hosts

@@ -1,0 +1,41 @@
+"""A user's table as rows to simulate. Rows that a node would reject are left out and counted."""
+
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._density.columns import faults
+from dkde_node._density.definition import Label
+from dkde_node._errors import InputError
+from dkde_node._simulator.data import Rows, plain_columns
+from dkde_node._tables.options import ReadOptions
+from dkde_node._tables.reading import read_table
+
+
+def read_rows(
+    path: Path, options: ReadOptions, by: str | None
+) -> tuple[Rows, list[Label] | None, list[str]]:
+    """The usable rows, each one's value in the column `by`, and what the user should be told."""
+    table, batch = read_table(path, replace(options, label=by) if by else options)
+    owners, labels = (batch.labels, None) if by else (None, batch.labels)
+    if by and options.label:
+        if not options.columns:
+            raise InputError("--by together with --label needs --columns too")
+        labels = read_table(path, options)[1].labels
+    rows = Rows.of(batch.values, batch.weights, labels)
+
+    usable = (rows.weights >= limits.MIN_WEIGHT) & (rows.weights <= limits.MAX_WEIGHT)
+    for faulty in faults(plain_columns(rows.columns), rows.values).values():
+        usable &= ~faulty
+    if owners is not None:
+        usable &= np.array([owner is not None for owner in owners], dtype=bool)
+        owners = list(compress(owners, usable))
+    if not usable.any():
+        raise InputError(f"{path}: no row has a usable number in every column; check --columns")
+    notes = table.notes
+    if left_out := int((~usable).sum()):
+        notes.append(f"{path}: left out {left_out:,} of {len(rows):,} rows as missing or unusable")
+    return rows[usable], owners, notes
