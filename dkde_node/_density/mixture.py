@@ -2,23 +2,58 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dkde_node._density.definition import BandwidthRule
-from dkde_node._density.evaluation import Evaluator
+from dkde_node._density import arguments
+from dkde_node._density.bandwidth.choosing import choose_bandwidth
+from dkde_node._density.box import box_probability
+from dkde_node._density.cholesky import roots
+from dkde_node._density.conditioning import conditioned
+from dkde_node._density.definition import BandwidthRule, Column
+from dkde_node._density.density import Density
+from dkde_node._density.folding import Range
 from dkde_node._density.kernels import Floats, Kernels, MergeCost
+from dkde_node._density.quantile_table import QuantileTable
 from dkde_node._density.reduction import reduce_kernels
+from dkde_node._density.smooth_cdf import SmoothCdf
 from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.tail import Tail
+from dkde_node._errors import InputError
+
+_PLAIN = Column("plain")
+_SINGULAR = 1e-7  # of a standard deviation, what the other columns leave unexplained
 
 
-def _rows(values: ArrayLike) -> Floats:
-    rows = np.array(values, dtype=float, ndmin=1)
-    return rows[:, None] if rows.ndim == 1 else rows
+@dataclass(frozen=True, slots=True)
+class _Origin:
+    """What is known of the rows behind the kernels."""
+
+    count: float
+    size: float  # the effective number of rows
+    extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
+    bandwidth: Floats | None = None  # what smoothing has added to them
 
 
 class Mixture:
-    """An immutable mixture of Gaussian kernels with full covariances."""
+    """An immutable mixture of Gaussian kernels: f(x) = Σ wᵢ·N(x; meanᵢ, covarianceᵢ).
+
+    `weights` is (k,), `means` is (k, d) and `covariances` is (k, d, d); for one column all three
+    may be flat. `count` is the number of rows that the mixture stands for, by default the sum of
+    the weights. A sample is a kernel of zero covariance, so a mixture made from samples has
+    quantiles at once, and a density after `smooth`. Columns are numbered from 0.
+
+    >>> data = Mixture.from_samples([4, 6, 8])
+    >>> data.quantile([0.5]).tolist()
+    [6.0]
+    >>> data.smooth(1.0).pdf([6]).round(4).tolist()
+    [0.169]
+    """
 
     def __init__(
         self,
@@ -27,62 +62,294 @@ class Mixture:
         covariances: ArrayLike,
         count: float | None = None,
     ) -> None:
-        masses, centres = np.array(weights, dtype=float), _rows(means)
-        shape = (*centres.shape, centres.shape[1])
-        spreads = np.array(covariances, dtype=float).reshape(shape)
-        self._kernels = Kernels(masses / masses.sum(), centres, spreads)
-        self._count = float(masses.sum() if count is None else count)
+        kernels = arguments.kernels(weights, means, covariances)
+        total = arguments.finite("count", kernels.weight if count is None else count)
+        if total.ndim or total <= 0:
+            raise InputError(f"`count` must be a positive number, not {count!r}")
+        fractions = kernels.weights / kernels.weight
+        self._hold(kernels, _Origin(float(total), max(float(total), 1 / (fractions @ fractions))))
 
     @classmethod
     def from_samples(
-        cls, samples: ArrayLike, max_kernels: int = 256, *, weights: ArrayLike | None = None
+        cls,
+        samples: ArrayLike,
+        max_kernels: int = 256,
+        *,
+        weights: ArrayLike | None = None,
+        cost: MergeCost = "balanced",
     ) -> Mixture:
-        masses = None if weights is None else np.array(weights, dtype=float)
-        kernels = summarise_rows(_rows(samples), masses, max_kernels)
-        return cls(kernels.weights, kernels.means, kernels.covariances)
+        """At most `max_kernels` kernels with the samples' exact weight, mean and covariance.
+
+        >>> Mixture.from_samples([0, 100], weights=[9, 1]).cdf([50]).tolist()
+        [0.9]
+        """
+        rows = arguments.table("samples", samples)
+        masses, count, size = None, float(len(rows)), float(len(rows))
+        if weights is not None:
+            masses = arguments.weights(weights, len(rows))
+            rows, masses, count = rows[masses > 0], masses[masses > 0], float(masses.sum())
+            size = 1 / float(np.square(masses / count).sum())
+        limit = arguments.whole("max_kernels", max_kernels, 1)
+        kernels = summarise_rows(rows, masses, limit, _cost(cost))
+        extremes = np.array([(values.min(), values.max()) for values in rows.T]).T
+        return cls._of(kernels, _Origin(count, size, extremes))
 
     @property
     def weights(self) -> Floats:
+        """(k,), summing to 1."""
         return self._kernels.weights
 
     @property
     def means(self) -> Floats:
+        """(k, d)."""
         return self._kernels.means
 
     @property
     def covariances(self) -> Floats:
+        """(k, d, d)."""
         return self._kernels.covariances
 
     @property
     def count(self) -> float:
-        return self._count
+        """The total weight of the rows that the mixture stands for."""
+        return self._origin.count
+
+    @property
+    def mean(self) -> Floats:
+        """μ = Σ wᵢ·meanᵢ, of shape (d,)."""
+        return self._kernels.moments()[0]
+
+    @property
+    def covariance(self) -> Floats:
+        """Σ wᵢ·(covarianceᵢ + (meanᵢ − μ)(meanᵢ − μ)ᵀ), of shape (d, d).
+
+        >>> Mixture.from_samples(1.7e12 + np.arange(10)).covariance.round(9).tolist()
+        [[8.25]]
+        """
+        return self._kernels.moments()[1]
 
     def __len__(self) -> int:
         return len(self._kernels)
 
+    def __repr__(self) -> str:
+        return f"<Mixture: kernels={len(self)}, columns={self._columns}, count={self.count:g}>"
+
     def reduce(self, max_kernels: int, cost: MergeCost = "balanced") -> Mixture:
-        kernels = reduce_kernels(self._kernels, max_kernels, cost)
-        return Mixture(kernels.weights, kernels.means, kernels.covariances, self._count)
+        """Merge the cheapest pairs, keeping weight, mean and covariance. Takes O(k²·d) time.
+
+        With δ between two means, "closest" costs ‖δ‖ and "balanced" w₁w₂/(w₁+w₂)·‖δ‖⁶.
+
+        >>> Mixture.from_samples([0, 2]).reduce(1).covariances.tolist()
+        [[[1.0]]]
+        """
+        limit = arguments.whole("max_kernels", max_kernels, 1)
+        return self._of(reduce_kernels(self._kernels, limit, _cost(cost)), self._origin)
 
     def smooth(self, bandwidth: BandwidthRule | ArrayLike = "auto") -> Mixture:
-        if isinstance(bandwidth, str):
-            from dkde_node._density.bandwidth import choose_bandwidth
+        """Add a matrix H to every covariance, which makes a kernel density estimate.
 
-            matrix = choose_bandwidth(self._kernels, self._count, bandwidth).matrix
+        Give H itself, standard deviations (one per column, or one for all), or a rule: "auto" (a
+        plug-in rule), "scott" or "silverman". The rules depend on `count`.
+
+        >>> Mixture.from_samples([[0, 0]]).smooth([1, 2]).covariances.tolist()
+        [[[1.0, 0.0], [0.0, 4.0]]]
+        """
+        origin = self._origin
+        if not isinstance(bandwidth, str):
+            matrix = arguments.bandwidth(bandwidth, self._columns)
+        elif bandwidth in get_args(BandwidthRule):
+            rule: BandwidthRule = bandwidth  # type: ignore[assignment]
+            matrix = choose_bandwidth(self._kernels, origin.size, rule).matrix
         else:
-            matrix = np.array(bandwidth, dtype=float)
-            if matrix.ndim < 2:
-                matrix = np.eye(self._kernels.columns) * matrix**2
-        return Mixture(self.weights, self.means, self.covariances + matrix, self._count)
+            raise InputError(f"unknown rule {bandwidth!r}; choose auto, scott or silverman")
+        added = matrix if origin.bandwidth is None else origin.bandwidth + matrix
+        return self._of(
+            self._kernels.widened(matrix), _Origin(origin.count, origin.size, None, added)
+        )
 
     def logpdf(self, points: ArrayLike) -> Floats:
-        return Evaluator(self._kernels).logpdf(_rows(points))
+        """log f at each row, finite however far it is; NaN for a row that is not finite.
+
+        Takes O(k·d²) time a row.
+
+        >>> Mixture([1], [0], [1]).logpdf([50]).round(3).tolist()
+        [-1250.919]
+        """
+        return self._density.logpdf(arguments.points(points, self._columns))
 
     def pdf(self, points: ArrayLike) -> Floats:
+        """f at each row."""
         return np.exp(self.logpdf(points))
 
+    def tail(self, points: ArrayLike) -> Floats:
+        """P(f(X) < f(x)) at each row x: small means unusual. It is the same each time.
+
+        X is a fresh row like the data if the mixture was smoothed, and else a draw from f.
+
+        >>> Mixture([1], [0], [1]).tail([0, 1.96]).round(2).tolist()
+        [1.0, 0.05]
+        """
+        return self._tail.score(self.logpdf(points))
+
+    def cdf(self, values: ArrayLike, column: int | None = None) -> Floats:
+        """P(X ≤ x) = Σ wᵢ·Φ((x − meanᵢ)/σᵢ) in one column, in the shape of `values`.
+
+        Straight from samples, kernels end at the exact extremes, and a lone row of continuous data
+        is a short ramp, so that `quantile` is the exact inverse.
+
+        >>> Mixture([1], [0], [4]).cdf([0, 2]).round(4).tolist()
+        [0.5, 0.8413]
+        """
+        places = arguments.numbers("values", values)
+        return self._distribution(column).cdf(places.ravel()).reshape(places.shape)
+
+    def quantile(self, q: ArrayLike, column: int | None = None) -> Floats:
+        """The least x with cdf(x) ≥ q in one column, in the shape of `q`. It is always finite.
+
+        >>> Mixture.from_samples([12] * 6 + [9000] * 4).quantile([0, 0.5, 1]).tolist()
+        [12.0, 12.0, 9000.0]
+        """
+        levels = arguments.numbers("q", q)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise InputError("`q` must lie from 0 to 1; the 99th percentile is 0.99")
+        return self._distribution(column).quantile(levels.ravel()).reshape(levels.shape)
+
+    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None) -> float:
+        """P(lower ≤ X ≤ upper), with one bound per column; None or infinity leaves a side open.
+
+        >>> round(Mixture([1], [[0, 0]], [np.eye(2)]).probability(lower=[0, 0]), 6)
+        0.25
+        """
+        low, high = self._side("lower", lower, -np.inf), self._side("upper", upper, np.inf)
+        if (low > high).any():
+            raise InputError("`lower` is above `upper`; swap them")
+        cut = np.flatnonzero((low > -np.inf) | (high < np.inf)).tolist()
+        if not cut:
+            return 1.0
+        if len(cut) == 1 and isinstance(table := self._distribution(cut[0]), QuantileTable):
+            return table.between(low[cut[0]], high[cut[0]])
+        return box_probability(self._kernels.marginal(cut), low[cut], high[cut])
+
+    def marginal(self, columns: int | Sequence[int]) -> Mixture:
+        """The mixture of those columns, in that order, with the others integrated out.
+
+        >>> Mixture.from_samples([[1, 2, 3]]).marginal([2, 0]).means.tolist()
+        [[3.0, 1.0]]
+        """
+        keep = [self._index(column) for column in np.atleast_1d(columns).tolist()]
+        if not keep or len(set(keep)) < len(keep):
+            raise InputError("name one or more columns, each once")
+        origin = self._origin
+        if origin.extremes is not None:
+            origin = replace(origin, extremes=origin.extremes[:, keep])
+        if origin.bandwidth is not None:
+            origin = replace(origin, bandwidth=origin.bandwidth[np.ix_(keep, keep)])
+        return self._of(self._kernels.marginal(keep), origin)
+
+    def conditional(self, given: Mapping[int, float]) -> Mixture:
+        """The mixture of the other columns a, where the columns b have the given values v.
+
+        A kernel gets the weight w·N(v; mean_b, C_bb), the mean mean_a + C_ab·C_bb⁻¹·(v − mean_b)
+        and the covariance C_aa − C_ab·C_bb⁻¹·C_ba.
+
+        >>> Mixture([1], [[0, 0]], [[[1, 0.5], [0.5, 1]]]).conditional({1: 2}).means.tolist()
+        [[1.0]]
+        """
+        if not isinstance(given, Mapping):
+            raise InputError("`given` maps column numbers to values, as in {1: 3.5}")
+        values = arguments.finite("given", list(given.values())).ravel().tolist()
+        places = dict(zip(map(self._index, given), values, strict=False))
+        if len(places) != len(values) or not 0 < len(places) < self._columns:
+            raise InputError("give one value for each of some columns, and leave at least one free")
+        self.marginal(list(places))._require_density()
+        kernels = conditioned(self._kernels, [Range()] * self._columns, places)
+        return self._of(kernels, _Origin(self.count, self._origin.size))
+
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
+        """(n, d) random rows.
+
+        >>> Mixture([1], [[0, 0]], [np.eye(2)]).sample(5, seed=1).shape
+        (5, 2)
+        """
         rng = np.random.default_rng(seed)
-        chosen = rng.choice(len(self), n, p=self.weights)
-        noise = rng.standard_normal((n, self._kernels.columns, 1))
-        return self.means[chosen] + (np.linalg.cholesky(self.covariances)[chosen] @ noise)[:, :, 0]
+        owners = rng.choice(len(self), arguments.whole("n", n, 0), p=self.weights)
+        rows = rng.standard_normal((n, self._columns))
+        factors = roots(self.covariances)
+        for at in reversed(range(self._columns)):  # so that the noise to the left is still whole
+            rows[:, at] = (factors[owners, at, : at + 1] * rows[:, : at + 1]).sum(axis=1)
+        return rows + self.means[owners]
+
+    @classmethod
+    def _of(cls, kernels: Kernels, origin: _Origin) -> Mixture:
+        mixture = cls.__new__(cls)
+        mixture._hold(kernels, origin)
+        return mixture
+
+    def _hold(self, kernels: Kernels, origin: _Origin) -> None:
+        arrays = kernels.weights / kernels.weight, kernels.means.copy(), kernels.covariances.copy()
+        for array in arrays:
+            array.flags.writeable = False
+        self._kernels, self._origin, self._columns = Kernels(*arrays), origin, kernels.columns
+        self._distributions: dict[int, QuantileTable | SmoothCdf] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy is made afresh, so that it is read-only too and leaves the caches behind."""
+        return self._of, (self._kernels, self._origin)
+
+    def _require_density(self) -> None:
+        # A bandwidth vouches for kernels that are too long and thin for rounding to tell.
+        added = self._origin.bandwidth
+        if not (_definite(self.covariances) or (added is not None and _definite(added[None]))):
+            raise InputError(
+                "some kernels have no spread, as samples do, so there is no density yet; "
+                "call smooth() first"
+            )
+
+    @cached_property
+    def _density(self) -> Density:
+        self._require_density()
+        return Density(self._kernels, [_PLAIN] * self._columns)
+
+    @cached_property
+    def _tail(self) -> Tail:
+        added = self._origin.bandwidth
+        if added is None or not _definite(added[None]):
+            return Tail.of_density(self._density)
+        return Tail.of_data(self._density, self._kernels.widened(-added), self._origin.size, added)
+
+    def _index(self, column: int) -> int:
+        if arguments.whole("column", column, -self._columns) >= self._columns:
+            raise InputError(f"there is no column {column}; choose from 0 to {self._columns - 1}")
+        return int(column) % self._columns
+
+    def _distribution(self, column: int | None) -> QuantileTable | SmoothCdf:
+        if column is None and self._columns > 1:
+            raise InputError(f"the mixture has {self._columns} columns; say which with `column`")
+        at, extremes = self._index(column or 0), self._origin.extremes
+        if at not in self._distributions:
+            kernels = self._kernels.marginal([at])
+            self._distributions[at] = (
+                SmoothCdf(kernels, _PLAIN)
+                if extremes is None
+                else QuantileTable(kernels, _PLAIN, tuple(extremes[:, at]), self._origin.size)
+            )
+        return self._distributions[at]
+
+    def _side(self, name: str, bounds: ArrayLike | None, open_: float) -> Floats:
+        if bounds is None:
+            return np.full(self._columns, open_)
+        side = np.atleast_1d(arguments.numbers(name, bounds))
+        if side.shape != (self._columns,):
+            raise InputError(f"`{name}` has the shape {side.shape}; give one bound per column")
+        return np.where(np.isnan(side), open_, side)
+
+
+def _cost(cost: MergeCost) -> MergeCost:
+    if cost not in get_args(MergeCost):
+        raise InputError(f"unknown cost {cost!r}; choose balanced or closest")
+    return cost
+
+
+def _definite(covariances: Floats) -> bool:
+    spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+    return bool((roots(covariances).diagonal(axis1=1, axis2=2) > _SINGULAR * spreads).all())

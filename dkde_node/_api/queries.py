@@ -1,0 +1,162 @@
+"""The table of queries on a stream. The daemon serves it, and a snapshot answers it offline."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+
+from dkde_node._api import answers
+from dkde_node._api import query_shapes as shapes
+from dkde_node._api.classify import classify
+from dkde_node._api.drift import drift
+from dkde_node._api.query_string import QueryString
+from dkde_node._api.rows import decode_json
+from dkde_node._api.view import Views
+
+
+def _never(views: Views, parameters: Struct, body: Struct | None) -> bool:
+    return False
+
+
+class Query:
+    """One query: its route, its shapes, and how to answer it.
+
+    `run(views, parameters, body)` gives the answer. `is_quick`, with the same arguments, says
+    whether that will take well under a millisecond.
+    """
+
+    def __init__(
+        self,
+        run: Callable[[Views, Any, Any], Struct],
+        path: str,
+        summary: str,
+        parameters: type[Struct],
+        answer: type[Struct],
+        body: type[Struct] | None = None,
+        is_quick: Callable[[Views, Any, Any], bool] = _never,
+    ) -> None:
+        self.name, self.path, self.summary = run.__name__, path, summary
+        self.method: Literal["GET", "POST"] = "GET" if body is None else "POST"
+        self.parameters, self.body, self.answer = parameters, body, answer
+        self.run, self.is_quick = run, is_quick
+        self._query_string = QueryString(parameters)
+
+    def parse_parameters(self, pairs: Iterable[tuple[str, str]]) -> Struct:
+        return self._query_string.parse(pairs)
+
+    def parse_body(self, data: bytes) -> Struct | None:
+        return None if self.body is None else decode_json(data, self.body)
+
+
+QUERIES: dict[str, Query] = {
+    query.name: query
+    for query in (
+        Query(
+            answers.summary,
+            "",
+            "Describe the stream and its data",
+            shapes.Parameters,
+            shapes.SummaryAnswer,
+        ),
+        Query(
+            answers.mixture,
+            "/mixture",
+            "Export the kernels and the bandwidth",
+            shapes.Parameters,
+            shapes.MixtureAnswer,
+        ),
+        Query(
+            answers.pdf,
+            "/pdf",
+            "The density at a point",
+            shapes.PdfParameters,
+            shapes.PdfAnswer,
+            is_quick=answers.pdf_is_quick,
+        ),
+        Query(
+            answers.pdf_batch,
+            "/pdf",
+            "The density at many points",
+            shapes.Parameters,
+            shapes.PdfAnswer,
+            shapes.PointsBody,
+        ),
+        Query(
+            answers.grid,
+            "/grid",
+            "The density of one or two columns on a grid",
+            shapes.GridParameters,
+            shapes.GridAnswer,
+        ),
+        Query(
+            answers.quantiles,
+            "/quantiles",
+            "Quantiles of a column",
+            shapes.QuantilesParameters,
+            shapes.QuantilesAnswer,
+            is_quick=answers.table_is_quick,
+        ),
+        Query(
+            answers.cdf,
+            "/cdf",
+            "The share of a column at or below each value",
+            shapes.CdfParameters,
+            shapes.CdfAnswer,
+            is_quick=answers.table_is_quick,
+        ),
+        Query(
+            answers.probability,
+            "/probability",
+            "The probability of a box",
+            shapes.ProbabilityParameters,
+            shapes.ProbabilityAnswer,
+            shapes.BoxBody,
+        ),
+        Query(
+            answers.score,
+            "/score",
+            "How unusual each point is",
+            shapes.Parameters,
+            shapes.ScoreAnswer,
+            shapes.PointsBody,
+        ),
+        Query(
+            classify,
+            "/classify",
+            "The likeliest class of each point",
+            shapes.BaseParameters,
+            shapes.ClassifyAnswer,
+            shapes.ClassifyBody,
+        ),
+        Query(
+            answers.draw,
+            "/draw",
+            "Random rows from the density",
+            shapes.DrawParameters,
+            shapes.DrawAnswer,
+        ),
+        Query(
+            drift,
+            "/drift",
+            "How far this node is from the cluster, or the estimate from the baseline",
+            shapes.DriftParameters,
+            shapes.DriftAnswer,
+        ),
+    )
+}
+
+
+def grid_csv(answer: shapes.GridAnswer) -> str:
+    """One line per grid point. A name that a spreadsheet would run as a formula gets a quote."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    risky = ("=", "+", "-", "@")
+    names = [f"'{name}" if name.lstrip().startswith(risky) else name for name in answer.columns]
+    writer.writerow([*names, "pdf"])
+    heights = np.ravel(np.array(answer.pdf)).tolist()
+    writer.writerows((*at, pdf) for at, pdf in zip(product(*answer.axes), heights, strict=True))
+    return text.getvalue()

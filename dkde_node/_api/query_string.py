@@ -1,0 +1,102 @@
+"""Read the pairs of a query string into a struct, by the types of its fields.
+
+A list is written with commas, by repeating its name, or both. A list of text takes repeats only,
+since text may hold commas; in a list of lists each repeat is one inner list. A dict `given` is
+written as `given.KEY=VALUE`.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from dkde_node._errors import InputError
+
+P = TypeVar("P", bound=msgspec.Struct)
+
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def _truth(text: str) -> bool:
+    return _TRUTHS[text.lower()]
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+def _word_or_numbers(text: str) -> str | list[float]:
+    return text if text in ("auto", "scott", "silverman") else _numbers(text)
+
+
+# How a field's text is read, whether repeats add to it, and what it is called in an error.
+_Reader = tuple[Callable[[str], Any], bool, str]
+
+
+def _reader(kind: inspect.Type) -> _Reader:
+    match kind:
+        case inspect.Metadata(type=inner):
+            return _reader(inner)
+        case inspect.UnionType(types=types):
+            options = [option for option in types if not isinstance(option, inspect.NoneType)]
+            if len(options) == 1:
+                return _reader(options[0])
+            return _word_or_numbers, False, "auto, scott, silverman, or numbers with commas between"
+        case inspect.ListType(item_type=inspect.StrType()):
+            return lambda text: [text], True, "text"
+        case inspect.ListType(item_type=inspect.ListType()):
+            return lambda text: [_numbers(text)], True, "numbers with commas between"
+        case inspect.ListType():
+            return _numbers, True, "numbers with commas between"
+        case inspect.IntType():
+            return int, False, "a whole number"
+        case inspect.BoolType():
+            return _truth, False, "true or false"
+        case inspect.DictType():
+            return float, False, "a number"
+    return str, False, "text"
+
+
+class QueryString(Generic[P]):
+    def __init__(self, shape: type[P]) -> None:
+        self._shape = shape
+        info = inspect.type_info(shape)
+        assert isinstance(info, inspect.StructType)
+        self._readers = {field.name: _reader(field.type) for field in info.fields}
+        self._given = self._readers.pop("given", None)
+
+    def parse(self, pairs: Iterable[tuple[str, str]]) -> P:
+        fields: dict[str, Any] = {}
+        for name, text in pairs:
+            target, key, reader = fields, name, self._readers.get(name)
+            if reader is None:
+                if self._given is None or not name.startswith("given."):
+                    known = [*self._readers, *(["given.COLUMN"] if self._given else [])]
+                    raise InputError(
+                        f"unknown parameter {name[:80]!r}; this query takes {', '.join(known)}"
+                    )
+                target, key, reader = fields.setdefault("given", {}), name[6:], self._given
+            read, adds, expected = reader
+            try:
+                value = read(text)
+            except (ValueError, KeyError):
+                raise InputError(f"`{name[:80]}` must be {expected}, not {text[:80]!r}") from None
+            if key not in target:
+                target[key] = value
+            elif adds:
+                target[key] += value
+            else:
+                raise InputError(f"`{name[:80]}` is given twice; give it once")
+        try:
+            return msgspec.convert(fields, self._shape)
+        except msgspec.ValidationError as error:
+            raise InputError(self._explained(str(error))) from None
+
+    def _explained(self, error: str) -> str:
+        """msgspec's complaint, followed by what the parameter is for."""
+        complaint = error.replace("`$.", "`").replace("Object missing required field", "missing")
+        properties = msgspec.json.schema(self._shape)["$defs"][self._shape.__name__]["properties"]
+        name = complaint.rpartition(" `")[2].rstrip("`").partition("[")[0]
+        field = properties.get(name, {})
+        return f"bad parameter: {complaint[:300]}. {field.get('description', '')}".rstrip()

@@ -1,0 +1,108 @@
+"""Check the arrays that users hand to `Mixture`, and say what is wrong with them."""
+
+import operator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dkde_node import _limits as limits
+from dkde_node._density.kernels import SMALLEST_WEIGHT, Floats, Kernels
+from dkde_node._errors import InputError, LimitError
+
+_ROUNDING = 1e-8  # in correlations
+
+
+def numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"`{name}` must be an array of numbers: {error}") from None
+
+
+def finite(name: str, values: ArrayLike, largest: float = limits.MAX_MAGNITUDE) -> Floats:
+    array = numbers(name, values)
+    if array.size and not -largest <= array.min() <= array.max() <= largest:
+        raise InputError(
+            f"`{name}` holds a value that is missing, infinite or beyond ±{largest:g}; drop it"
+        )
+    return array
+
+
+def whole(name: str, value: int, least: int) -> int:
+    if not hasattr(value, "__index__") or value < least:
+        raise InputError(f"`{name}` must be a whole number from {least} up, not {value!r}")
+    return operator.index(value)
+
+
+def table(name: str, values: ArrayLike) -> Floats:
+    """One or more finite rows. A flat array is one column."""
+    rows = finite(name, values)
+    rows = rows[:, None] if rows.ndim == 1 else rows
+    if rows.ndim != 2 or not rows.size:
+        raise InputError(f"`{name}` has the shape {rows.shape}; give (rows, columns), not empty")
+    if rows.shape[1] > limits.MAX_COLUMNS:
+        raise LimitError(
+            f"`{name}` has {rows.shape[1]} columns, and the limit is {limits.MAX_COLUMNS}; "
+            "arrays are (rows, columns), so it may need transposing"
+        )
+    return rows
+
+
+def points(values: ArrayLike, columns: int) -> Floats:
+    """Rows of that many columns; with several columns, a flat array is one row."""
+    rows = numbers("points", values)
+    if rows.ndim < 2:
+        rows = rows.reshape((-1, 1) if columns == 1 else (1, -1))
+    if rows.shape[1:] != (columns,):
+        raise InputError(f"`points` has the shape {rows.shape}; give (rows, {columns})")
+    return rows
+
+
+def weights(values: ArrayLike, count: int) -> Floats:
+    masses = finite("weights", values)
+    if masses.shape != (count,):
+        raise InputError(f"`weights` has the shape {masses.shape}; give {count} in a flat array")
+    if masses.min() < 0 or masses.max() < SMALLEST_WEIGHT:
+        raise InputError("`weights` must not be negative, nor all 0")
+    return masses
+
+
+def covariances(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Symmetric, positive semidefinite matrices. In one column they may be plain variances."""
+    matrices = finite(name, values, 100 * limits.MAX_MAGNITUDE**2)
+    if shape[-1] == 1 and matrices.size == np.prod(shape):
+        matrices = matrices.reshape(shape)
+    if matrices.shape != shape:
+        raise InputError(f"`{name}` has the shape {matrices.shape}; give {shape}")
+    variances = matrices.diagonal(axis1=-2, axis2=-1)
+    spreads = np.sqrt(np.where(variances == 0, 1, np.abs(variances)))
+    with np.errstate(over="ignore"):
+        scaled = np.clip(matrices / spreads[..., :, None] / spreads[..., None, :], -2, 2)
+    if np.abs(scaled - scaled.mT).max() > _ROUNDING:
+        raise InputError(f"`{name}` must be symmetric")
+    if np.linalg.eigvalsh(scaled).min() < -_ROUNDING:
+        raise InputError(f"`{name}` must be positive semidefinite: no variance may be negative")
+    return (matrices + matrices.mT) / 2
+
+
+def kernels(masses: ArrayLike, means: ArrayLike, spreads: ArrayLike) -> Kernels:
+    """Copies of the arrays, without the kernels that weigh nothing."""
+    centres = table("means", means)
+    count, columns = centres.shape
+    checked = weights(masses, count)
+    matrices = covariances("covariances", spreads, (count, columns, columns))
+    kept = checked > 0
+    return Kernels(checked[kept], centres[kept], matrices[kept])
+
+
+def bandwidth(values: ArrayLike, columns: int) -> Floats:
+    """The matrix H, from itself or from standard deviations."""
+    widths = numbers("bandwidth", values)
+    if widths.ndim >= 2:
+        return covariances("bandwidth", widths, (columns, columns))
+    if widths.size not in (1, columns) or (finite("bandwidth", widths) < 0).any():
+        raise InputError(
+            f"`bandwidth` must be a ({columns}, {columns}) matrix, or standard deviations that "
+            "are not negative: one per column, or one for all"
+        )
+    return np.eye(columns) * widths**2
