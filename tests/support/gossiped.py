@@ -27,8 +27,3 @@ def gossiped(rows, nodes=8, seed=0, weights=None):
             arrived = reduce_kernels(halves[peer], SENT)
             states[node] = reduce_kernels(Kernels.union([halves[node], arrived]), KEPT)
     return states
-
-
-def joined(kernels):
-    """What a joiner is handed."""
-    return reduce_kernels(kernels, SENT)

@@ -1,8 +1,8 @@
-"""The first ten normal mixtures of Marron and Wand (1992), and exact errors against them."""
+"""The first ten normal mixtures of Marron and Wand (1992), and errors against them."""
 
 import numpy as np
-
-from dkde_node._density.kernels import Kernels
+from scipy.signal import fftconvolve
+from scipy.stats import norm
 
 # Each component is (weight, mean, standard deviation).
 COMPONENTS = {
@@ -17,7 +17,7 @@ COMPONENTS = {
     "trimodal": [(9 / 20, -6 / 5, 3 / 5), (9 / 20, 6 / 5, 3 / 5), (1 / 10, 0, 1 / 4)],
     "claw": [(1 / 2, 0, 1)] + [(1 / 10, i / 2 - 1, 1 / 10) for i in range(5)],
 }
-GRID = np.linspace(-6, 6, 2401)  # a step of 0.005 integrates Gaussians wider than 0.01 exactly
+GRID, STEP = np.linspace(-6, 6, 6001, retstep=True)  # the narrowest bandwidth tried is about 0.01
 
 
 def draw(name, count, rng):
@@ -26,20 +26,15 @@ def draw(name, count, rng):
     return rng.normal(means[chosen], widths[chosen])[:, None]
 
 
-def density(kernels: Kernels, variance, grid):
-    """The one-column kernels widened by the variance, at each point of the grid."""
-    return _normals(
-        kernels.weights, kernels.means[:, 0], kernels.covariances[:, 0, 0] + variance, grid
-    )
+def true_density(name):
+    return sum(weight * norm.pdf(GRID, mean, width) for weight, mean, width in COMPONENTS[name])
 
 
-def squared_error(name, kernels: Kernels, variance):
-    """The integrated squared error of the kernels widened by the variance."""
-    weights, means, widths = np.array(COMPONENTS[name], dtype=float).T
-    error = density(kernels, variance, GRID) - _normals(weights, means, widths**2, GRID)
-    return np.trapezoid(error**2, GRID)
+def pooled_density(rows, width):
+    """The ordinary kernel estimate on the grid, from the rows binned to it."""
+    counts = np.bincount(np.rint((rows[:, 0] - GRID[0]) / STEP).astype(int), minlength=len(GRID))
+    return fftconvolve(counts / len(rows), norm.pdf(GRID, scale=width), mode="same")
 
 
-def _normals(weights, means, variances, grid):
-    heights = weights / weights.sum() / np.sqrt(2 * np.pi * variances)
-    return np.array([heights @ np.exp(-((x - means) ** 2) / (2 * variances)) for x in grid])
+def squared_error(estimate, truth):
+    return np.trapezoid((estimate - truth) ** 2, GRID)

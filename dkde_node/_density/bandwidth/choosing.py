@@ -95,13 +95,14 @@ def _automatic(
     """H for the free columns, and those of them in which the rounding floor decided."""
     kernels, scales = bulk.kernels.marginal(free), bulk.scales[free]
     units = np.outer(scales, scales)
-    rounding, spacing = np.diag((bulk.floors[free] / scales) ** 2), spacing_floor(kernels)
+    covariance, rounding = covariance / units, np.diag((bulk.floors[free] / scales) ** 2)
 
     # On a grid many pairs cost the same, and last digits, which follow the units, must not choose.
     levelled = Kernels(kernels.weights, kernels.means.round(7), kernels.covariances)
     few = reduce_kernels(levelled, PLUG_IN_KERNELS)
     images = with_images(few, [columns[index] for index in free], bulk.centre[free], scales)
-    best = plug_in(few, images, bulk.size, covariance / units, rounding + spacing_floor(few))
+    best = plug_in(few, images, bulk.size, covariance, rounding + spacing_floor(few, covariance))
 
+    spacing = spacing_floor(kernels, covariance)
     rounded = np.diag(rounding) > np.maximum(np.diag(best), np.diag(spacing))
     return at_least(best, rounding + spacing) * units, np.array(free)[rounded].tolist()

@@ -17,8 +17,10 @@ STEP_WIDTH = 0.6
 STATE_WIDTH = 0.1
 # A constant has no spread to go by, so it is taken to be known to three digits.
 CONSTANT_WIDTH = 1e-3
-# In one column, smoothing by this many times the kernels' own variance hides their spacing.
-SPACING_VARIANCES = 4.0
+# In one column, smoothing by this many times the kernels' own variance leaves a ripple of 3%.
+SPACING_VARIANCES = 1.5
+# A handful of kernels is a model, not a ripple, so that floor stops at this share of the variance.
+MOST_SPACING = 0.05
 
 
 def rounding_floor(kernels: Kernels, size: float, column: Column) -> float:
@@ -51,7 +53,7 @@ def rounding_floor(kernels: Kernels, size: float, column: Column) -> float:
     return max(least, float(width * step * belief**2))
 
 
-def spacing_floor(kernels: Kernels) -> Floats:
+def spacing_floor(kernels: Kernels, covariance: Floats) -> Floats:
     """The least H that hides the spacing of merged kernels, given in comparable units.
 
     With more columns each kernel spans more of the data, so hiding them would blur more than it
@@ -61,8 +63,9 @@ def spacing_floor(kernels: Kernels) -> Floats:
     cap = 2 * max(0, float(weighted_quantile(extents, kernels.weights, 0.75)))
     weights = kernels.weights / kernels.weight
     weights *= np.divide(cap, extents, out=np.ones(len(kernels)), where=extents > cap)
-    typical = np.tensordot(weights, kernels.covariances, axes=1)
-    return SPACING_VARIANCES / kernels.columns**2 * typical
+    floor = np.tensordot(weights, kernels.covariances, axes=1) * SPACING_VARIANCES
+    floor /= kernels.columns**2
+    return floor / max(1, float(np.trace(floor) / np.trace(MOST_SPACING * covariance)))
 
 
 def _repeated_values(kernels: Kernels, size: float) -> tuple[Floats, Floats]:

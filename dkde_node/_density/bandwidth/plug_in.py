@@ -22,6 +22,8 @@ from dkde_node._density.kernels import Floats, Kernels
 FIRST_ORDER = 5
 # Of all densities with one variance, the smoothest needs about 1.17 times the normal's H.
 SMOOTHEST = 1.17
+# Derivatives magnify a ripple, so a pilot keeps this many times the floor.
+PILOT_FLOORS = 2
 
 
 def plug_in(
@@ -32,8 +34,10 @@ def plug_in(
     alike = covariance  # of the normal density that is as rough as the data
     for order in range(FIRST_ORDER, 1, -1):
         pilot = normal.pilot_variance(order, d, size) * alike
-        root = np.linalg.cholesky(at_least(pilot, 2 * floor))
-        by_axis, axes = np.linalg.eigh(_roughness(kernels, images, np.linalg.inv(root), order))
+        root = np.linalg.cholesky(at_least(pilot, PILOT_FLOORS * floor))
+        by_axis, axes = np.linalg.eigh(
+            roughness_matrix(kernels, images, np.linalg.inv(root), order)
+        )
         # Between two bounds a flat density has no roughness, and the estimate may fall below 0.
         by_axis = np.maximum(by_axis, max(by_axis[-1] / 20, 1e-100))
         variance = (normal.roughness(order, d) / by_axis.sum()) ** (1 / (d / 2 + order))
@@ -44,7 +48,7 @@ def plug_in(
     return normal.best_variance(d, size) * alike
 
 
-def _roughness(kernels: Kernels, images: Kernels, whitener: Floats, order: int) -> Floats:
+def roughness_matrix(kernels: Kernels, images: Kernels, whitener: Floats, order: int) -> Floats:
     """(−1)ˢ·∫ f·∇∇ᵀΔˢ⁻¹f for s = order, in the units in which the pilot is I.
 
     Each kernel counts as round, with its mean variance. For a pair at distance δ, with v the sum
