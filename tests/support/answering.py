@@ -9,6 +9,8 @@ from dkde_node._api.queries import QUERIES
 from dkde_node._api.view import Provenance, StreamModel, View
 from dkde_node._density.definition import Column, Definition
 from dkde_node._density.summary import Summary
+from dkde_node._protocol.packing import pack_summary, unpack_summary
+from dkde_node._protocol.streams import Stream
 
 ROUTES = {(query.method, query.path): query for query in QUERIES.values()}
 
@@ -61,3 +63,25 @@ class Asker:
 
 def asker(rows, *arguments, **options):
     return Asker(model_of(rows, *arguments, **options))
+
+
+def gossiped_models(models, cycles=15):
+    """Each node's model after a round, by the exchange's arithmetic and its bytes on the wire."""
+    rng, count, definition = np.random.default_rng(0), len(models), models[0].definition
+    states = [Stream("s", definition, 0, model.summaries) for model in models]
+
+    def changed(state, change):
+        summaries = {label: change(summary) for label, summary in state.summaries.items()}
+        return Stream("s", definition, 0, summaries)
+
+    def sent(summary):
+        return unpack_summary(pack_summary(summary.reduced(128)), definition.columns)
+
+    for caller in list(range(count)) * cycles:
+        callee = (caller + rng.integers(1, count)) % count
+        halves = {n: changed(states[n], lambda s: s.scaled(0.5)) for n in (caller, callee)}
+        for node, peer in ((caller, callee), (callee, caller)):
+            both = halves[node].joined(changed(halves[peer], sent))
+            states[node] = changed(both, lambda s: s.reduced(256))
+    wholes = [changed(state, lambda s: s.scaled(count)) for state in states]
+    return [StreamModel("s", definition, whole.summaries) for whole in wholes]
