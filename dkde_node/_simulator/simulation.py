@@ -10,7 +10,6 @@
 `outcome.reference.kl(kernels)` measures any other kernels, such as a daemon's, in the same way.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -136,12 +135,7 @@ class Simulation:
         return host
 
 
-def simulate(
-    scenario: Scenario, shards: list[Rows], progress: Callable[[float], object] = lambda done: None
-) -> Outcome:
+def simulate(scenario: Scenario, shards: list[Rows]) -> Outcome:
     simulation = Simulation(scenario, shards)
-    cycles = []
-    for cycle in range(1, scenario.cycles + 1):
-        cycles.append(simulation.measured_step())
-        progress(cycle / scenario.cycles)
+    cycles = [simulation.measured_step() for _ in range(scenario.cycles)]
     return Outcome(cycles, simulation.reference)

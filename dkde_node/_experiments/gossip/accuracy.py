@@ -60,7 +60,7 @@ def _report(options: Options, nodes: int, columns: int) -> Report:
         rows,
         partial(_draw_line if columns == 1 else _draw_plane, runs[0]),
         [
-            f"Mean KL is {kl[4]:.1e} after 4 cycles, {kl[6]:.1e} after 6 and {kl[12]:.1e} after 12.",
+            f"Mean KL is {kl[4]:.1e} at cycle 4, {kl[6]:.1e} at 6 and {kl[12]:.1e} at 12.",
             "The paper shows a small error after 4 cycles, and a close estimate after 6.",
         ],
         {"kl_cycle_6": kl[6], "kl_cycle_12": kl[12]},

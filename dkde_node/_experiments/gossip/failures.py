@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from dkde_node._density.kernels import Kernels
+from dkde_node._errors import InputError
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians, parameters_of
 from dkde_node._experiments.report import Cell, Options, Report
 from dkde_node._simulator.drawing import by_cycle
@@ -18,10 +20,15 @@ if TYPE_CHECKING:
 
 _RATES = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
 _CYCLES = 10
+_LEAST_NODES = math.ceil((1 - max(_RATES)) ** -_CYCLES)
 _MEASURED_NODES = 100
 
 
 def failures(options: Options) -> Report:
+    if options.nodes and options.nodes < _LEAST_NODES:
+        raise InputError(
+            f"for any node to outlast the crashes, --nodes must be {_LEAST_NODES} or more"
+        )
     count = options.runs or 1
     base = Scenario(
         options.nodes or 400, _CYCLES, options.random_seed, measured_nodes=_MEASURED_NODES
