@@ -21,6 +21,7 @@ from tests.support.shapes import blobs
 
 ROWS, POINTS = 100_000, 5_000
 CHECKED = 250  # points; a peer that would take many seconds is timed on these alone, and scaled
+SKETCHED = 10_000  # rows; likewise for the density sketch, whose kernel runs in Python
 GRID_SIZES = {1: 1024, 2: 256, 6: 10}  # KDEpy's, along each column
 
 Pdf = Callable[[Floats], Floats]
@@ -50,7 +51,7 @@ def _whitened(draws: Floats) -> tuple[Floats, Floats]:
 
 
 def _scott(rows: Floats) -> float:
-    return float(len(rows) ** (-1 / (rows.shape[1] + 4)))
+    return float(ROWS ** (-1 / (rows.shape[1] + 4)))
 
 
 def _ours(rows: Floats, width: float, kernels: int = 256) -> Pdf:
@@ -114,8 +115,8 @@ class _Trial:
     @classmethod
     def of(cls, fit: Fit, rows: Floats, points: Floats, exact: Floats) -> "_Trial":
         fitted: list[Pdf] = []
-        fit_s = seconds(lambda: fitted.append(fit(rows, _scott(rows))), budget_s=0.1)
-        query_s = seconds(lambda: fitted[0](points), budget_s=0.1) * POINTS / len(points)
+        fit_s = seconds(lambda: fitted.append(fit(rows, _scott(rows))), 0.1) * ROWS / len(rows)
+        query_s = seconds(lambda: fitted[0](points), 0.1) * POINTS / len(points)
         return cls(fit_s, query_s, _error(fitted[0](points[:CHECKED]), exact))
 
     def __str__(self) -> str:
@@ -129,7 +130,7 @@ def _beside_others(rows: Floats, points: Floats) -> list[Row]:
     peers = {
         "scikit-learn KernelDensity (rtol 0.01)": _Trial.of(_tree, rows, few, exact),
         f"KDEpy FFT ({GRID_SIZES[columns]} steps a column)": _Trial.of(_fft, rows, points, exact),
-        "DataSketches density sketch (k = 32)": _Trial.of(_sketch, rows, few, exact),
+        "DataSketches density sketch (k = 32)": _Trial.of(_sketch, rows[:SKETCHED], few, exact),
     }
     return [
         Row(

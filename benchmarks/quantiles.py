@@ -20,7 +20,7 @@ from dkde_node._density.kernels import Floats
 from dkde_node._density.summary import Summary
 from dkde_node._protocol.packing import pack_summary
 from tests.support.exact import quantile_errors
-from tests.support.gossiped import gossiped, joined
+from tests.support.gossiped import SENT, gossiped
 from tests.support.round_trips import NODES, Q, quantiles_of, round_trips
 
 REPEATS = 21  # KLL draws its own random numbers, so its median run is the one reported
@@ -34,8 +34,8 @@ def run() -> list[Row]:
     values = round_trips(Path(folder))
     states = gossiped(values, NODES)
     ours = max(quantile_errors(quantiles_of(kernels, Q), values, Q).max() for kernels in states)
-    sent = Summary(joined(states[0]), values.min()[None], values.max()[None], float(len(values)))
-    our_bytes = len(msgspec.msgpack.encode(pack_summary(sent)))
+    summary = Summary(states[0], values.min()[None], values.max()[None], float(len(values)))
+    our_bytes = len(msgspec.msgpack.encode(pack_summary(summary.reduced(SENT))))
 
     def beside(peer: str, error: float, size: int, target: float | None) -> Row:
         return Row(

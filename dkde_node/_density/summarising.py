@@ -4,13 +4,18 @@ Merging row by row takes time in proportion to rows × kernels. Instead the rows
 as many cells as kernels are wanted, which is quick, and only the cells are merged.
 """
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from dkde_node._density.backend import loops
 from dkde_node._density.kernels import Floats, Kernels, MergeCost
+from dkde_node._density.numpy_loops import Indices
 from dkde_node._density.reduction import reduce_kernels
 
 _BLOCK_ROWS = 1 << 16  # cut at one time, which bounds the working memory
+_RUN_ROWS = 64
 _CELLS_PER_KERNEL = 2  # more take longer to merge, and are no more accurate
 _FEWEST_CELLS = 256
 
@@ -19,18 +24,25 @@ def summarise_rows(
     rows: Floats, weights: Floats | None, limit: int, cost: MergeCost = "balanced"
 ) -> Kernels:
     """At most `limit` kernels with the weight, mean and covariance of the finite (n, d) rows."""
+    rows = np.require(rows, np.float64, "CA")  # `take` would copy any other layout for each block
+    weights = None if weights is None else np.require(weights, np.float64, "CA")
     parts: list[Kernels] = []
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        parts.append(_cells(rows[block], None if weights is None else weights[block], limit))
+    for block in _blocks(len(rows)):
+        masses = None if weights is None else weights.take(block)
+        parts.append(_cells(rows.take(block, axis=0), masses, limit))
         parts = [reduce_kernels(Kernels.union(parts), limit, cost)]
     return parts[0]
 
 
+def _blocks(count: int) -> Iterator[Indices]:
+    """Deal short runs of rows out in turn, so that a block of sorted rows still spans them all."""
+    stride = math.ceil(count / _BLOCK_ROWS) * _RUN_ROWS
+    for start in range(0, stride, _RUN_ROWS):
+        block = np.add.outer(np.arange(start, count, stride), np.arange(_RUN_ROWS)).ravel()
+        yield block[: block.searchsorted(count)]
+
+
 def _cells(rows: Floats, weights: Floats | None, limit: int) -> Kernels:
-    rows = np.require(rows, np.float64, "CA")
-    if weights is not None:
-        weights = np.require(weights, np.float64, "CA")
     count, columns = rows.shape
     cells = max(_CELLS_PER_KERNEL * limit, _FEWEST_CELLS)
     if count <= cells:

@@ -94,3 +94,10 @@ def pairs(request):
 def test_any_order_and_batch_is_within_twice_the_kl_of_greedy_merging(pairs, order, batch):
     rows, truth, greedy = pairs
     assert truth.kl(ingested(ORDERS[order](rows), batch)) <= 2 * greedy
+
+
+def test_a_sorted_batch_of_several_blocks_is_as_accurate_as_a_shuffled_one():
+    rows = blobs(np.random.default_rng(0), 1_000_000, 2)
+    truth = PooledDensity(rows)
+    ascending = summarise_rows(ORDERS["ascending"](rows), None, 256)
+    assert truth.kl(ascending) <= 1.5 * truth.kl(summarise_rows(rows, None, 256))
