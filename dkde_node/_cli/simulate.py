@@ -172,7 +172,7 @@ def simulate(reading: ReadOptions, plot: Path | None, as_json: bool, **given: An
     cycles = [simulation.measured_step() for _ in steps]
     rows, settings = simulation.reference.rows, scenario.protocol
     heading = (
-        f"{scenario.nodes:,} nodes, {len(rows):,} rows of {rows.columns} column(s), "
+        f"{scenario.nodes:,} nodes, {len(rows):,} rows in {rows.columns}-D, "
         f"L = {settings.sent_kernels}, M = {settings.stored_kernels}, {settings.merge_cost} "
         f"merging, topology {scenario.topology}, seed {scenario.random_seed}"
     )
@@ -240,7 +240,7 @@ def _from_file(scenario: "Scenario", reading: ReadOptions, given: dict[str, Any]
 
     rows, owners, notes = read_rows(given["file"], reading, given["by"])
     if owners is None and len(rows) < scenario.nodes:
-        notes.append(f"with {len(rows):,} rows for {scenario.nodes:,} nodes, some hold none")
+        notes.append("there are more nodes than rows, so some take part with none")
     for note in notes:
         click.echo(note, err=True)
     if owners is None:

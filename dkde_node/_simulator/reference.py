@@ -51,6 +51,7 @@ class Reference:
     def kl(self, kernels: Kernels) -> float:
         """KL(p ‖ q) in nats, with p the pooled estimate and q the smoothed kernels."""
         log_ratio = self.smoothed(kernels).logpdf(self._points) - self._log_p
+        log_ratio = np.maximum(log_ratio, -limits.MAX_MAGNITUDE)  # so that its square is finite
         plain = -float(np.mean(self._importance * log_ratio))
         if plain > _LARGE:
             return plain

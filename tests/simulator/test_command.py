@@ -57,6 +57,13 @@ def test_by_makes_a_node_of_each_value_and_unusable_rows_are_counted(table):
     assert "left out 2 of 62 rows" in result.stderr
 
 
+def test_a_wild_reading_leaves_the_figures_finite(tmp_path):
+    path = tmp_path / "wild.csv"
+    path.write_text("\n".join(map(str, [*range(11), 1e99])))
+    [cycle] = document("--nodes 12 --cycles 1 --bandwidth 1", path)["cycles"]
+    assert 1e50 < cycle["kl_var"] < float("inf")
+
+
 def test_each_label_is_a_mixture_of_its_own(table):
     arguments = "--by site --columns x,y -L 8 --cycles 3"
     plain, labelled = (document(arguments + more, table) for more in ("", " --label kind"))

@@ -95,7 +95,7 @@ def _draw_plane(run: _Run, figure: Figure) -> None:
     axis, cycle = np.linspace(-8, 9, 120), _SHOWN_CYCLES[-1]
     points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     heights = [np.exp(density.logpdf(points)) for density in (run.reference, run.one_node[cycle])]
-    levels = heights[0].max() * 0.5 ** np.arange(6, -1, -1)
+    levels = heights[0].max() * 0.5 ** np.arange(6.5, 0, -1)
     titles = "pooled estimate, and the rows", f"one node, cycle {cycle}"
     for axes, height, title in zip((pooled, node), heights, titles, strict=True):
         axes.contour(axis, axis, height.reshape(len(axis), -1), levels, norm="log", linewidths=1)
