@@ -58,6 +58,7 @@ MAX_SIMULATED_ROWS = 2_000_000
 MAX_SIMULATED_BYTES = 16_384 * MIB  # of all the nodes' state, as estimated before the run
 
 # Settings.
+MAX_CONFIG_BYTES = MIB
 MAX_SECRETS = 8  # in one key or token file
 SHORT_SECRET_CHARS = 16  # a shorter secret works, with a warning
 MAX_METRICS_QUANTILES = 20
@@ -74,7 +75,9 @@ MAX_SEEDS = 200
 MAX_LOST_PEERS = 32
 MAX_ADDRESS_CHARS = 300
 MAX_EXCHANGES_PER_ROUND = 100_000  # that one node accepts
-MAX_BUFFERED_MESSAGE_BYTES = 32 * MIB  # apart from REST bodies, so that uploads cannot starve gossip
+MAX_BUFFERED_MESSAGE_BYTES = (
+    32 * MIB
+)  # apart from REST bodies, so that uploads cannot starve gossip
 MAX_CACHED_REPLY_BYTES = 16 * MIB
 MIN_CYCLE_S = 0.005
 MAX_ROUND_S = 3_600

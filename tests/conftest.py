@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.nodes import Cluster
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -22,3 +24,17 @@ def data_dir():
     if not folder:
         pytest.skip("DKDE_TEST_DATA does not name a folder of real data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """Starts real nodes, and kills them when the test ends."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as nodes:
+        yield nodes
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    """One real node that a module's tests share, each under its own stream name."""
+    with Cluster(tmp_path_factory.mktemp("node")) as nodes:
+        yield nodes.start()

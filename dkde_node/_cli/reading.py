@@ -1,6 +1,5 @@
 """The options of every command that reads a table, handed to it as one `ReadOptions`."""
 
-import csv
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from dkde_node._errors import InputError
-from dkde_node._tables.options import WHITESPACE, ReadOptions
+from dkde_node._tables.options import WHITESPACE, ReadOptions, split_columns
 
 _Result = TypeVar("_Result")
 
@@ -19,12 +18,10 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
 def _columns(
     _context: click.Context, _option: click.Parameter, text: str | None
 ) -> tuple[str, ...]:
-    if text is None:
-        return ()
-    names = next(csv.reader(text.splitlines(keepends=True), skipinitialspace=True), [])
-    if not names or not all(name.strip() for name in names):
-        raise click.BadParameter(f"{text!r} is not a list of columns such as a,b or 2,3")
-    return tuple(names)
+    try:
+        return () if text is None else split_columns(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _delimiter(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:

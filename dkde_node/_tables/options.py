@@ -3,12 +3,21 @@
 The command line imports this before it knows that there is a file to read, so it stays light.
 """
 
+import csv
 from dataclasses import dataclass
 from typing import Literal
 
 from dkde_node._errors import InputError
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
+
+
+def split_columns(text: str) -> tuple[str, ...]:
+    """`a,b` or `2,3`. A name that holds a comma stands in double quotes."""
+    names = next(csv.reader(text.splitlines(keepends=True), skipinitialspace=True), [])
+    if not names or not all(name.strip() for name in names):
+        raise InputError(f"{text[:100]!r} is not a list of columns such as a,b or 2,3")
+    return tuple(names)
 
 
 @dataclass(frozen=True)

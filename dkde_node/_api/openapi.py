@@ -1,0 +1,111 @@
+"""The OpenAPI document, made from the very structs that validate requests."""
+
+from typing import Any
+
+import msgspec
+
+from dkde_node import _limits as limits
+from dkde_node._api.node_shapes import Problem
+from dkde_node._api.routes import ROUTES, TABLE_TYPES, Route
+from dkde_node._density.definition import STREAM_NAME_PATTERN
+from dkde_node._version import VERSION
+
+_Json = dict[str, Any]
+
+_STREAM = {
+    "name": "stream",
+    "in": "path",
+    "required": True,
+    "schema": {"type": "string", "pattern": f"^{STREAM_NAME_PATTERN}$"},
+    "example": "default",
+}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeated key returns the first answer, and adds nothing.",
+    "schema": {"type": "string", "maxLength": limits.MAX_NAME_CHARS},
+}
+_ERRORS = (
+    "400 or 422: bad input; 401: no token; 403: another origin; 404: unknown stream; "
+    "409: a conflict, or no data; 413: past a limit; 429: too much at once; 503: not ready; "
+    "507: the data directory cannot be written."
+)
+
+
+def document() -> _Json:
+    json_shapes = (shape for route in ROUTES for shape in (route.answer, route.body))
+    shapes = [Problem, *(shape for shape in json_shapes if isinstance(shape, type))]
+    _, schemas = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
+    paths: dict[str, _Json] = {}
+    for route in ROUTES:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "dkde-node",
+            "version": VERSION,
+            "description": "Any node answers for the whole cluster's data.",
+        },
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(route: Route) -> _Json:
+    text = {"schema": {"type": "string"}}
+    answers = {route.answer: text} if isinstance(route.answer, str) else _content(route.answer)
+    problem = _content(Problem, "application/problem+json")
+    operation: _Json = {
+        "operationId": route.name,
+        "summary": route.summary,
+        "parameters": [*([_STREAM] if "{stream}" in route.path else []), *_parameters(route)],
+        "responses": {
+            "200": {"description": route.summary, "content": answers},
+            "default": {"description": _ERRORS, "content": problem},
+        },
+    }
+    if route.access != "open":
+        operation["security"] = [{"token": []}, {}]  # a node may run without a token
+    if route.body is not None:
+        operation["requestBody"] = {"required": True, "content": _content(route.body)}
+    if route.name == "samples":
+        operation["parameters"].append(_IDEMPOTENCY_KEY)
+        operation["requestBody"]["content"] |= dict.fromkeys(TABLE_TYPES[:3], text)
+    if route.name == "grid":
+        answers["text/csv"] = text
+    return operation
+
+
+def _content(shape: type, media_type: str = "application/json") -> _Json:
+    return {media_type: {"schema": {"$ref": f"#/components/schemas/{shape.__name__}"}}}
+
+
+def _parameters(route: Route) -> list[_Json]:
+    if route.parameters is None:
+        return []
+    struct = msgspec.json.schema(route.parameters)["$defs"][route.parameters.__name__]
+    fields: _Json = struct["properties"]
+    return [_parameter(name, schema, name in struct["required"]) for name, schema in fields.items()]
+
+
+def _parameter(name: str, schema: _Json, required: bool) -> _Json:
+    """A query string has no null, and writes numbers with commas between them."""
+    parameter: _Json = {"name": name, "in": "query", "required": required}
+    if "description" in schema:
+        parameter["description"] = schema.pop("description")
+    if schema.get("default", 0) is None:
+        del schema["default"]
+    if "anyOf" in schema:
+        options = [option for option in schema.pop("anyOf") if option != {"type": "null"}]
+        schema |= options[0] if len(options) == 1 else {"anyOf": options}
+        parameter["explode"] = False
+    if schema.get("type") == "object":
+        schema["propertyNames"] = {"pattern": rf"^{name}\."}
+    elif schema.get("type") == "array" and schema["items"].get("type") != "string":
+        parameter["explode"] = False
+        if schema["items"].get("type") == "array":
+            schema["items"] = schema["items"]["items"]
+    return parameter | {"schema": schema}

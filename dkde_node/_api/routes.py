@@ -1,0 +1,64 @@
+"""Every REST route, once. The daemon serves this table, and OpenAPI is made from it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+from dkde_node._api import node_shapes as shapes
+from dkde_node._api.queries import QUERIES
+from dkde_node._density.definition import Definition
+
+# "open" never needs the token, "read" needs none under --public-read, and "write" always does.
+Access = Literal["open", "read", "write"]
+
+STREAM = "/v1/streams/{stream}"
+TABLE_TYPES = (
+    "text/csv",
+    "text/tab-separated-values",
+    "application/x-ndjson",
+    "application/ndjson",
+    "application/jsonl",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    name: str
+    method: str
+    path: str
+    access: Access
+    summary: str
+    answer: type[Struct] | str  # a JSON shape, or another media type
+    body: type[Struct] | None = None
+    parameters: type[Struct] | None = None
+
+
+# fmt: off
+_OPERATIONS = (
+    Route("health", "GET", "/healthz", "open", "Whether the node is serving", shapes.Status),
+    Route("readiness", "GET", "/readyz", "open", "Whether it holds a finished round",
+          shapes.Status),
+    Route("metrics", "GET", "/metrics", "read", "Prometheus metrics", "text/plain"),
+    Route("node", "GET", "/v1/node", "read", "This node, and its warnings", shapes.NodeInfo),
+    Route("peers", "GET", "/v1/peers", "read", "The peers in its view", shapes.Peers),
+    Route("join", "POST", "/v1/join", "write", "Join a live cluster", shapes.Joined, shapes.Join),
+    Route("leave", "POST", "/v1/leave", "write", "Leave the cluster, and exit", shapes.Status),
+    Route("streams", "GET", "/v1/streams", "read", "All streams that it holds or has heard of",
+          shapes.StreamList),
+    Route("define", "PUT", STREAM, "write", "Define a stream, or change its other fields",
+          shapes.StreamInfo, Definition),
+    Route("delete", "DELETE", STREAM, "write", "Drop this node's data and baseline",
+          shapes.Deleted),
+    Route("samples", "POST", f"{STREAM}/samples", "write", "Add rows to this node's data",
+          shapes.Receipt, shapes.Samples, shapes.SamplesParameters),
+    Route("freeze", "PUT", f"{STREAM}/baseline", "write", "Freeze the estimate as the baseline",
+          shapes.Frozen),
+    Route("thaw", "DELETE", f"{STREAM}/baseline", "write", "Drop the baseline", shapes.Status),
+)
+# fmt: on
+
+ROUTES = _OPERATIONS + tuple(
+    Route(q.name, q.method, STREAM + q.path, "read", q.summary, q.answer, q.body, q.parameters)
+    for q in QUERIES.values()
+)

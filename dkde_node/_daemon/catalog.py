@@ -1,0 +1,190 @@
+"""Which data answers for a stream: the estimate, the running round, local data or a baseline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from dkde_node._api.node_shapes import StreamInfo
+from dkde_node._api.view import Provenance, Scope, StreamModel, View, Views
+from dkde_node._daemon import clock
+from dkde_node._daemon.local.holdings import Holdings
+from dkde_node._daemon.local.keeper import Keeper
+from dkde_node._daemon.local.stream import Summaries
+from dkde_node._density.definition import Definition, check_stream_name
+from dkde_node._errors import NoDataError, UnknownStreamError
+from dkde_node._protocol.estimate import Estimate
+from dkde_node._protocol.estimation import Estimation
+from dkde_node._protocol.mass import Mass
+from dkde_node._protocol.streams import Stream
+
+_LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
+# Local data that stands in for the cluster's has not mixed with anything.
+_STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Moment:
+    """The node's state, fixed, so that a query on another thread sees one consistent whole."""
+
+    now: float
+    holdings: Holdings
+    estimate: Estimate | None
+    mass: Mass
+    round: int
+
+    def variants(self, name: str) -> list[Stream]:
+        finished = self.estimate.streams.named(name) if self.estimate else []
+        return finished + self.mass.streams.named(name)
+
+    def names(self) -> list[str]:
+        heard = [*self.mass.streams.all, *(self.estimate.streams.all if self.estimate else ())]
+        held = [*self.holdings.streams, *self.holdings.baselines]
+        return sorted({*held, *(stream.name for stream in heard)})
+
+    def definition(self, name: str) -> Definition:
+        """This node's own; otherwise the newest revision of the heaviest variant."""
+        if name in self.holdings.streams:
+            return self.holdings.streams[name].definition
+        if variants := self.variants(name):
+            alike = (stream for stream in variants if stream.key == variants[0].key)
+            return max(alike, key=lambda stream: stream.revision).definition
+        if name in self.holdings.baselines:
+            return self.holdings.baselines[name].definition
+        known = ", ".join(self.names()[:10]) or "none yet"
+        raise UnknownStreamError(
+            f"this node neither holds nor has heard of a stream {check_stream_name(name)!r}; "
+            f"its streams: {known}"
+        )
+
+
+class Catalog:
+    def __init__(self, keeper: Keeper, estimation: Estimation) -> None:
+        self._keeper = keeper
+        self._estimation = estimation
+        # A model caches its bandwidth and tables, so it is kept for as long as its source is.
+        self._models: dict[tuple[str, Scope], tuple[object, StreamModel]] = {}
+
+    def names(self) -> list[str]:
+        return self._moment().names()
+
+    def views(self, name: str) -> Views:
+        moment = self._moment()
+        definition = moment.definition(name)
+        warning = _disagreement(moment, name, definition)
+        warnings = (warning,) if warning else ()
+        return lambda scope: View(*self._source(moment, name, definition, scope), warnings)
+
+    def describe_all(self) -> list[StreamInfo]:
+        return [self.describe(name) for name in self.names()]
+
+    def describe(self, name: str) -> StreamInfo:
+        moment = self._moment()
+        definition = moment.definition(name)
+        held = moment.holdings.streams.get(name)
+        held = held and held.at(moment.now)
+        summaries = _summaries(moment.estimate, name, definition)
+        local_count = held.count if held else 0.0
+        labels = {*summaries, *(held.labels if held else ())}
+        return StreamInfo(
+            name,
+            definition.columns,
+            definition.bandwidth,
+            definition.window_s,
+            definition.min_kernel_weight,
+            held=held is not None,
+            count=sum(summary.count for summary in summaries.values()) or local_count,
+            local_count=local_count,
+            classes=sorted(label for label in labels if label is not None),
+            has_baseline=name in moment.holdings.baselines,
+        )
+
+    def warnings(self) -> dict[str, str]:
+        moment = self._moment()
+        found = {n: _disagreement(moment, n, moment.definition(n)) for n in moment.names()}
+        return {f"stream {name}": text for name, text in found.items() if text}
+
+    def forget_vanished(self) -> None:
+        names = set(self.names())
+        for key in [key for key in list(self._models) if key[0] not in names]:
+            del self._models[key]
+
+    def _moment(self) -> _Moment:
+        state = self._estimation
+        holdings = self._keeper.holdings
+        return _Moment(clock.now(), holdings, state.estimate, state.ledger.mass, state.round.number)
+
+    def _source(
+        self, moment: _Moment, name: str, definition: Definition, scope: Scope
+    ) -> tuple[StreamModel, Provenance]:
+        if scope == "baseline":
+            return self._baseline(moment, name)
+        held = moment.holdings.streams.get(name)
+        held = held and held.at(moment.now)
+        estimate = moment.estimate
+        if scope == "live":
+            estimate = Estimate.of(moment.mass, moment.round, moment.now)
+        if scope != "local" and estimate is not None:
+            stream = estimate.streams.by_key.get((name, definition.columns))
+            if stream is not None and (stream.summaries or not (held and held.slices)):
+                age_s = max(moment.now - estimate.finished_at, 0.0)
+                return self._model(name, scope, stream, definition, lambda: stream.summaries), (
+                    Provenance(
+                        scope,
+                        estimate.round,
+                        age_s,
+                        estimate.converged,
+                        estimate.imbalance,
+                        estimate.nodes,
+                    )
+                )
+        model = self._model(
+            name, "local", held, definition, lambda: held.shared.summaries if held else {}
+        )
+        return model, _LOCAL if scope == "local" else _STAND_IN
+
+    def _baseline(self, moment: _Moment, name: str) -> tuple[StreamModel, Provenance]:
+        frozen = moment.holdings.baselines.get(name)
+        if frozen is None:
+            raise NoDataError(
+                f"stream {name!r} has no baseline on this node; freeze one with "
+                f"PUT /v1/streams/{name}/baseline, or `dkde baseline`"
+            )
+        model = self._model(name, "baseline", frozen, frozen.definition, lambda: frozen.summaries)
+        age_s = (frozen.provenance.age_s or 0.0) + max(moment.now - frozen.frozen_at, 0.0)
+        return model, replace(frozen.provenance, scope="baseline", age_s=age_s)
+
+    def _model(
+        self,
+        name: str,
+        scope: Scope,
+        source: object,
+        definition: Definition,
+        summaries: Callable[[], Summaries],
+    ) -> StreamModel:
+        cached = self._models.get((name, scope))
+        if cached is None or cached[0] is not source or cached[1].definition != definition:
+            cached = self._models[name, scope] = source, StreamModel(name, definition, summaries())
+        return cached[1]
+
+
+def _summaries(estimate: Estimate | None, name: str, definition: Definition) -> Summaries:
+    stream = estimate.streams.by_key.get((name, definition.columns)) if estimate else None
+    return stream.summaries if stream else {}
+
+
+def _disagreement(moment: _Moment, name: str, definition: Definition) -> str | None:
+    held = moment.holdings.streams.get(name)
+    for heard in moment.variants(name):
+        other = heard.definition
+        if other.columns != definition.columns:
+            how = f"{other.names}" if other.names != definition.names else "other scales or bounds"
+            return (
+                f"stream {name!r} has conflicting definitions: this node answers for the columns "
+                f"{definition.names}, and another node has {how}, so their data stays apart; "
+                "delete the stream where it is wrong, and define it again"
+            )
+        if held and held.explicit and heard.revision >= held.revision and other != definition:
+            return (
+                f"stream {name!r} has a definition on another node with another bandwidth, "
+                "window_s or min_kernel_weight; each keeps to its own, so define it alike on all"
+            )
+    return None

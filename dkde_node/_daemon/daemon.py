@@ -1,0 +1,81 @@
+"""The parts of a running node, wired together. Routes, metrics and upkeep all work through this."""
+
+import asyncio
+import secrets
+from collections import Counter
+from random import Random
+
+from dkde_node import _limits as limits
+from dkde_node._daemon import clock, tls
+from dkde_node._daemon.addresses import Address
+from dkde_node._daemon.catalog import Catalog
+from dkde_node._daemon.gossip.advertising import Advertised
+from dkde_node._daemon.gossip.dialler import Dialler
+from dkde_node._daemon.gossip.driver import Driver
+from dkde_node._daemon.gossip.seeds import Seeds
+from dkde_node._daemon.local.keeper import Keeper
+from dkde_node._daemon.opening import Opened
+from dkde_node._daemon.settings import Settings
+from dkde_node._daemon.workers import Workers
+from dkde_node._daemon.writes import Writes
+from dkde_node._protocol.node import Node
+from dkde_node._protocol.streams import Streams
+
+
+class Daemon:
+    def __init__(self, settings: Settings, opened: Opened, bound: Address) -> None:
+        self.settings = settings
+        self.started_at = clock.now()
+        self.stopping = asyncio.Event()
+        self.traffic: Counter[str] = Counter()  # bytes of gossip bodies, "sent" and "received"
+        self.statsd_lines: Counter[str] = Counter()  # by outcome
+        self.keys, self.tokens = opened.keys, opened.tokens
+        self.keeper = Keeper(opened.store, opened.holdings, opened.receipts)
+        # Apart, so that none waits for another kind, and one large body at a time is unpacked.
+        self.queries = Workers("queries", threads=2)
+        self.bulk_queries = Workers("large queries", threads=1)
+        self.scrapes = Workers("scrapes", threads=1)
+        self.advertised = Advertised(bound, settings.advertise)
+        self.seeds = Seeds(settings.seeds, bound.tls)
+        # Loaded rows stay on the node until it has heard how the cluster defines their stream.
+        self.load_pending = bool(self.seeds) and opened.load_is_provisional
+
+        self.node = Node(
+            settings.protocol,
+            opened.identity,
+            str(self.advertised.address),
+            self._contribution,
+            Random(secrets.randbits(128)),
+            self.started_at,
+        )
+        for peer_id, address in opened.peers.items():
+            self.node.membership.redial.lose(peer_id, address)
+            self.advertised.reaching(address)
+        dialler = Dialler(self.keys, tls.peer_context(settings), self.seeds.name_of, self.traffic)
+        self.driver = Driver(self.node, dialler, self.seeds.answered)
+        self.catalog = Catalog(self.keeper, self.node.estimation)
+        self.writes = Writes(self.keeper, self.node, self.seeds)
+
+    def warnings(self) -> dict[str, str]:
+        """All that is wrong, by topic."""
+        found = self.seeds.by_name(self.node.warnings(clock.now())) | self.catalog.warnings()
+        faults = {
+            "storage": self.keeper.fault,
+            "key file": self.keys and self.keys.fault,
+            "token file": self.tokens and self.tokens.fault,
+        }
+        urgent = {topic: fault for topic, fault in faults.items() if fault}
+        return dict(list((urgent | found).items())[: limits.MAX_WARNINGS])
+
+    async def resolve_seeds(self) -> None:
+        await self.seeds.resolve()
+        for address in self.seeds.addresses:
+            self.advertised.reaching(address)
+        self.node.address = str(self.advertised.address)
+        self.driver.set_seeds(self.seeds.addresses)
+
+    def _contribution(self) -> Streams | None:
+        if self.load_pending:
+            return None
+        holdings = self.keeper.holdings.at(clock.now())
+        return Streams(stream.shared for stream in holdings.streams.values())

@@ -1,0 +1,1 @@
+"""The protocol on real sockets and a real clock."""

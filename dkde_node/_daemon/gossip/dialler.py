@@ -1,0 +1,100 @@
+"""Make the protocol's calls over HTTP."""
+
+import asyncio
+import os
+import ssl
+from collections import Counter
+from collections.abc import Callable
+from http import HTTPStatus
+
+import aiohttp
+
+from dkde_node import _limits as limits
+from dkde_node._daemon.addresses import url_of
+from dkde_node._daemon.gossip import envelope, signing
+from dkde_node._daemon.secret_file import SecretFile
+from dkde_node._protocol import codec
+from dkde_node._protocol.calls import Call, Failure
+from dkde_node._protocol.messages import Reply
+
+_IDLE_CONNECTION_S = 15  # well under the server's, so that it is always this side that closes
+
+
+class Mismatch(Failure):
+    """The peer answered, but its key, version or certificate needs an operator."""
+
+
+class Dialler:
+    def __init__(
+        self,
+        keys: SecretFile | None,
+        tls: ssl.SSLContext | None,
+        name_of: Callable[[str], str | None],
+        traffic: Counter[str],
+    ) -> None:
+        self._keys = keys
+        self._name_of = name_of
+        self._traffic = traffic
+        connector = aiohttp.TCPConnector(
+            ssl=tls or True, limit=0, keepalive_timeout=_IDLE_CONNECTION_S, use_dns_cache=False
+        )
+        self._session = aiohttp.ClientSession(
+            connector=connector,
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
+            auto_decompress=False,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def make(self, call: Call) -> Reply | Failure:
+        try:
+            async with asyncio.timeout(call.timeout_s):
+                return await self._post(call.address, codec.encode(call.request))
+        except codec.MessageError as error:
+            return Mismatch(str(error))
+        except TimeoutError:
+            return Failure(f"no answer within {call.timeout_s:.2g} s")
+        except aiohttp.ClientSSLError as error:
+            cause = getattr(error.__cause__, "verify_message", None) or "it may not speak TLS"
+            return Mismatch(
+                f"TLS failed ({cause}); check --tls-ca and --tls-cert", undelivered=True
+            )
+        except aiohttp.ClientConnectorError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            return Failure(str(cause or "cannot connect").lower(), undelivered=True)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return Failure(f"the connection broke ({type(error).__name__}); is it using TLS?")
+
+    async def _post(self, address: str, body: bytes) -> Reply | Failure:
+        headers = {"Content-Type": envelope.CONTENT_TYPE}
+        key = self._keys.secrets[0] if self._keys else None
+        if key is not None:
+            headers[signing.HEADER] = signing.sign_request(key, body)
+        async with self._session.post(
+            url_of(address) + envelope.PATH,
+            data=body,
+            headers=headers,
+            allow_redirects=False,
+            server_hostname=self._name_of(address),
+        ) as response:
+            self._traffic["sent"] += len(body)
+            length = response.content_length
+            if length is None or length > limits.MAX_MESSAGE_BYTES:
+                return Failure("its answer has no length, or is too long; is it a dkde node?")
+            data = await response.read()
+        self._traffic["received"] += len(data)
+        # An unsigned refusal could be forged, so it does not prove that nothing was applied.
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            return Mismatch(envelope.UNKNOWN_KEY)
+        if response.status == HTTPStatus.BAD_REQUEST and b"protocol version" in data:
+            return Mismatch("it speaks another protocol version; upgrade the older node")
+        if response.status != HTTPStatus.OK:
+            return Failure(f"it answered HTTP {response.status}")
+        if key is not None:
+            expected = signing.sign_reply(key, headers[signing.HEADER], data)
+            if not signing.matches(expected, response.headers.get(signing.HEADER, "")):
+                return Mismatch(f"its reply is not signed as it must be: {envelope.UNKNOWN_KEY}")
+        return codec.decode_reply(data)

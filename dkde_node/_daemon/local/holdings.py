@@ -1,0 +1,59 @@
+"""All that a node holds, as one immutable value. A change makes a new one, or raises."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from dkde_node import _limits as limits
+from dkde_node._api.view import Provenance
+from dkde_node._daemon.local.stream import LocalStream, Summaries
+from dkde_node._density.definition import Definition
+from dkde_node._errors import LimitError
+from dkde_node._protocol.streams import mixtures_in
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Baseline:
+    definition: Definition
+    summaries: Summaries
+    provenance: Provenance  # as it was at `frozen_at`
+    frozen_at: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Holdings:
+    streams: Mapping[str, LocalStream] = field(default_factory=dict)
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)
+
+    def with_stream(self, stream: LocalStream) -> Holdings:
+        return replace(self, streams={**self.streams, stream.name: stream})
+
+    def without_stream(self, name: str) -> Holdings:
+        return replace(self, streams=_without(self.streams, name))
+
+    def with_baseline(self, name: str, baseline: Baseline) -> Holdings:
+        baselines = {**self.baselines, name: baseline}
+        mixtures = sum(mixtures_in(len(b.summaries)) for b in baselines.values())
+        if len(baselines) > limits.MAX_STREAMS or mixtures > limits.MAX_MIXTURES:
+            raise LimitError(
+                f"a node keeps at most {limits.MAX_STREAMS} baselines, of {limits.MAX_MIXTURES} "
+                "mixtures in all; delete one first"
+            )
+        return replace(self, baselines=baselines)
+
+    def without_baseline(self, name: str) -> Holdings:
+        return replace(self, baselines=_without(self.baselines, name))
+
+    def at(self, now: float) -> Holdings:
+        """Without the rows that have left their windows."""
+        if all(now < stream.expires_at for stream in self.streams.values()):
+            return self
+        return replace(self, streams={name: s.at(now) for name, s in self.streams.items()})
+
+
+def _without(mapping: Mapping[str, _Value], name: str) -> dict[str, _Value]:
+    return {key: value for key, value in mapping.items() if key != name}

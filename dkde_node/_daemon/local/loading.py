@@ -1,0 +1,60 @@
+"""`--load`: a file's rows replace those of the last load, and leave pushed rows alone."""
+
+import logging
+from pathlib import Path
+
+from dkde_node._daemon.local.defining import stream_for
+from dkde_node._daemon.local.holdings import Holdings
+from dkde_node._daemon.local.ingest import ingest
+from dkde_node._daemon.local.matching import Offered
+from dkde_node._daemon.local.surroundings import Surroundings
+from dkde_node._errors import InputError
+from dkde_node._tables.options import ReadOptions
+from dkde_node._tables.reading import open_table
+
+_log = logging.getLogger(__name__)
+
+
+def load(
+    holdings: Holdings, name: str, path: Path, reading: ReadOptions, around: Surroundings
+) -> Holdings:
+    try:
+        with path.open("rb") as source:
+            table = open_table(source, reading, name=str(path))
+            offered = Offered(table.width, table.columns, spare=not reading.columns)
+            holdings = _without_last_load(holdings, name, offered)
+            stream = stream_for(holdings, name, offered, around, insist=True)
+            intake = ingest(stream, offered, table.batches(), holdings, around, loaded=True)
+    except OSError as error:
+        raise InputError(f"--load {path} cannot be read: {error.strerror}") from None
+    reasons = ", ".join(f"{count} {reason}" for reason, count in intake.reasons.items())
+    for note in table.notes:
+        _log.warning("%s", note)
+    if reasons and not intake.accepted:
+        raise InputError(f"--load {path} has no row that stream {name!r} can take: {reasons}")
+    _log.log(
+        logging.WARNING if reasons else logging.INFO,
+        "loaded %d rows of %s into stream %r, with columns %s%s",
+        *(intake.accepted, path, name, stream.definition.names),
+        f"; rejected {reasons}" if reasons else "",
+    )
+    return holdings.with_stream(intake.stream)
+
+
+def should_load_again(holdings: Holdings, name: str, around: Surroundings) -> bool:
+    """Whether the cluster turns out to define the stream otherwise than the file alone did."""
+    held, variants = holdings.streams.get(name), around.variants(name)
+    if held is None or held.revision or not all(part.loaded for part in held.slices):
+        return False
+    return bool(variants) and all(v.definition.columns != held.definition.columns for v in variants)
+
+
+def _without_last_load(holdings: Holdings, name: str, offered: Offered) -> Holdings:
+    held = holdings.streams.get(name)
+    if held is None:
+        return holdings
+    held = held.without_loaded()
+    adopted = held.revision and offered.places_in(held.definition) is not None
+    if held.explicit or held.slices or adopted:
+        return holdings.with_stream(held)
+    return holdings.without_stream(name)

@@ -1,0 +1,90 @@
+"""A node's life: open, listen, gossip, and leave cleanly."""
+
+import asyncio
+import logging
+import signal
+import socket
+import ssl
+import sys
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import replace
+
+from aiohttp import web
+
+from dkde_node._daemon import statsd, tls
+from dkde_node._daemon.addresses import Address, url_of
+from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.journal import log_start
+from dkde_node._daemon.opening import open_node
+from dkde_node._daemon.settings import Settings
+from dkde_node._daemon.upkeep import chores
+from dkde_node._daemon.web.app import make_app
+from dkde_node._errors import InputError
+
+_log = logging.getLogger(__name__)
+
+# Together well inside the ten seconds that a container is given to stop.
+_LEAVE_S = 2.0
+_FINISH_REQUESTS_S = 2.0
+_IDLE_CONNECTION_S = 75
+_BACKLOG = 1024
+_GIL_SWITCH_S = 0.001  # a heavy query on a thread delays the event loop by this much at a time
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGTERM, SIGINT or a request to leave."""
+    sys.setswitchinterval(_GIL_SWITCH_S)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # while a large file loads
+    context = tls.server_context(settings)
+    with ExitStack() as resources:
+        listener = resources.enter_context(_listen(settings.listen))
+        bound = replace(settings.listen, port=listener.getsockname()[1], tls=context is not None)
+        opened = open_node(settings, resources)
+
+        async def run() -> None:
+            await _run(Daemon(settings, opened, bound), listener, bound, context)
+
+        asyncio.run(run())
+    _log.info("stopped")
+
+
+def _listen(address: Address) -> socket.socket:
+    try:
+        return socket.create_server(
+            (address.host, address.port),
+            family=socket.AF_INET6 if ":" in address.host else socket.AF_INET,
+            dualstack_ipv6=address.host == "::",
+        )
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise InputError(f"cannot listen on {address}: {cause}; choose another --listen") from None
+
+
+async def _run(
+    daemon: Daemon, listener: socket.socket, bound: Address, context: ssl.SSLContext | None
+) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
+    async with AsyncExitStack() as running:
+        for workers in (daemon.queries, daemon.bulk_queries, daemon.scrapes):
+            running.callback(workers.close)
+        running.push_async_callback(daemon.keeper.close)
+        running.push_async_callback(daemon.driver.close)
+        await running.enter_async_context(statsd.listening(daemon))
+        runner = web.AppRunner(
+            make_app(daemon),
+            access_log=None,
+            shutdown_timeout=_FINISH_REQUESTS_S,
+            keepalive_timeout=_IDLE_CONNECTION_S,
+        )
+        await runner.setup()
+        running.push_async_callback(runner.cleanup)
+        await web.SockSite(runner, listener, ssl_context=context, backlog=_BACKLOG).start()
+        daemon.driver.start()
+        for chore in chores(daemon):
+            running.callback(asyncio.create_task(chore).cancel)
+        log_start(daemon, url_of(str(bound)))
+
+        await daemon.stopping.wait()
+        _log.info("leaving the cluster")
+        await daemon.driver.leave(_LEAVE_S)

@@ -1,0 +1,124 @@
+"""Gather StatsD samples for a moment, and add them to their streams in batches."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._daemon import clock
+from dkde_node._daemon.addresses import Address
+from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.local.matching import Offered
+from dkde_node._daemon.statsd.lines import Metric, parse
+from dkde_node._daemon.upkeep import repeat
+from dkde_node._daemon.writes import Upload
+from dkde_node._errors import DkdeError, InputError
+from dkde_node._tables.reading import Batch
+
+_log = logging.getLogger(__name__)
+
+_FLUSH_S = 0.25
+_RECEIVE_BUFFER_BYTES = 4 * limits.MIB  # for bursts; the system may grant less
+
+
+@dataclass(slots=True)
+class _Gathered:
+    values: list[float] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    labels: list[str | None] = field(default_factory=list)
+
+    def upload(self) -> Upload:
+        """A line without the label's tag is not at fault, so it goes in a batch without labels."""
+        values, weights = np.array(self.values)[:, None], np.array(self.weights)
+        tagged = np.array([label is not None for label in self.labels])
+        labels = [label for label in self.labels if label is not None]
+        return Upload(
+            Offered(1),
+            [
+                Batch(values[tagged], list(labels), weights[tagged]),
+                Batch(values[~tagged], None, weights[~tagged]),
+            ],
+        )
+
+
+class _Listener(asyncio.DatagramProtocol):
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._streams: dict[str, _Gathered] = {}
+        self._waiting = 0
+
+    def datagram_received(self, data: bytes, addr: object) -> None:
+        for line in data.splitlines():
+            if line.strip():
+                metric = parse(line, self._daemon.settings.statsd_label)
+                outcome = metric if isinstance(metric, str) else self._gather(metric)
+                self._daemon.statsd_lines[outcome] += 1
+
+    def _gather(self, metric: Metric) -> str:
+        count = len(metric.values)
+        if self._waiting + count > limits.MAX_ROWS:
+            return "dropped"
+        if metric.stream not in self._streams:
+            # Streams that the node holds always have a place, however many other names arrive.
+            held = metric.stream in self._daemon.keeper.holdings.streams
+            if not held and len(self._streams) >= 2 * limits.MAX_STREAMS:
+                return "dropped"
+            self._streams[metric.stream] = _Gathered()
+        gathered = self._streams[metric.stream]
+        gathered.values += metric.values
+        gathered.weights += [metric.weight] * count
+        gathered.labels += [metric.label] * count
+        self._waiting += count
+        return "taken"
+
+    async def flush(self) -> None:
+        streams, self._streams, self._waiting = self._streams, {}, 0
+        adding = asyncio.gather(*(self._add(name, rows) for name, rows in streams.items()))
+        await asyncio.shield(adding)
+
+    async def _add(self, name: str, gathered: _Gathered) -> None:
+        daemon = self._daemon
+        try:
+            window_s = daemon.settings.statsd_window_s or None
+            receipt = await daemon.writes.add(name, gathered.upload, window_s=window_s)
+        except DkdeError as error:
+            daemon.writes.rejected_rows["statsd_refused"] += len(gathered.values)
+            daemon.node.warn(clock.now(), "statsd", f"StatsD samples are being dropped: {error}")
+            return
+        if "too_many_labels" in receipt.reasons:
+            text = (
+                f"StatsD samples of {name!r} are being dropped: its labels are past the limit; "
+                "give --statsd-label a tag with fewer values"
+            )
+            daemon.node.warn(clock.now(), "statsd labels", text)
+
+
+@asynccontextmanager
+async def listening(daemon: Daemon) -> AsyncIterator[None]:
+    address = daemon.settings.statsd
+    if address is None:
+        yield
+        return
+    try:
+        transport, listener = await asyncio.get_running_loop().create_datagram_endpoint(
+            lambda: _Listener(daemon), local_addr=(address.host, address.port)
+        )
+    except OSError as error:
+        raise InputError(f"cannot take StatsD on {address}: {error.strerror}") from None
+    with suppress(OSError):
+        transport.get_extra_info("socket").setsockopt(
+            socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES
+        )
+    _log.info("taking StatsD on %s", Address(*transport.get_extra_info("sockname")[:2]))
+    flushing = asyncio.create_task(repeat(listener.flush, _FLUSH_S))
+    try:
+        yield
+    finally:
+        transport.close()
+        flushing.cancel()
+        await listener.flush()

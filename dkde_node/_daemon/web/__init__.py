@@ -1,0 +1,1 @@
+"""The HTTP face of a node: REST, metrics and the dashboard."""

@@ -1,0 +1,53 @@
+"""The route on which peers' messages arrive."""
+
+from http import HTTPStatus
+
+from aiohttp import web
+
+from dkde_node import _limits as limits
+from dkde_node._daemon import clock
+from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.gossip import envelope, signing
+from dkde_node._daemon.web.bodies import Bodies
+from dkde_node._daemon.web.problems import HttpError
+from dkde_node._protocol import codec
+
+
+class GossipRoute:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._bodies = Bodies(limits.MAX_BUFFERED_MESSAGE_BYTES)
+
+    async def handle(self, request: web.Request) -> web.Response:
+        daemon, signature = self._daemon, request.headers.get(signing.HEADER)
+        if "Origin" in request.headers:
+            raise HttpError(HTTPStatus.FORBIDDEN, "a web page is no peer")
+        if (signature is None) != (daemon.keys is None):
+            raise self._refusal(request, HTTPStatus.UNAUTHORIZED, envelope.UNKNOWN_KEY)
+        async with self._bodies.reading(request, limits.MAX_MESSAGE_BYTES) as body:
+            daemon.traffic["received"] += len(body)
+            key = None
+            if daemon.keys is not None and signature is not None:
+                key = signing.signer_of(daemon.keys.secrets, body, signature)
+                if key is None:
+                    raise self._refusal(request, HTTPStatus.UNAUTHORIZED, envelope.UNKNOWN_KEY)
+            try:
+                message = codec.decode_request(body)
+            except codec.MessageError as error:
+                raise self._refusal(request, HTTPStatus.BAD_REQUEST, str(error)) from None
+
+        if own_end := request.get_extra_info("sockname"):
+            daemon.advertised.reached_at(own_end[0])
+            daemon.node.address = str(daemon.advertised.address)
+        reply = codec.encode(daemon.driver.answer(message))
+        daemon.traffic["sent"] += len(reply)
+        headers = {"Content-Type": envelope.CONTENT_TYPE}
+        if key is not None and signature is not None:
+            headers[signing.HEADER] = signing.sign_reply(key, signature, reply)
+        return web.Response(body=reply, headers=headers)
+
+    def _refusal(self, request: web.Request, status: HTTPStatus, cause: str) -> HttpError:
+        printable = "".join(char if char.isprintable() else "?" for char in cause)
+        text = f"a message from {request.remote} was turned away: {printable}"
+        self._daemon.node.warn(clock.now(), f"message {status.value} {request.remote}", text)
+        return HttpError(status, cause)

@@ -1,0 +1,130 @@
+"""`/metrics`, for Prometheus. The empty label stands for all of a stream's rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+
+from dkde_node._api.queries import QUERIES
+from dkde_node._api.query_shapes import QuantilesAnswer, QuantilesParameters
+from dkde_node._api.view import Choice, Scope, StreamModel, Views
+from dkde_node._daemon import clock
+from dkde_node._daemon.daemon import Daemon
+from dkde_node._density.backend import BACKEND
+from dkde_node._density.distances import kolmogorov_smirnov
+from dkde_node._version import VERSION
+
+_EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")
+_STATSD_OUTCOMES = ("taken", "ignored", "malformed", "dropped")
+_FAULTS = ("missing", "non_finite", "out_of_bounds")
+
+
+class _Families:
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+class MetricsRoute:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._process = ProcessCollector(registry=None)
+
+    async def handle(self, request: web.Request) -> web.Response:
+        catalog = self._daemon.catalog
+        streams = {name: catalog.views(name) for name in catalog.names()}
+        render = partial(self._render, list(_of_node(self._daemon)), streams)
+        body = await self._daemon.scrapes.run(render)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    def _render(self, of_node: list[Metric], streams: Mapping[str, Views]) -> bytes:
+        levels = list(dict.fromkeys(self._daemon.settings.metrics_quantiles))
+        families = [*_of_streams(streams, levels), *of_node, *self._process.collect()]
+        return generate_latest(_Families(families))
+
+
+def _of_streams(streams: Mapping[str, Views], levels: list[float]) -> list[Metric]:
+    quantile = GaugeMetricFamily(
+        "dkde_quantile",
+        "A quantile of a column. Every node repeats the cluster's, so use max by, never sum.",
+        labels=["stream", "column", "label", "scope", "quantile"],
+    )
+    count = GaugeMetricFamily(
+        "dkde_count", "The total sample weight.", labels=["stream", "label", "scope"]
+    )
+    drift = GaugeMetricFamily(
+        "dkde_drift",
+        "The Kolmogorov-Smirnov distance of this node's data from the cluster's: 0 to 1.",
+        labels=["stream", "column", "label"],
+    )
+    scopes: tuple[Scope, ...] = ("cluster", "local")
+    for name, views in streams.items():
+        # A stream that is in no finished round has no figure for the cluster.
+        models = {s: view.model for s in scopes if (view := views(s)).provenance.scope == s}
+        for scope, model in models.items():
+            for label in (None, *model.classes):
+                held = model.holds(label)
+                weight = model.estimator(Choice(label)).count if held else 0
+                count.add_metric([name, label or "", scope], weight)
+                for column in model.definition.names if held and levels else ():
+                    asked = QuantilesParameters(scope=scope, label=label, column=column, q=levels)
+                    found = QUERIES["quantiles"].run(views, asked, None)
+                    assert isinstance(found, QuantilesAnswer)
+                    for level, value in zip(levels, found.values, strict=True):
+                        quantile.add_metric([name, column, label or "", scope, str(level)], value)
+        if "cluster" in models:
+            for column, label, distance in _drifts(models["local"], models["cluster"]):
+                drift.add_metric([name, column, label or ""], distance)
+    return [quantile, count, drift]
+
+
+def _drifts(local: StreamModel, cluster: StreamModel) -> Iterator[tuple[str, str | None, float]]:
+    for label in (None, *local.classes):
+        if local.holds(label) and cluster.holds(label):
+            ours, theirs = local.estimator(Choice(label)), cluster.estimator(Choice(label))
+            for at, column in enumerate(ours.names):
+                yield column, label, kolmogorov_smirnov(ours.table(at), theirs.table(at))
+
+
+def _of_node(daemon: Daemon) -> Iterator[Metric]:
+    node, writes = daemon.node, daemon.writes
+    estimate = node.estimation.estimate
+    build = {"version": VERSION, "backend": BACKEND, "cluster": node.settings.cluster}
+    yield InfoMetricFamily("dkde_build", "This node's release and cluster.", build)
+    gauges: list[tuple[str, str, float]] = [
+        (
+            "nodes",
+            "The nodes in the estimate; 0 before the first.",
+            estimate.nodes if estimate else 0,
+        ),
+        ("peers", "The peers in this node's view.", len(node.membership.view.peers)),
+        ("warnings", "The warnings that /v1/node lists.", len(daemon.warnings())),
+        (
+            "round_period_seconds",
+            "From one round to the next.",
+            node.estimation.round.pace.period_s,
+        ),
+    ]
+    if estimate is not None:
+        gauges += [
+            ("estimate_age_seconds", "Since its round ended.", estimate.stamp(clock.now()).age_s),
+            ("estimate_converged", "1 if its round mixed well.", estimate.converged),
+            ("estimate_imbalance", "How unevenly its round mixed: 0 to 1.", estimate.imbalance),
+        ]
+    for name, text, value in gauges:
+        yield GaugeMetricFamily(f"dkde_{name}", text, value)
+    yield CounterMetricFamily("dkde_accepted_rows", "Rows added here.", writes.accepted_rows)
+    for name, text, key, counts, usual in (
+        ("gossip_bytes", "Message bodies.", "direction", daemon.traffic, ("sent", "received")),
+        ("exchanges", "Exchanges of mass.", "outcome", node.exchanges, _EXCHANGE_OUTCOMES),
+        ("rejected_rows", "Rows turned away.", "reason", writes.rejected_rows, _FAULTS),
+        ("statsd_lines", "StatsD lines.", "outcome", daemon.statsd_lines, _STATSD_OUTCOMES),
+    ):
+        family = CounterMetricFamily(f"dkde_{name}", text, labels=[key])
+        for kind in sorted({*usual, *counts}):
+            family.add_metric([kind], counts[kind])
+        yield family

@@ -1,0 +1,72 @@
+"""The routes that list, define, feed and delete streams."""
+
+import hashlib
+from functools import partial
+
+from aiohttp import web
+
+from dkde_node import _limits as limits
+from dkde_node._api import node_shapes as shapes
+from dkde_node._api.query_string import QueryString
+from dkde_node._api.rows import decode_json
+from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.web.bodies import Bodies
+from dkde_node._daemon.web.problems import answer
+from dkde_node._daemon.web.uploads import read_upload
+from dkde_node._density.definition import Definition
+from dkde_node._errors import InputError
+
+_SAMPLES_PARAMETERS = QueryString(shapes.SamplesParameters)
+
+
+class StreamRoutes:
+    def __init__(self, daemon: Daemon, bodies: Bodies) -> None:
+        self._catalog = daemon.catalog
+        self._writes = daemon.writes
+        self._bodies = bodies
+
+    async def streams(self, request: web.Request) -> web.Response:
+        return answer(shapes.StreamList(self._catalog.describe_all()))
+
+    async def define(self, request: web.Request) -> web.Response:
+        name = request.match_info["stream"]
+        async with self._bodies.reading(request, limits.MAX_SMALL_REQUEST_BYTES) as body:
+            await self._writes.define(name, decode_json(body, Definition))
+        return answer(self._catalog.describe(name))
+
+    async def delete(self, request: web.Request) -> web.Response:
+        name = self._catalog.describe(request.match_info["stream"]).name
+        return answer(shapes.Deleted(name, await self._writes.delete(name)))
+
+    async def samples(self, request: web.Request) -> web.Response:
+        name, key = request.match_info["stream"], _idempotency_key(request)
+        parameters = _SAMPLES_PARAMETERS.parse(request.query.items())
+        async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
+            read = partial(read_upload, body, request.content_type, request.charset, parameters)
+            return answer(await self._writes.add(name, read, key=key, replacing=parameters.replace))
+
+    async def freeze(self, request: web.Request) -> web.Response:
+        view = self._catalog.views(request.match_info["stream"])("cluster")
+        await self._writes.freeze(view)
+        count = sum(summary.count for summary in view.model.summaries.values())
+        was = view.provenance
+        return answer(
+            shapes.Frozen(
+                was.scope, was.round, was.age_s, was.converged, was.imbalance, was.nodes, count
+            )
+        )
+
+    async def thaw(self, request: web.Request) -> web.Response:
+        await self._writes.thaw(self._catalog.describe(request.match_info["stream"]).name)
+        return answer(shapes.Status("ok"))
+
+
+def _idempotency_key(request: web.Request) -> bytes | None:
+    """A digest of the key and its stream: the same key on another stream is another request."""
+    key = request.headers.get("Idempotency-Key")
+    if not key:
+        return None
+    if len(key) > limits.MAX_NAME_CHARS:
+        raise InputError(f"Idempotency-Key is over {limits.MAX_NAME_CHARS} characters; use a UUID")
+    scoped = f"{request.match_info['stream']}\n{key}".encode(errors="surrogateescape")
+    return hashlib.sha256(scoped).digest()[:16]

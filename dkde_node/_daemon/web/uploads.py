@@ -1,0 +1,79 @@
+"""The body of a request to add samples, as JSON, CSV or NDJSON."""
+
+import io
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._api.node_shapes import Samples, SamplesParameters
+from dkde_node._api.routes import TABLE_TYPES
+from dkde_node._api.rows import decode_json, rows_to_array
+from dkde_node._daemon.local.matching import Offered
+from dkde_node._daemon.writes import Upload
+from dkde_node._errors import InputError, LimitError
+from dkde_node._tables.options import ReadOptions, split_columns
+from dkde_node._tables.reading import Batch, Table, open_table
+
+_TOO_MANY_ROWS = f"a request holds at most {limits.MAX_ROWS:,} rows; split it into several"
+
+
+def read_upload(
+    body: bytes, content_type: str, charset: str | None, parameters: SamplesParameters
+) -> Upload:
+    # Browsers and several libraries call any string that they send text/plain.
+    is_plain_table = content_type == "text/plain" and not body[:100].lstrip().startswith(b"{")
+    if content_type in TABLE_TYPES or is_plain_table:
+        return _from_table(body, charset, parameters)
+    if parameters != SamplesParameters(replace=parameters.replace):
+        raise InputError(
+            "these parameters say how to read a table, but the body counts as JSON; "
+            "send `Content-Type: text/csv` or `application/x-ndjson`"
+        )
+    return _from_json(decode_json(body, Samples))
+
+
+def _from_json(samples: Samples) -> Upload:
+    count = len(samples.samples)
+    for field, given in (("weights", samples.weights), ("labels", samples.labels)):
+        if given is not None and len(given) != count:
+            raise InputError(f"there are {len(given)} `{field}` for {count} rows; give one a row")
+    if not count:
+        names = samples.columns
+        return Upload(Offered(len(names), names) if names else None, ())
+    values = rows_to_array(samples.samples, None)
+    weights = None if samples.weights is None else np.array(samples.weights, dtype=float)
+    labels = None if samples.labels is None else list(map(_label_text, samples.labels))
+    return Upload(Offered(values.shape[1], samples.columns), [Batch(values, labels, weights)])
+
+
+def _label_text(label: str | bool | int | float | None) -> str | None:
+    if label is None or isinstance(label, str):
+        return label
+    if isinstance(label, float):
+        return np.format_float_positional(label + 0.0, trim="-") if np.isfinite(label) else None
+    return str(label).lower()
+
+
+def _from_table(body: bytes, charset: str | None, parameters: SamplesParameters) -> Upload:
+    if max(body.count(b"\n"), body.count(b"\r")) > 2 * limits.MAX_ROWS:
+        raise LimitError(_TOO_MANY_ROWS)
+    given = msgspec.structs.asdict(parameters)
+    del given["replace"]
+    given["columns"] = () if parameters.columns is None else split_columns(parameters.columns)
+    given["missing"] = tuple(parameters.missing)
+    if charset is not None and charset.lower() != "utf-8":
+        given["encoding"] = charset
+    table = open_table(io.BytesIO(body), ReadOptions(**given), name="the body")
+    offered = Offered(table.width, table.columns, spare=not parameters.columns)
+    return Upload(offered, _limited(table), lambda: table.notes)
+
+
+def _limited(table: Table) -> Iterator[Batch]:
+    rows = 0
+    for batch in table.batches():
+        rows += len(batch)
+        if rows > limits.MAX_ROWS:
+            raise LimitError(_TOO_MANY_ROWS)
+        yield batch
