@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dkde_node import _limits as limits
+from dkde_node._density import arguments
 from dkde_node._density.kernels import Floats
 from dkde_node._density.sparse.classes import estimate_classes, log_posteriors
 from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.fitting import Method
 from dkde_node._density.sparse.model import Model
-from dkde_node._density.sparse.public import checked_sample
+from dkde_node._density.sparse.sample import Sample
 from dkde_node._density.sparse.settings import Settings
 from dkde_node._errors import InputError, LimitError
 
@@ -31,6 +32,12 @@ except ImportError as error:
     ) from error
 
 __all__ = ["SparseBayesClassifier", "SparseKernelDensity"]
+
+
+def _sample(rows: Floats, sample_weight: ArrayLike | None) -> Sample:
+    if sample_weight is not None and not arguments.numbers("sample_weight", sample_weight).any():
+        raise InputError("every sample weight is zero; give at least one row a positive weight")
+    return Sample.checked(arguments.finite("X", rows), sample_weight)
 
 
 class _SparseEstimator(BaseEstimator):  # type: ignore[misc]
@@ -72,7 +79,7 @@ class SparseKernelDensity(DensityMixin, _SparseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         rows = validate_data(self, X, dtype=np.float64)
-        model = estimate(checked_sample(rows, sample_weight), self._settings())
+        model = estimate(_sample(rows, sample_weight), self._settings())
         self.weights_, self.means_, self.width_ = model.weights, model.centres, model.widths
         return self
 
@@ -125,7 +132,7 @@ class SparseBayesClassifier(ClassifierMixin, _SparseEstimator):  # type: ignore[
             raise InputError(f"`priors` is 'counts' or 'equal', not {self.priors!r}")
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
-        sample = checked_sample(rows, sample_weight)
+        sample = _sample(rows, sample_weight)
         if sample_weight is not None:
             labels = labels[np.asarray(sample_weight, dtype=float) > 0]
         classes, places = np.unique(labels, return_inverse=True)

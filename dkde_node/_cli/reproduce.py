@@ -3,19 +3,14 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from dkde_node._errors import InputError
+from dkde_node._cli.figures import blank_figure, figure_path, save_figure
 from dkde_node._experiments.catalogue import EXPERIMENTS
 from dkde_node._experiments.report import Cell, Options, Report
 from dkde_node._limits import MAX_EXPERIMENT_NODES, MAX_EXPERIMENT_RUNS
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 _LISTING = "\n".join(f"  {name:<13}{entry.summary}" for name, entry in EXPERIMENTS.items())
 _EPILOG = f"""\b
 Experiments:
@@ -27,16 +22,6 @@ Examples:
   dkde reproduce ripley --data synth.tr --data synth.te
   dkde reproduce convergence --json
 """
-
-
-def _figure_path(
-    _context: click.Context, _option: click.Parameter, path: Path | None
-) -> Path | None:
-    if path is not None and path.suffix.lower() not in _FIGURE_SUFFIXES:
-        raise click.BadParameter(f"the name must end in one of {', '.join(_FIGURE_SUFFIXES)}")
-    if path is not None and not path.parent.is_dir():
-        raise click.BadParameter(f"the folder {path.parent} does not exist")
-    return path
 
 
 @click.command(epilog=_EPILOG)
@@ -69,9 +54,9 @@ def _figure_path(
 )
 @click.option(
     "--figure",
-    "figure_path",
+    "figure_file",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=_figure_path,
+    callback=figure_path,
     help="Also draw the result, as PNG, SVG or PDF. Needs dkde-node[plot].",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
@@ -81,7 +66,7 @@ def reproduce(
     nodes: int | None,
     random_seed: int,
     data: tuple[Path, ...],
-    figure_path: Path | None,
+    figure_file: Path | None,
     as_json: bool,
 ) -> None:
     """Run an experiment of the two papers, beside what they report."""
@@ -92,7 +77,7 @@ def reproduce(
     for option, value in {"runs": runs, "nodes": nodes, "data": data}.items():
         if value and option not in experiment.takes:
             raise click.UsageError(f"{name} takes no --{option}")
-    figure = _blank_figure() if figure_path else None  # a missing extra should not cost a run
+    figure = blank_figure() if figure_file else None  # a missing extra should not cost a run
 
     console = Console(stderr=True)
     console.print(f"Running {name}: {experiment.summary}", highlight=False, markup=False)
@@ -102,21 +87,9 @@ def reproduce(
             Options(random_seed, runs, nodes, data, lambda done: bar.update(task, completed=done))
         )
     click.echo(_json(name, random_seed, report) if as_json else _text(report))
-    if figure and figure_path:
+    if figure and figure_file:
         report.draw(figure)
-        try:
-            figure.savefig(figure_path, dpi=130)
-        except OSError as error:
-            raise InputError(f"{figure_path}: {error.strerror}") from None
-        click.echo(f"Wrote {figure_path}", err=True)
-
-
-def _blank_figure() -> "Figure":
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise InputError("--figure needs matplotlib: pip install 'dkde-node[plot]'") from None
-    return Figure(figsize=(11, 4.5), layout="constrained")
+        save_figure(figure, figure_file)
 
 
 def _json(name: str, random_seed: int, report: Report) -> str:
@@ -153,5 +126,5 @@ def _text(report: Report) -> str:
 
 def _shown(cell: Cell) -> str:
     if isinstance(cell, float):
-        return f"{cell:.3e}" if 0 < abs(cell) < 0.1 else f"{cell:.4g}"
+        return f"{cell:.0f}" if 1e4 <= cell < 1e9 else f"{cell:.4g}"
     return "-" if cell is None else str(cell)

@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from dkde_node._density.cholesky import roots
 from dkde_node._density.em import em_step
 from dkde_node._density.evaluation import Evaluator
 from dkde_node._density.kernels import Floats, Kernels
@@ -22,7 +23,8 @@ from dkde_node._density.sparse.regression import Regression
 _DRAWS = 1024  # from each side of a distance
 _POLISH_DRAWS = 2048
 _POLISH_STEPS = 15
-_MOST_POLISHED = 16  # kernels; with more, EM fits the noise of its draws
+_MOST_POLISHED = 48  # kernels × columns, which bounds EM's time
+_MOST_SELECTED = 32  # kernels; with more, selection is slow and merging is far ahead
 _SHAPE_SHARES = (0.0, 0.4, 1.0)  # selection's shapes, from the bandwidth to the mean merged kernel
 
 
@@ -43,17 +45,19 @@ def sparse_model(kernels: Kernels, bandwidth: Floats, size: int) -> SparseModel:
 def candidate_models(kernels: Kernels, bandwidth: Floats, size: int) -> list[SparseModel]:
     """One model from each method that applies."""
     kernels = kernels.scaled(1 / kernels.weight)
-    full = _definite(kernels.widened(bandwidth))
+    full = kernels.widened(bandwidth)
     judge = _Judge(full)
     merged = _definite(reduce_kernels(kernels, size).widened(bandwidth))
-    within = np.tensordot(merged.weights, merged.covariances, axes=1)
-    log_density = judge.full.logpdf(full.means)
-    shapes = [share * within + (1 - share) * bandwidth for share in _SHAPE_SHARES]
-    selections = [_select(full, log_density, shape, size) for shape in shapes]
-    models = {"merged": merged, "d-optimal": max(selections, key=judge.overlap)}
-    if size <= _MOST_POLISHED:
-        models["merged+em"] = _polish(merged, kernels, bandwidth)
-    return [SparseModel(model, judge.distance(model), method) for method, model in models.items()]
+    models = [judge.measured(merged, "merged")]
+    if size <= _MOST_SELECTED:
+        within = np.tensordot(merged.weights, merged.covariances, axes=1)
+        log_density = judge.full.logpdf(full.means)
+        shapes = [share * within + (1 - share) * bandwidth for share in _SHAPE_SHARES]
+        selections = [_select(full, log_density, shape, size) for shape in shapes]
+        models.append(judge.measured(max(selections, key=judge.overlap), "d-optimal"))
+    if _is_worth_polishing(models[0]):
+        models.append(judge.measured(_polish(merged, kernels, bandwidth), "merged+em"))
+    return models
 
 
 def _select(full: Kernels, log_density: Floats, shape: Floats, size: int) -> Kernels:
@@ -65,10 +69,17 @@ def _select(full: Kernels, log_density: Floats, shape: Floats, size: int) -> Ker
     return Kernels.at_rows(full.means[chosen][weights > 0], weights[weights > 0]).widened(shape)
 
 
+def _is_worth_polishing(model: SparseModel) -> bool:
+    """A fit of p parameters to n draws is √(p/8n) away from their source, by chance alone."""
+    size, columns = len(model.kernels), model.kernels.columns
+    parameters = size * (columns + 1) * (columns + 2) / 2
+    return size * columns <= _MOST_POLISHED and parameters < 8 * _POLISH_DRAWS * model.distance**2
+
+
 def _polish(model: Kernels, kernels: Kernels, bandwidth: Floats) -> Kernels:
     """EM on draws from the estimate. A tenth of the bandwidth is held back to be EM's floor."""
     noise = np.random.default_rng(1).standard_normal((_POLISH_DRAWS, kernels.columns))
-    draws = _draw(_definite(kernels.widened(0.9 * bandwidth)), noise)
+    draws = _draw(kernels.widened(0.9 * bandwidth), noise)
     for _ in range(_POLISH_STEPS):
         model = em_step(model, draws, 0.1 * bandwidth)
     return model
@@ -84,7 +95,7 @@ def _draw(kernels: Kernels, noise: Floats) -> Floats:
     """One draw for each row of standard normal noise. Each kernel gets its share, to within one."""
     steps = (np.arange(len(noise)) + 0.5) / len(noise) * kernels.weight
     picks = np.searchsorted(np.cumsum(kernels.weights), steps)
-    factors = np.linalg.cholesky(kernels.covariances)[picks]
+    factors = roots(kernels.covariances)[picks]
     return np.asarray(kernels.means[picks] + (factors @ noise[:, :, None])[:, :, 0])
 
 
@@ -102,10 +113,11 @@ class _Judge:
         gaps = Evaluator(model).logpdf(self._draws) - self._log_density
         return float(np.exp(np.minimum(gaps / 2, 10)).mean())
 
-    def distance(self, model: Kernels) -> float:
+    def measured(self, model: Kernels, method: str) -> SparseModel:
         """H² is the mean of (√p − √q)²/(p + q), which lies in [0, 1], over draws from both."""
         own = _draw(model, self._noise)
         log_p = np.concatenate([self._log_density, self.full.logpdf(own)])
         log_q = Evaluator(model).logpdf(np.concatenate([self._draws, own]))
         root_ratio = np.exp(-np.abs(log_p - log_q) / 2)
-        return float(np.sqrt(np.mean((1 - root_ratio) ** 2 / (1 + root_ratio**2))))
+        square = np.mean((1 - root_ratio) ** 2 / (1 + root_ratio**2))
+        return SparseModel(model, float(np.sqrt(square)), method)

@@ -38,7 +38,7 @@ def draw_densities(
         _centres(axes, np.column_stack([sparse.means, np.zeros(len(sparse))]))
     else:
         assert truth.kernels is not None  # only the one-column truth is no Gaussian mixture
-        axes.scatter(*rows[:, :2].T, s=5, color="0.7", label="rows")
+        axes.scatter(rows[:, 0], rows[:, 1], s=5, color="0.7", label="rows")
         exact, fitted = (Evaluator(k.marginal([0, 1])) for k in (truth.kernels, sparse))
         levels = exact.logpdf(rows[:, :2]).max() + np.log([0.1, 0.4, 0.8])
         _contours(axes, rows, exact.logpdf, levels, "k", "truth")
@@ -58,7 +58,9 @@ def draw_boundaries(
 ) -> None:
     axes = _beside_errors(figure, title, table, "error_percent", "% of test rows wrong")
     for label, rows in enumerate(training.by_class()):
-        axes.scatter(*rows.T, s=14, marker="ox"[label], alpha=0.6, label=f"class {label}")
+        axes.scatter(
+            rows[:, 0], rows[:, 1], s=14, marker="ox"[label], alpha=0.6, label=f"class {label}"
+        )
     for name, surface in log_odds.items():
         _contours(axes, training.rows, surface, np.zeros(1), _COLOURS[name], name)
     _centres(axes, centres)

@@ -37,7 +37,7 @@ def multiplicative_steps(gram: Floats, pull: Floats, steps: int) -> Floats:
         # The bare update can turn a weight negative, and one clipped to 0 never recovers. A
         # shorter step in the same direction keeps a tenth of each weight, and the sum.
         weights *= 1 + growth * (0.9 / max(0.9, -growth.min()))
-    return weights / float(weights.sum())
+    return np.asarray(weights / weights.sum())
 
 
 def _finish(gram: Floats, pull: Floats, start: Floats) -> Floats:

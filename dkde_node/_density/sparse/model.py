@@ -25,9 +25,9 @@ class Model:
     def logpdf(self, points: Floats) -> Floats:
         """Unlike `Evaluator`, this needs no set-up and takes time linear in the columns."""
         origin = self.centres[0]
-        distances = squared_distances(
-            (self.centres - origin) / self.widths, (points - origin) / self.widths
-        )
+        with np.errstate(over="ignore"):
+            offsets = (points - origin) / self.widths
+        distances = squared_distances((self.centres - origin) / self.widths, offsets)
         scores = np.log(self.weights)[:, None] - np.minimum(distances, _FARTHEST) / 2
         top = scores.max(axis=0)
         log_height = -np.log(self.widths * np.sqrt(2 * np.pi)).sum()

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from dkde_node._density import arguments
 from dkde_node._density.kernels import Floats
 
 
@@ -19,6 +20,12 @@ from dkde_node._density.kernels import Floats
 class Sample:
     rows: Floats  # (n, d)
     weights: Floats  # (n,), positive
+
+    @classmethod
+    def checked(cls, rows: Floats, weights: ArrayLike | None) -> Sample:
+        """The rows that a user gave any weight."""
+        masses = np.ones(len(rows)) if weights is None else arguments.weights(weights, len(rows))
+        return cls(rows, masses).where(masses > 0)
 
     @classmethod
     def union(cls, parts: Sequence[Sample]) -> Sample:
@@ -53,11 +60,14 @@ class Sample:
         )
         offsets = self.rows - middle
         deviations = np.sqrt(fractions @ (offsets - fractions @ offsets) ** 2)
-        return np.where(high > low, np.minimum(deviations, (high - low) / 1.349), deviations)
+        robust = np.minimum(deviations, (high - low) / 1.349)
+        return np.asarray(np.where(high > low, robust, deviations))
 
     def steps(self) -> Floats:
         """The step to which each column was rounded; tiny if it was not, 0 if it is constant."""
         gaps = [np.diff(np.unique(column)) for column in self.rows.T]
+        # Arithmetic on rounded values leaves them a hair apart, which is no step.
+        gaps = [gap[gap > 1e-7 * spread] for gap, spread in zip(gaps, self.spreads(), strict=True)]
         return np.array([np.quantile(gap, 0.1, method="lower") if len(gap) else 0 for gap in gaps])
 
     def observations(self, limit: int) -> tuple[Sample, float]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dkde_node._density import arguments
 from dkde_node._density.kernels import Floats
 from dkde_node._density.sparse.fitting import Method, Plan
 from dkde_node._errors import InputError, LimitError
@@ -54,15 +54,14 @@ class Settings:
         return [[Plan(size, *pair, self.method) for size in sizes] for pair in pairs]
 
 
-def _size(kernels: object) -> int:
-    if isinstance(kernels, bool) or not isinstance(kernels, Integral) or int(kernels) < 1:
-        raise InputError(f"`kernels` is a whole number from 1, or None to choose; not {kernels!r}")
-    if int(kernels) > MAX_SPARSE_KERNELS:
+def _size(kernels: int) -> int:
+    size = arguments.whole("kernels", kernels, 1)
+    if size > MAX_SPARSE_KERNELS:
         raise LimitError(
-            f"`kernels` is at most {MAX_SPARSE_KERNELS}, not {kernels}; "
+            f"`kernels` is at most {MAX_SPARSE_KERNELS}, not {size}; "
             "Mixture.from_samples makes larger mixtures"
         )
-    return int(kernels)
+    return size
 
 
 def _widths(name: str, given: ArrayLike, columns: int) -> Floats:

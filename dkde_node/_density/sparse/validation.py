@@ -75,4 +75,7 @@ def simplest_good_plan(
         gap = trial.loss - best.loss
         return bool(gap <= np.linalg.norm(fractions * (trial.losses - best.losses - gap)))
 
-    return min(filter(is_close, trials), key=lambda trial: (trial.plan.size, trial.loss)).plan
+    close = list(filter(is_close, trials))
+    if best.plan.method == "loo":  # its size is only a cap; it takes fewer of wider kernels
+        return max(close, key=lambda trial: np.log(trial.plan.widths).sum()).plan
+    return min(close, key=lambda trial: (trial.plan.size, trial.loss)).plan
