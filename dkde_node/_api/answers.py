@@ -188,7 +188,7 @@ def grid(views: Views, parameters: shapes.GridParameters, _: None) -> shapes.Gri
         *head(view, estimator),
         columns=list(names),
         axes=[values.tolist() for values in axes],
-        pdf=heights.reshape(mesh.shape[:-1]).tolist(),
+        pdf=cast(Any, heights.reshape(mesh.shape[:-1]).tolist()),
     )
 
 

@@ -25,6 +25,16 @@ class Chain:
         self._kernels, self._ranges = kernels, ranges
         self._roots = np.ascontiguousarray(roots(kernels.covariances).transpose(1, 2, 0))
 
+    @property
+    def cost(self) -> int:
+        """About the nanoseconds that one point takes."""
+        widest = self._roots.diagonal().max(axis=0)
+        terms = sum(
+            len(span.shifts(spread)) * (1 if span.mirror is None else 2)
+            for span, spread in zip(self._ranges, widest, strict=True)
+        )
+        return len(self._kernels) * (15 * terms + len(self._ranges) ** 2)
+
     def log_terms(self, points: Floats, owners: Indices) -> Floats:
         """log w·density of kernel `owners[i]` at `points[i]`; the two broadcast."""
         whites: list[Floats] = []
@@ -47,7 +57,7 @@ class Chain:
                 ]
                 total = total + log_sum(np.array(terms), axis=0) - np.log(spreads)
                 whites.append((span.nearest(offsets) if span.wraps else offsets) / spreads)
-        return np.fmax(total, -np.inf)  # NaN where an offset overflowed
+        return np.asarray(np.fmax(total, -np.inf))  # NaN where an offset overflowed
 
     def logpdf(self, points: Floats, without: Indices | None = None) -> Floats:
         """The log density; at each point, if asked, without one of the kernels."""

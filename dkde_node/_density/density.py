@@ -31,10 +31,10 @@ class Density:
         self.images = images(self.kernels, self.ranges)
         self._logs = [at for at, column in enumerate(columns) if column.scale == "log"]
         self._sum = self.chain if self.images is None else Evaluator(self.images)
-        # About the nanoseconds that one point takes.
-        d = len(columns)
-        self.cost = (
-            len(kernels) * d * 60 if self.images is None else len(self.images) * (2 + d * d // 8)
+        self.cost = (  # about the nanoseconds that one point takes
+            self.chain.cost
+            if self.images is None
+            else len(self.images) * (2 + len(columns) ** 2 // 8)
         )
 
     @cached_property

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -214,6 +215,9 @@ class _Conditional(Estimator):
             raise InputError("every column is given; leave at least one to ask about")
         matrix, summary = whole.bandwidth.matrix, whole.summary
         data = self._sliced(whole.data.widened(explained(matrix, list(self._places))))
+        # Rounding leaves a trace of the bandwidth on exact rows.
+        spread = data.covariances.diagonal(axis1=1, axis2=2) > 1e-12 * np.diag(matrix)[rest]
+        data = replace(data, covariances=data.covariances * spread[:, :, None] * spread[:, None, :])
         extremes = summary.minimum[rest], summary.maximum[rest]
         sliced = Summary(data.scaled(summary.count), *extremes, summary.squared_weight)
         super().__init__(sliced, [whole.columns[at] for at in rest], "auto")

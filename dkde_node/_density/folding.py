@@ -114,7 +114,7 @@ def images(kernels: Kernels, ranges: Sequence[Range]) -> Kernels | None:
     """
     most = max(16 * len(kernels), 1024)
     for index, span in enumerate(ranges):
-        kernels = images_along(kernels, index, span)
-        if len(kernels) > most and len(ranges) > 1:
+        if len(ranges) > 1 and len(images_along(kernels.marginal([index]), 0, span)) > most:
             return None
+        kernels = images_along(kernels, index, span)
     return kernels

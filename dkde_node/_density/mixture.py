@@ -67,7 +67,8 @@ class Mixture:
         if total.ndim or total <= 0:
             raise InputError(f"`count` must be a positive number, not {count!r}")
         fractions = kernels.weights / kernels.weight
-        self._hold(kernels, _Origin(float(total), max(float(total), 1 / (fractions @ fractions))))
+        size = max(float(total), 1 / float(fractions @ fractions))
+        self._hold(kernels, _Origin(float(total), size))
 
     @classmethod
     def from_samples(

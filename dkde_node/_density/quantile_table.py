@@ -35,13 +35,13 @@ class QuantileTable:
         spreads = np.sqrt(np.maximum(kernels.covariances[:, 0, 0], 0))
         exact = (spreads <= SAME_VALUE * np.abs(means)) | (low == high)
         places, which = np.unique(means[exact], return_inverse=True)
-        shares = np.bincount(which, weights[exact], len(places))
+        shares = np.bincount(which, weights[exact], len(places)).astype(float)
         values = np.clip(_restored(column, places), *extremes)
         values[places == low], values[places == high] = extremes
         lone = _lone(values, shares, size, bool(exact.all()))
 
         halves = _half_gaps(places[lone], np.union1d(places, means))
-        ramp_places = np.clip(places[lone] + [[-1], [1]] * halves, low, high)
+        ramp_places = np.clip(places[lone] + np.outer([-1, 1], halves), low, high)
         starts, stops = np.clip(to_own_units(column, ramp_places), *extremes)
         merged = means[~exact], spreads[~exact], weights[~exact]
         merged_knots = to_own_units(column, _knots(*merged[:2], low, high))
@@ -97,14 +97,10 @@ def _restored(column: Column, places: Floats) -> Floats:
 def _lone(values: Floats, shares: Floats, size: float, all_exact: bool) -> NDArray[np.bool_]:
     """Which exact values are single rows of a column that looks continuous."""
     repeated = shares * size > 1.5
-    if len(values) == 1 and all_exact:
-        discrete = True
-    elif all_exact:
-        short = np.isclose(_rounded(values, 6), values, rtol=SAME_VALUE, atol=0)
-        discrete = bool((short | (values % 1 == 0) & (np.abs(values) < 1e15)).all())
-    else:
-        discrete = False
-    return ~repeated & (not discrete and shares[repeated].sum() <= 0.5)
+    short = np.isclose(_rounded(values, 6), values, rtol=SAME_VALUE, atol=0)
+    whole = (values % 1 == 0) & (np.abs(values) < 1e15)
+    discrete = shares[repeated].sum() > 0.5 or (all_exact and (short | whole).all())
+    return ~repeated & (not discrete) & (len(values) > 1 or not all_exact)
 
 
 def _half_gaps(places: Floats, centres: Floats) -> Floats:
@@ -119,7 +115,7 @@ def _knots(means: Floats, spreads: Floats, low: float, high: float) -> Floats:
     """Places that follow each kernel's bend, and end where it does."""
     count = max(_KNOTS // max(len(means), 1), 8) | 1
     offsets = _REACH * np.sinh(np.linspace(-2.5, 2.5, count)) / np.sinh(2.5)
-    return np.clip(means[:, None] + spreads[:, None] * offsets, low, high).ravel()
+    return np.asarray(np.clip(means[:, None] + np.outer(spreads, offsets), low, high).ravel())
 
 
 @cache

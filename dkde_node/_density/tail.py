@@ -18,7 +18,8 @@ from dkde_node._density.kernels import Floats, Kernels
 FEWEST_ROWS = 30  # fewer say too little about their own spread, so the density speaks for them
 _DRAWS = 16_384
 _KNOTS = 1024
-_TIE = 1e-9  # log densities this close count as equal
+_DIGITS = 7  # log densities that agree to this many decimals count as equal
+_TIE = 10.0**-_DIGITS
 _DECAY = 8.0  # below the lowest draw, the score falls as this power of the gap in log density
 
 
@@ -26,7 +27,8 @@ class Tail:
     """A rising map from the log density to the tail score."""
 
     def __init__(self, log_densities: Floats, weights: Floats) -> None:
-        levels, which = np.unique(np.maximum(log_densities, -1e300), return_inverse=True)
+        rounded = np.maximum(log_densities, -1e300).round(_DIGITS)
+        levels, which = np.unique(rounded, return_inverse=True)
         reached = np.cumsum(np.bincount(which, weights))
         kept = np.unique(np.geomspace(1, len(levels), _KNOTS).round().astype(int) - 1)
         self._top = levels[-1]
@@ -96,7 +98,20 @@ def _rows_like(data: Kernels, rows: Floats) -> tuple[Indices, Floats, Floats]:
     spare = np.maximum(freedom - data.columns, 0)
     lengths = (whites**2 * spanned).sum(axis=1) + spare * _chi_ratio(spare, rng)
     whites *= np.sqrt(freedom / lengths)[:, None] * spanned
+    whites *= _stretches(spare / rows[owners], data.columns, rng)[:, None]
     return owners, whites, (data.weights / counts)[owners]
+
+
+def _stretches(merged: Floats, columns: int, rng: np.random.Generator) -> Floats:
+    """Real rows trail outwards from their kernel, where Gaussian draws spill into its neighbours.
+
+    That shows from three columns up, where kernels are wide beside the bandwidth. The two
+    constants were fitted on normal, Student and log-normal data of 3 to 16 columns.
+    """
+    doubt = merged * max(0, 1 - 4 / columns**2)
+    scatter = 0.7 / np.sqrt(columns) * doubt
+    variances = np.exp(scatter * rng.standard_normal(len(merged)) - scatter**2 / 2)
+    return np.asarray(np.sqrt(variances * (1 + 1.4 / columns * doubt)))
 
 
 def _chi_ratio(freedom: Floats, rng: np.random.Generator) -> Floats:

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from pytest import approx
+import pytest
 
 from tests.support.answering import asker
 
+approx = pytest.approx
 MIXED = 2e-3  # how nearly a round evens out the nodes' weights
 
 
