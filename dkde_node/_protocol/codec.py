@@ -1,4 +1,4 @@
-"""Messages to and from msgpack: `[version, message]`. `docs/formats.md` describes the layout.
+"""Messages to and from msgpack: `[version, message]`. `docs/wire-format.md` describes the layout.
 
 Decoding checks everything, so a message either arrives whole and valid or changes nothing.
 """
@@ -10,13 +10,15 @@ import msgspec
 from msgspec import Meta
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Definition, Name, check_stream_name
+from dkde_node._density.definition import Definition, check_stream_name
 from dkde_node._errors import InputError
 from dkde_node._protocol.messages import Id, Reply, Request
 from dkde_node._protocol.packing import PackedSummary, pack_summary, unpack_summary
 from dkde_node._protocol.streams import Stream, Streams, fits_limits
 
 WIRE_VERSION = 1
+
+_Label = Annotated[str, Meta(max_length=limits.MAX_NAME_CHARS)]
 
 
 class MessageError(InputError):
@@ -27,7 +29,7 @@ class _PackedStream(msgspec.Struct, frozen=True, array_like=True):
     name: str
     definition: Definition
     revision: Id
-    summaries: tuple[tuple[Name | None, PackedSummary], ...]
+    summaries: tuple[tuple[_Label | None, PackedSummary], ...]
 
 
 class _PackedStreams(msgspec.Struct, frozen=True, array_like=True):

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 
 from dkde_node._protocol.estimation import Estimation
-from dkde_node._protocol.messages import Header, Pace
+from dkde_node._protocol.messages import Header, Identity, Pace
 from dkde_node._protocol.settings import ProtocolSettings
 
 STALLED = (
     "this node stalled for over a quarter of a round, and did not publish it; if that recurs, "
     "give it more CPU or raise --cycle"
 )
+_SAME_PACE = "give all nodes the same --cycle, --round-cycles and --round-interval"
 
 
-def of_peer(header: Header, settings: ProtocolSettings) -> Iterator[tuple[str, str]]:
+def of_peer(
+    header: Header, settings: ProtocolSettings, own: Identity, own_address: str
+) -> Iterator[tuple[str, str]]:
     peer = header.address
     if header.cluster != settings.cluster:
         yield (
@@ -20,17 +23,27 @@ def of_peer(header: Header, settings: ProtocolSettings) -> Iterator[tuple[str, s
             f"the node at {peer} belongs to cluster {header.cluster!r}, not "
             f"{settings.cluster!r}, so nothing is exchanged with it; check --cluster and --seed",
         )
+    elif header.sender.id == own.id and peer != own_address:
+        yield (
+            "same-id",
+            f"the node at {peer} has this node's id, so the two ignore each other; if its "
+            "--data-dir is a copy, start it on an empty one",
+        )
     elif header.configured != settings.pace:
         yield (
             "pace",
             f"the node at {peer} is set to a different pace ({_pace(header.configured)}) than this "
-            f"one ({_pace(settings.pace)}), and the slowest applies; give all nodes the same "
-            "--cycle, --round-cycles and --round-interval",
+            f"one ({_pace(settings.pace)}), and the slowest applies; {_SAME_PACE}",
         )
 
 
 def of_estimation(now: float, state: Estimation, settings: ProtocolSettings) -> dict[str, str]:
     warnings = {}
+    if settings.pace.slower(state.round.pace) != settings.pace:
+        warnings["pace"] = (
+            f"the cluster runs {_pace(state.round.pace)}, since some node was set to that slower "
+            f"pace in this round or the last; {_SAME_PACE}"
+        )
     if state.short_of_nodes is not None:
         warnings["min-nodes"] = (
             f"the last round covered {state.short_of_nodes} of the {settings.min_nodes} nodes "

@@ -1,5 +1,6 @@
 """A node's passage through the rounds: it enters one with its data, and publishes it at the end."""
 
+import math
 from collections.abc import Callable
 from random import Random
 
@@ -36,7 +37,8 @@ class Estimation:
         self._may_contribute_from = now + (self._pace.length_s / 4 if restarted else 0)
         self.estimate: Estimate | None = None
         self.short_of_nodes: int | None = None  # the last round's count, if under `min_nodes`
-        self._enter(Round(1, now, self._pace, self._pace, late=False))
+        self._copied_in: Round | None = None
+        self._enter(Round.first(now, self._pace))
 
     @property
     def deadline(self) -> float:
@@ -79,6 +81,13 @@ class Estimation:
             offered, held, newcomer, self.round.pace.period_s
         )
 
+    def copy(self, estimate: Estimate) -> None:
+        self.estimate, self._copied_in = estimate, self.round
+
+    def retire(self) -> None:
+        """Bring nothing to any later round."""
+        self._may_contribute_from = math.inf
+
     def _enter(self, new: Round) -> None:
         too_early = new.started_at < self._may_contribute_from
         streams = None if new.late or too_early else self._contribution()
@@ -96,6 +105,9 @@ class Estimation:
             return
         enough = result.nodes >= self._settings.min_nodes
         self.short_of_nodes = None if enough else result.nodes
-        outnumbered, period_s = self.ledger.mass.census.outnumbered, self.round.pace.period_s
-        if enough and should_publish(result, outnumbered, self.estimate, self._up_since, period_s):
+        held, period_s = self.estimate, self.round.pace.period_s
+        # A node may meet the cluster too late in its round for the census to show it.
+        met_more = self._copied_in is self.round and held is not None and held.nodes > result.nodes
+        outnumbered = met_more or self.ledger.mass.census.outnumbered
+        if enough and should_publish(result, outnumbered, held, self._up_since, period_s):
             self.estimate = result

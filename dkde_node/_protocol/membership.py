@@ -25,13 +25,14 @@ class Membership:
 
     def greet(self, now: float, header: Header, current: Round, nodes: int) -> list[Call]:
         """One cycle's greetings: to a random peer, and now and then to seeds and lost peers."""
-        for peer in self.view.expire(now - self._memory_s(current)):
+        long_ago = now - self._memory_s(current)
+        self.view.forget_tombstones(long_ago)
+        for peer in self.view.expire(long_ago):
             self.redial.lose(peer.identity.id, peer.route)
-        targets: list[tuple[str, int | None]] = []
-        if self.view.peers:
-            partner = self.view.sample()
-            targets.append((partner.route, partner.identity.id))
-        else:
+        targets: list[tuple[str, int | None]] = [
+            (partner.route, partner.identity.id) for partner in self.view.partners(long_ago)
+        ]
+        if not self.view.peers:
             self.alone_at = now
         if now >= self._redial_at or not self.view.peers:
             self._redial_at = now + current.quarter_s
@@ -67,8 +68,10 @@ class Membership:
     def on_silence(self, now: float, call: Call) -> None:
         self.redial.unanswered(call.address)
         peer = None if call.peer is None else self.view.peers.get(call.peer)
-        # A peer that has moved since the call went out is not the one that failed.
-        if peer is not None and peer.route == call.address and not self._fixed_links:
+        if peer is None or self._fixed_links:
+            return
+        # A timeout is old news of a peer that has moved, or answered, since the call went out.
+        if peer.route == call.address and peer.answered_at <= call.sent_at:
             self.view.drop(peer.identity.id, now)
             self.redial.lose(peer.identity.id, peer.route)
 

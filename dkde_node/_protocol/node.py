@@ -71,7 +71,7 @@ class Node:
         self._attempts = Attempts()
         self._round = self.estimation.round  # the one that the attempts belong to
         self._cycle_at = now
-        self._awake_at = now
+        self._started_at = self._awake_at = now
         self._fetching = False
         self._departure: _Departure | None = None
 
@@ -82,8 +82,13 @@ class Node:
     @property
     def introduced(self) -> bool:
         """Whether the node has had the chance to learn the cluster's stream definitions."""
-        heard = self.exchanges["completed"] or self.exchanges["answered"] or self._round.closed
-        return bool(heard) and not self._fetching
+        heard = self.exchanges["completed"] or self.exchanges["answered"]
+        waited = self._round.closed or self._awake_at >= self._started_at + self._pace.length_s
+        return bool(heard or waited) and not self._fetching
+
+    @property
+    def leaving(self) -> bool:
+        return self._departure is not None
 
     @property
     def has_left(self) -> bool:
@@ -99,9 +104,8 @@ class Node:
 
     def warnings(self, now: float) -> dict[str, str]:
         """What is wrong, by topic."""
-        return self.notices.current(now) | diagnosis.of_estimation(
-            now, self.estimation, self.settings
-        )
+        lasting = diagnosis.of_estimation(now, self.estimation, self.settings)
+        return lasting | self.notices.current(now)
 
     def warn(self, now: float, topic: str, text: str) -> None:
         """Post a warning that clears itself unless it is posted again within two rounds."""
@@ -128,6 +132,7 @@ class Node:
         farewell, timeout = Farewell(self._header(now)), timeout_s(self._round)
         peers = self.membership.view.peers.values()
         self._departure = _Departure(len(peers))
+        self.estimation.retire()
         return [Call(peer.route, farewell, now, timeout, peer.identity.id) for peer in peers]
 
     # The callee's side
@@ -136,6 +141,8 @@ class Node:
         self._keep_time(now)
         if not self._is_ours(now, request.header):
             return self._refuse(now, "other-cluster")
+        if not self._round.can_reach(request.header.clock):
+            return self._refuse(now, "other-round")
         if isinstance(request, Exchange):
             return self._on_exchange(now, request)
         if isinstance(request, Farewell):
@@ -186,6 +193,8 @@ class Node:
             self.membership.redial.met_stranger(call.address)
             cause = f"it belongs to cluster {reply.header.cluster!r}"
             return self.on_failure(now, call, Failure(cause, undelivered=True))
+        if not self._round.can_reach(reply.header.clock):
+            return self.on_failure(now, call, Failure("its round number is out of range"))
         calls: list[Call] = []
         match call.request, reply:
             case Greeting(), Greeted() as greeted:
@@ -253,8 +262,9 @@ class Node:
         if self._wants(now, stamp):
             kernels, cost = self.settings.stored_kernels, self.settings.merge_cost
             streams = reply.streams.reduced(kernels, limits.STORED_KERNEL_BYTES, cost)
-            self.estimation.estimate = Estimate(
-                stamp.round, call.sent_at - stamp.age_s, stamp.nodes, stamp.imbalance, streams
+            finished_at = call.sent_at - stamp.age_s
+            self.estimation.copy(
+                Estimate(stamp.round, finished_at, stamp.nodes, stamp.imbalance, streams)
             )
 
     def _wants(self, now: float, offered: Stamp) -> bool:
@@ -282,7 +292,7 @@ class Node:
         return Header(self.settings.cluster, self.identity, self.address, self._pace, clock)
 
     def _is_ours(self, now: float, header: Header) -> bool:
-        for topic, text in diagnosis.of_peer(header, self.settings):
+        for topic, text in diagnosis.of_peer(header, self.settings, self.identity, self.address):
             self.warn(now, topic, text)
         return header.cluster == self.settings.cluster
 

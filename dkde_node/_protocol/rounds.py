@@ -33,6 +33,11 @@ class Round:
     stalled: bool = False
     closed: bool = False
 
+    @classmethod
+    def first(cls, now: float, configured: Pace) -> Round:
+        """No rest follows it: nodes that started late, or restarted, had to sit it out."""
+        return cls(1, now, Pace(configured.length_s, configured.length_s), configured, late=False)
+
     @property
     def closes_at(self) -> float:
         return self.started_at + self.pace.length_s
@@ -56,6 +61,12 @@ class Round:
 
     def ran_in_full(self, now: float) -> bool:
         return not (self.late or self.stalled) and now - self.started_at >= 0.9 * self.pace.length_s
+
+    def can_reach(self, heard: Clock) -> bool:
+        """False for a number that no cluster's time leads to: far ahead, and near the largest."""
+        return heard.number <= max(
+            limits.MAX_ROUND_NUMBER // 2, self.number + limits.MAX_ROUND_ADVANCE
+        )
 
     def relation(self, now: float, heard: Clock) -> Relation:
         if heard.number != self.number:
@@ -86,7 +97,7 @@ class Round:
 
     def next_by_news(self, now: float, heard: Clock, configured: Pace) -> Round:
         """The peer's round. The step is bounded, so no message can use the numbers up."""
-        pace = heard.pace.slower(self.slowest)
+        pace = heard.pace.slower(self.pace if heard.number == self.number else self.slowest)
         return Round(
             number=min(heard.number, self.number + limits.MAX_ROUND_ADVANCE),
             started_at=now - heard.age_s,

@@ -7,6 +7,7 @@ drops the entries just sent, which keeps the number of nodes that know each node
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
@@ -23,6 +24,7 @@ class Peer:
     address: str  # as the peer advertises it
     route: str  # what this node dials: the address, unless another has worked (a forwarded port)
     heard_at: float
+    answered_at: float = -math.inf  # a call of this node's
 
 
 class View:
@@ -30,14 +32,21 @@ class View:
         self.peers: dict[int, Peer] = {}
         self._own_id = own_id
         self._size = size
-        self._healer = max(1, size // 10)
+        self._healer = max(1, size // 30)  # more would evict the living, and unevenly
         self._swapper = size // 2 - self._healer
         self._rng = rng
         # Peers that fell silent or left: (incarnation, the time up to which news of it is stale).
         self._tombstones: dict[int, tuple[int, float]] = {}
 
-    def sample(self) -> Peer:
-        return self._rng.choice(list(self.peers.values()))
+    def partners(self, heard_before: float) -> list[Peer]:
+        """A random peer. If that is a fixed link that has long been silent, a living one too."""
+        if not self.peers:
+            return []
+        peer = self._rng.choice(list(self.peers.values()))
+        if peer.heard_at >= heard_before:
+            return [peer]
+        living = [other for other in self.peers.values() if other.heard_at >= heard_before]
+        return [peer, *self._rng.sample(living, min(1, len(living)))]
 
     def offer(self, now: float) -> tuple[Descriptor, ...]:
         """A random half of the view, less one place for the sender. The oldest are kept back."""
@@ -53,7 +62,7 @@ class View:
         """Note a node that spoke for itself. `route` is the address that it answered on."""
         peer = self._learn(identity, address, now)
         if peer is not None and route is not None:
-            peer.route = route
+            peer.route, peer.answered_at = route, now
 
     def swap(self, now: float, received: Iterable[Descriptor], sent: Iterable[Descriptor]) -> None:
         for descriptor in received:
@@ -64,12 +73,10 @@ class View:
         self._shed([d.identity.id for d in sent if d.identity.id in self.peers][: self._swapper])
         self._shed(self._rng.sample(list(self.peers), len(self.peers) - self._size))
 
-    def drop(self, peer_id: int, stale_until: float) -> Peer | None:
+    def drop(self, peer_id: int, stale_until: float) -> None:
         """Remove a peer, and ignore news of it that dates from before `stale_until`."""
-        peer = self.peers.pop(peer_id, None)
-        if peer is not None:
-            self.bury(peer.identity, stale_until)
-        return peer
+        if peer_id in self.peers:
+            self.bury(self.peers[peer_id].identity, stale_until)
 
     def bury(self, identity: Identity, stale_until: float) -> None:
         known = self.peers.get(identity.id)
@@ -86,6 +93,10 @@ class View:
         for peer in expired:
             del self.peers[peer.identity.id]
         return expired
+
+    def forget_tombstones(self, stale_before: float) -> None:
+        """Kept for good, one would shut out a node restored from a backup of an earlier start."""
+        self._tombstones = {i: t for i, t in self._tombstones.items() if t[1] >= stale_before}
 
     def _learn(self, identity: Identity, address: str, heard_at: float) -> Peer | None:
         news = identity.incarnation, heard_at
