@@ -37,7 +37,7 @@ def run() -> list[Row]:
     many_points = _query(rows, np.tile(points, (10, 1)), 256)
     return [
         *_beside_scipy("four clusters", rows, points, {256: 500}),
-        *_beside_scipy("one Gaussian", *one_bell, {256: None, 1024: None}),
+        *_beside_scipy("one Gaussian", *one_bell, {256: None, 512: 500, 1024: None}),
         *(row for data in clusters.values() for row in _beside_others(*data)),
         *growth_rows("evaluate 50,000 points, 2-D", many_points, "5,000 points", base),
         *growth_rows("evaluate 2,560 kernels, 2-D", _query(rows, points, 2560), "256", base),

@@ -22,4 +22,5 @@ if os.environ.get("DKDE_BACKEND") != "numpy":
             error,
         )
     else:
-        BACKEND, loops = "native", _native
+        BACKEND = "native"
+        loops = _native  # type: ignore[misc]  # its stub repeats the twins' signatures

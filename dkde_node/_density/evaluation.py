@@ -35,7 +35,7 @@ class Evaluator:
     def logpdf(self, points: Floats) -> Floats:
         """log Σ w·N(x; mean, covariance) at each of the (n, d) points; w is not normalised."""
         out = np.empty(len(points))
-        loops.log_density(self._table, np.require(points, np.float64, "CA"), out)
+        loops.log_density(self._table, np.require(points, np.float64, ["C", "A"]), out)
         return out
 
 

@@ -90,7 +90,8 @@ def _rank_span(columns: int) -> float:
 
 def _quantile_offset(scale: _Scale, values: Floats, below: Floats, above: Floats) -> Floats:
     sizes = _standardised(np.maximum(values, 0), 0, scale.spread or 1.0)
-    return 1.5 * np.log(below / above) + scale.positive * np.log(sizes + _SMALLEST)
+    odds: Floats = 1.5 * np.log(below / above)
+    return odds + np.log(sizes + _SMALLEST) if scale.positive else odds
 
 
 def merge_cheapest(kernels: KernelArrays, positions: Floats, limit: int, weighted: bool) -> int:

@@ -24,8 +24,9 @@ def summarise_rows(
     rows: Floats, weights: Floats | None, limit: int, cost: MergeCost = "balanced"
 ) -> Kernels:
     """At most `limit` kernels with the weight, mean and covariance of the finite (n, d) rows."""
-    rows = np.require(rows, np.float64, "CA")  # `take` would copy any other layout for each block
-    weights = None if weights is None else np.require(weights, np.float64, "CA")
+    # `take` would copy all the rows for each block, were they not contiguous and aligned.
+    rows = np.require(rows, np.float64, ["C", "A"])
+    weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
     parts: list[Kernels] = []
     for block in _blocks(len(rows)):
         masses = None if weights is None else weights.take(block)
