@@ -169,7 +169,11 @@ def pdf_batch(
 
 def grid(views: Views, parameters: shapes.GridParameters, _: None) -> shapes.GridAnswer:
     view, estimator = _open(views, parameters)
-    names = parameters.column or estimator.names
+    names = [
+        name
+        for text in parameters.column or estimator.names
+        for name in ([text] if text in estimator.names else text.split(","))
+    ]
     if len(names) > 2 or len(set(names)) < len(names):
         raise InputError(f"a grid takes one or two different `column`s out of {estimator.names}")
     indices, size = list(map(estimator.index, names)), parameters.size
@@ -186,7 +190,7 @@ def grid(views: Views, parameters: shapes.GridParameters, _: None) -> shapes.Gri
     heights = _exp(_logpdf(density, mesh.reshape(-1, len(names))))
     return shapes.GridAnswer(
         *head(view, estimator),
-        columns=list(names),
+        columns=names,
         axes=[values.tolist() for values in axes],
         pdf=cast(Any, heights.reshape(mesh.shape[:-1]).tolist()),
     )

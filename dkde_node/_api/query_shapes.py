@@ -1,5 +1,6 @@
 """The parameters, bodies and answers of the queries: one definition for validation and OpenAPI."""
 
+import math
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -8,6 +9,7 @@ from dkde_node import _limits as limits
 from dkde_node._api.rows import Rows
 from dkde_node._api.view import Scope
 from dkde_node._density.definition import BandwidthRule, Column, Definition, Name, Value, Widths
+from dkde_node._errors import InputError
 
 MaybeNumbers = list[float | None]
 Points = Annotated[
@@ -157,8 +159,12 @@ class BoxBody(Struct, frozen=True, forbid_unknown_fields=True):
     On a periodic column it is the arc from `lower` up to `upper`, which may pass through 0.
     """
 
-    lower: list[Value | None] | None = None
-    upper: list[Value | None] | None = None
+    lower: MaybeNumbers | None = None
+    upper: MaybeNumbers | None = None
+
+    def __post_init__(self) -> None:
+        if any(math.isnan(bound or 0) for bound in (*(self.lower or ()), *(self.upper or ()))):
+            raise InputError("a bound is NaN; give null to leave a side open")
 
 
 class SparseFit(Struct, frozen=True):

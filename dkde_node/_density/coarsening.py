@@ -14,7 +14,9 @@ from dkde_node._density.density import own_bounds, to_own_units
 from dkde_node._density.kernels import Floats, Kernels
 from dkde_node._density.summary import Summary
 
-_ENVELOPE = 3.0  # standard deviations about each kernel stand in for the extremes
+# This many standard deviations about each kernel stand in for the extremes. One odd row among n
+# equal ones lies at √(n − 1), so the square must not be whole.
+_ENVELOPE = 3.1
 
 
 def coarsen(summary: Summary, columns: Sequence[Column], min_weight: float) -> Summary | None:

@@ -16,7 +16,8 @@ from dkde_node._density.folding import narrowed
 from dkde_node._density.kernels import Floats, Kernels
 
 FEWEST_ROWS = 30  # fewer say too little about their own spread, so the density speaks for them
-_DRAWS = 16_384
+_FEWEST_DRAWS, _MOST_DRAWS = 4096, 16_384
+_WORK = 400_000_000  # for the draws, in the units of `Density.cost`
 _KNOTS = 1024
 _DIGITS = 7  # log densities that agree to this many decimals count as equal
 _TIE = 10.0**-_DIGITS
@@ -39,8 +40,9 @@ class Tail:
     @classmethod
     def of_density(cls, density: Density) -> Tail:
         """For draws from the density itself."""
-        places = density.even_places(_DRAWS)
-        return cls(density.kernel_logpdf(places) + density.log_jacobian(places), np.ones(_DRAWS))
+        places = density.even_places(_draws(density))
+        levels = density.kernel_logpdf(places) + density.log_jacobian(places)
+        return cls(levels, np.ones(len(places)))
 
     @classmethod
     def of_data(
@@ -55,7 +57,7 @@ class Tail:
             return cls.of_density(density)
         data = data.scaled(1 / data.weight)
         rows = data.weights * size
-        owners, whites, weights = _rows_like(data, rows)
+        owners, whites, weights = _rows_like(data, rows, _draws(density))
         places = Chain(narrowed(data, density.ranges), density.ranges).draw(owners, whites, False)
         levels = density.kernel_logpdf(places)
         if bandwidth is not None:
@@ -79,13 +81,17 @@ class Tail:
         return np.asarray(np.arcsinh(log_densities - self._top))
 
 
-def _rows_like(data: Kernels, rows: Floats) -> tuple[Indices, Floats, Floats]:
+def _draws(density: Density) -> int:
+    return min(max(_WORK // density.cost, _FEWEST_DRAWS), _MOST_DRAWS)
+
+
+def _rows_like(data: Kernels, rows: Floats, draws: int) -> tuple[Indices, Floats, Floats]:
     """Made-up rows: each one's kernel, its whitened offset and its weight.
 
     Light kernels, which hold the tails, get more than their share.
     """
     shares = np.sqrt(data.weights)
-    counts = np.ceil(_DRAWS * shares / shares.sum()).astype(int)
+    counts = np.ceil(draws * shares / shares.sum()).astype(int)
     counts[~data.covariances.any(axis=(1, 2))] = 1
     counts[rows < 1.5] = np.minimum(counts[rows < 1.5], 4)
     order = np.lexsort(data.means.T)  # the same estimate gives the same rows, in any order

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def odd_column(rng, name, count):
-    scale = 10.0 ** rng.choice([-60, -6, 0, 0, 0, 9, 80])
+    scale = float(10.0 ** rng.choice([-60, -6, 0, 0, 0, 9, 80]))
     values = [
         rng.random(count),
         np.full(count, 0.5),

@@ -76,6 +76,7 @@ def test_a_grid_holds_the_mass_and_its_marginal():
     assert marginal == pytest.approx(one["pdf"], abs=1e-4)
     assert np.trapezoid(marginal, both["axes"][0]) == pytest.approx(1, abs=1e-3)
     assert PLANE.get("/grid", column="a", size=3, lower=-1, upper=1)["axes"] == [[-1, 0, 1]]
+    assert PLANE.get("/grid", column="b,a", size=80) == both
 
 
 def test_a_grid_as_csv_keeps_formulas_as_text():
@@ -98,7 +99,7 @@ def test_a_box_holds_its_share_of_the_rows():
     share = ((ROWS[:, 0] >= 0) & (ROWS[:, 0] <= 1) & (ROWS[:, 1] <= 0.5)).mean()
     box = {"lower": [0, None], "upper": [1, 0.5]}
     assert PLANE.post("/probability", box)["probability"] == pytest.approx(share, abs=0.004)
-    assert PLANE.post("/probability", {})["probability"] == 1
+    assert PLANE.post("/probability", {"upper": [np.inf, None]})["probability"] == 1
     assert PLANE.post("/probability", {"lower": [9, 0]})["probability"] == 0
 
 
@@ -124,7 +125,7 @@ def test_given_conditions_every_query():
 
 
 def test_a_seed_repeats_the_draws():
-    draws = [PLANE.get("/draw", n=3, seed=seed)["samples"] for seed in (1, 1, 2)]
+    draws = [PLANE.get("/draw", n=3, seed=seed)["samples"] for seed in (1, 1, 10**30)]
     assert draws[0] == draws[1] != draws[2]
 
 
@@ -175,6 +176,7 @@ def test_an_impossible_query_is_refused_with_the_cause(path, parameters, cause):
     [
         ("/probability", {"lower": [0]}, "1 values for the columns"),
         ("/probability", {"lower": [1, 0], "upper": [0, 1]}, "above `upper` in column 'a'"),
+        ("/probability", {"lower": [np.nan, 0]}, "NaN"),
         ("/score", {"points": [[1, 2], [3]]}, "row 2"),
         ("/pdf", {"points": [None] * (limits.MAX_POINTS + 1)}, "over the limit"),
     ],

@@ -35,3 +35,9 @@ def test_neighbours_are_joined_so_that_modes_stay_apart():
     kernels = coarsen(Summary.of_rows(COLUMNS[:1], rows, None, 64), COLUMNS[:1], 5).kernels
     assert len(kernels) >= 6
     assert kernels.covariances.max() < 0.1
+
+
+def test_one_odd_row_among_equal_ones_is_not_the_new_extreme():
+    for count in range(2, 30):
+        summary = Summary.of_rows(COLUMNS[:1], 40 * np.eye(count)[:, :1], None, 64)
+        assert coarsen(summary, COLUMNS[:1], count).maximum[0] != pytest.approx(40)

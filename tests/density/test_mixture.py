@@ -31,6 +31,12 @@ def test_the_docstrings_examples_hold():
     assert (failed, tried > 10) == (0, True)
 
 
+def test_the_manuals_example_holds(pytestconfig):
+    page = pytestconfig.rootpath / "docs" / "mixture.md"
+    failed, tried = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (failed, tried > 5) == (0, True)
+
+
 @given(seeds, st.integers(1, 5))
 def test_pdf_is_the_weighted_sum_of_normals(seed, columns):
     mixture = random_mixture(seed, columns)
