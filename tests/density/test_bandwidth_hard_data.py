@@ -206,3 +206,8 @@ def test_a_periodic_columns_bandwidth_does_not_depend_on_where_north_is(rule):
     heading = Column("heading", period=360)
     north, south = (Fit((10 * NOISE[:, 0] + at) % 360, heading, rule=rule) for at in (0, 180))
     assert_allclose(north.widths, south.widths, rtol=0.03)
+
+
+def test_a_period_that_dwarfs_the_data_changes_nothing():
+    values = 1e-80 * HEALTHY[:200]
+    assert_allclose(Fit(values, Column("a", period=360)).widths, Fit(values).widths, rtol=1e-6)

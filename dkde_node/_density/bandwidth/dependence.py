@@ -7,19 +7,18 @@ import numpy as np
 
 from dkde_node._density.kernels import Floats
 
-# A column is dependent if earlier ones explain all but this share of its variance.
+# Columns are dependent if their correlation matrix has an eigenvalue below this.
 DEPENDENT = 1e-6
 
 
 def free_columns(covariance: Floats, candidates: list[int]) -> list[int]:
-    """The candidates that are not linear functions of earlier ones, by Gram-Schmidt."""
-    unexplained = covariance.copy()
-    free = []
+    """The candidates that are not linear functions of earlier ones."""
+    free: list[int] = []
     for index in candidates:
-        if unexplained[index, index] > DEPENDENT * covariance[index, index]:
+        block = covariance[np.ix_([*free, index], [*free, index])]
+        spread = np.sqrt(np.diag(block))
+        if np.linalg.eigvalsh(block / np.outer(spread, spread))[0] > DEPENDENT:
             free.append(index)
-            explained = unexplained[index] / np.sqrt(unexplained[index, index])
-            unexplained -= np.outer(explained, explained)
     return free
 
 

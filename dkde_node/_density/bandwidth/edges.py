@@ -12,6 +12,8 @@ from dkde_node._density.kernels import Floats, Kernels
 
 # Each edge doubles the kernels. Only the images nearest to the data are kept, this many per kernel.
 IMAGES_PER_KERNEL = 2
+# An edge this many scales away is out of every kernel's reach, and its images could overflow.
+FARTHEST_EDGE = 1e6
 
 
 def unrolled(kernels: Kernels, columns: Sequence[Column]) -> Kernels:
@@ -39,10 +41,10 @@ def with_images(
         parts, part_depths = [kernels], [depths]
         for bound in _bounds(column):
             edge = (bound - centre[index]) / scales[index]
-            if abs(edge) < 1e6:  # a farther one is out of every kernel's reach, and could overflow
+            if abs(edge) < FARTHEST_EDGE:
                 parts.append(_moved(kernels, index, -1, 2 * edge))
                 part_depths.append(depths + (values - edge) ** 2)
-        if column.period is not None:
+        if column.period is not None and column.period < FARTHEST_EDGE * scales[index]:
             period = column.period / scales[index]
             parts += [_moved(kernels, index, 1, period), _moved(kernels, index, 1, -period)]
             part_depths.append(depths + (values + period - values.max()) ** 2)

@@ -7,13 +7,19 @@ from dkde_node._density.kernels import Floats
 
 def at_least(matrix: Floats, floor: Floats) -> Floats:
     """The positive definite matrix, widened in just the directions in which the floor is wider."""
-    spread = np.sqrt(np.diag(matrix))
-    root = np.linalg.cholesky(matrix)
-    whitener = np.linalg.inv(root / spread[:, None]) / spread  # pivots must not follow the units
-    ratios, axes = np.linalg.eigh(whitener @ floor @ whitener.T)
-    lacking = root @ axes * np.sqrt(np.maximum(ratios - 1, 0))
-    return np.asarray(matrix + lacking @ lacking.T)
+    axes, ratios = _shared_axes(matrix, floor)
+    return (axes * np.maximum(ratios, 1)) @ axes.T
 
 
 def at_most(matrix: Floats, ceiling: Floats) -> Floats:
-    return np.linalg.inv(at_least(np.linalg.inv(matrix), np.linalg.inv(ceiling)))
+    """The matrix, narrowed in just the directions in which the ceiling is narrower."""
+    axes, ratios = _shared_axes(ceiling, matrix)
+    return (axes * np.minimum(ratios, 1)) @ axes.T
+
+
+def _shared_axes(base: Floats, other: Floats) -> tuple[Floats, Floats]:
+    """A and r such that the positive definite base is A·Aᵀ, and the other A·diag(r)·Aᵀ."""
+    root = np.linalg.cholesky(base)
+    whitener = np.linalg.inv(root)
+    ratios, axes = np.linalg.eigh(whitener @ other @ whitener.T)
+    return root @ axes, np.asarray(ratios, dtype=np.float64)
