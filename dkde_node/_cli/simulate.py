@@ -238,7 +238,7 @@ def _generated(scenario: "Scenario", given: dict[str, Any]) -> "list[Rows]":
 def _from_file(scenario: "Scenario", reading: ReadOptions, given: dict[str, Any]) -> "list[Rows]":
     from dkde_node._simulator.files import read_rows
 
-    rows, owners, notes = read_rows(given["file"], reading, given["by"])
+    rows, _, owners, notes = read_rows(given["file"], reading, given["by"])
     if owners is None and len(rows) < scenario.nodes:
         notes.append("there are more nodes than rows, so some take part with none")
     for note in notes:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,14 @@ from dkde_node._tables.options import ReadOptions
 from dkde_node._tables.reading import read_table
 
 
-def read_rows(
-    path: Path, options: ReadOptions, by: str | None
-) -> tuple[Rows, list[Label] | None, list[str]]:
-    """The usable rows, each one's value in the column `by`, and what the user should be told."""
+class FileRows(NamedTuple):
+    rows: Rows  # the usable ones
+    names: tuple[str, ...] | None  # of their columns, if the file has a header
+    owners: list[Label] | None  # each row's value in the column `by`
+    notes: list[str]  # what the user should be told
+
+
+def read_rows(path: Path, options: ReadOptions, by: str | None) -> FileRows:
     table, batch = read_table(path, replace(options, label=by) if by else options)
     owners, labels = (batch.labels, None) if by else (None, batch.labels)
     if by and options.label:
@@ -38,4 +43,4 @@ def read_rows(
     notes = table.notes
     if left_out := int((~usable).sum()):
         notes.append(f"{path}: left out {left_out:,} of {len(rows):,} rows as missing or unusable")
-    return rows[usable], owners, notes
+    return FileRows(rows[usable], table.columns, owners, notes)

@@ -1,0 +1,34 @@
+"""Every case of awkward data, each as a stream of one cluster of real nodes."""
+
+import pytest
+
+from tests.support.hard_data import CASES
+from tests.support.nodes import Cluster, settled
+
+pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("hard data")]
+
+
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("hard")) as cluster:
+        nodes = cluster.start_many(max(len(case.bodies) for case in CASES), "--cycle", 0.25)
+        for case in CASES:
+            path, rejected = f"/v1/streams/{case.name}", 0
+            for node, body in zip(nodes, case.bodies, strict=False):
+                node.ok("PUT", path, case.definition)
+                rejected += node.ok("POST", f"{path}/samples", body)["rejected"]
+            assert rejected == case.rejected
+        yield nodes
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_answer_is_right_on_every_node(nodes, case):
+    path = f"/v1/streams/{case.name}"
+    settled(nodes, case.count, case.name)
+    for node in nodes:
+        case.check(
+            lambda suffix, node=node, **query: node.request("GET", path + suffix, **query).json,
+            lambda suffix, body, node=node, **query: (
+                node.request("POST", path + suffix, body, **query).json
+            ),
+        )

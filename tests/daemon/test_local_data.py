@@ -1,0 +1,110 @@
+"""Windows and definitions, with the time passed in."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dkde_node import _limits as limits
+from dkde_node._daemon.local.defining import define, following, stream_for
+from dkde_node._daemon.local.holdings import Holdings
+from dkde_node._daemon.local.ingest import ingest
+from dkde_node._daemon.local.matching import Offered
+from dkde_node._daemon.local.stream import LocalStream, Sizing
+from dkde_node._daemon.local.surroundings import Surroundings
+from dkde_node._density.definition import Column, Definition
+from dkde_node._errors import InputError
+from dkde_node._protocol.streams import Stream, Streams
+from dkde_node._tables.reading import Batch
+
+SIZING = Sizing(32, "balanced")
+PLAIN = Definition((Column("ms"),))
+LOG = Definition((Column("ms", scale="log"),), window_s=60)
+
+
+def around(now=0.0, *heard):
+    streams = [Stream("s", definition, revision, {}) for definition, revision in heard]
+    return Surroundings(now, SIZING, 5, (Streams(streams),))
+
+
+def fed(stream, values, now=0.0, labels=None):
+    rows = np.reshape(values, (len(values), -1)).astype(float)
+    batch = Batch(rows, labels, None)
+    return ingest(stream.at(now), Offered(rows.shape[1]), [batch], Holdings(), around(now)).stream
+
+
+def test_a_row_stays_for_one_window_and_at_most_a_tenth_more():
+    stream = LocalStream("s", replace_window(PLAIN, 100), SIZING)
+    for second in range(500):
+        stream = fed(stream, [second], now=second)
+        oldest = stream.summaries[None].minimum[0]
+        assert max(second - 110, 0) <= oldest <= max(second - 99, 0)
+        assert stream.summaries[None].count == pytest.approx(second - oldest + 1)
+        assert len(stream.slices) <= limits.WINDOW_SLICES + 1
+    assert stream.at(598.9).summaries
+    assert not stream.at(599).summaries
+
+
+def replace_window(definition, window_s):
+    return Definition(definition.columns, window_s=window_s)
+
+
+def test_no_mixture_grows_past_m_however_many_rows_arrive():
+    rng, stream = np.random.default_rng(0), LocalStream("s", replace_window(PLAIN, 50), SIZING)
+    for second in range(100):
+        stream = fed(stream, rng.normal(size=500), now=second)
+    kept = [stream.summaries, stream.earlier, *(part.summaries for part in stream.slices)]
+    assert max(len(summaries[None].kernels) for summaries in kept) == SIZING.kernels
+
+
+def test_slices_stay_few_when_the_window_keeps_growing():
+    stream = LocalStream("s", PLAIN, SIZING)
+    for step in range(60):
+        stream = fed(replace(stream, definition=replace_window(PLAIN, 1.2**step)), [1], 1.2**step)
+    assert stream.count > 2 * limits.WINDOW_SLICES >= len(stream.slices)
+
+
+def test_a_label_that_has_left_the_window_frees_its_place():
+    names = [str(n) for n in range(limits.MAX_LABELS)]
+    stream = fed(LocalStream("s", replace_window(PLAIN, 10), SIZING), [1] * 100, 0, names)
+    assert "new" not in fed(stream, [1], 5, ["new"]).labels
+    assert fed(stream, [1], 11, ["new"]).labels == {"new"}
+
+
+def test_first_rows_adopt_the_clusters_definition():
+    stream = stream_for(Holdings(), "s", Offered(1), around(0, (LOG, 3)))
+    assert (stream.definition, stream.revision, stream.explicit) == (LOG, 3, False)
+
+
+def test_first_rows_that_contradict_the_cluster_are_refused():
+    with pytest.raises(InputError, match=r"has the columns \['ms'\], but the rows have \['s'\]"):
+        stream_for(Holdings(), "s", Offered(1, ["s"]), around(0, (LOG, 3)))
+
+
+def test_an_adopted_definition_follows_the_newest_and_an_explicit_one_stays():
+    newer = around(0, (replace_window(LOG, 300), 4))
+    adopted = LocalStream("s", LOG, SIZING, revision=3)
+    assert following(adopted, newer).definition.window_s == 300
+    assert following(replace(adopted, explicit=True), newer).definition.window_s == 60
+
+
+def test_only_a_changed_definition_gets_a_new_revision():
+    assert define(Holdings(), "s", LOG, around(0, (LOG, 3))).streams["s"].revision == 3
+    changed = replace_window(LOG, 5)
+    assert define(Holdings(), "s", changed, around(0, (LOG, 3))).streams["s"].revision == 4
+
+
+def test_rows_that_just_beat_their_definition_move_under_it():
+    values = np.random.default_rng(0).lognormal(3, 1, 5000)
+    early = fed(stream_for(Holdings(), "s", Offered(1), around()), values)
+    moved = following(early, around(1, (LOG, 1)))
+    mean, covariance = moved.summaries[None].kernels.moments()
+    assert (moved.definition, moved.count) == (LOG, pytest.approx(5000))
+    assert mean == pytest.approx(np.log(values).mean(), abs=1e-3)
+    assert covariance[0, 0] == pytest.approx(np.log(values).var(), rel=1e-2)
+
+
+def test_rows_stay_as_they_are_if_they_are_old_or_do_not_fit():
+    first = stream_for(Holdings(), "s", Offered(1), around())
+    assert following(fed(first, [1, 2]), around(60, (LOG, 1))).revision == 0
+    assert following(fed(first, [0, 2]), around(1, (LOG, 1))).revision == 0
