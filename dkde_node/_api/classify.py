@@ -6,7 +6,7 @@ from dkde_node import _limits as limits
 from dkde_node._api import query_shapes as shapes
 from dkde_node._api.answers import check_work, choice_of, head, or_null, points_of
 from dkde_node._api.view import Choice, StreamModel, Views
-from dkde_node._density.classification import needs_pooled_bandwidth, posteriors
+from dkde_node._density.classification import class_bandwidth, posteriors
 from dkde_node._density.density import Density
 from dkde_node._density.reduction import reduce_kernels
 from dkde_node._errors import LimitError, NoDataError
@@ -54,7 +54,8 @@ def classify(
 def _class_density(model: StreamModel, choice: Choice, label: str) -> Density:
     own = model.estimator(Choice(label, choice.bandwidth))
     pooled = model.estimator(Choice(None, choice.bandwidth))
-    if needs_pooled_bandwidth(own, pooled):
+    bandwidth = class_bandwidth(own, pooled)
+    if bandwidth is not None:
         data = own.data if choice.kernels is None else reduce_kernels(own.data, choice.kernels)
-        return Density(data.widened(pooled.bandwidth.matrix), own.columns)
+        return Density(data.widened(bandwidth), own.columns)
     return model.estimator(Choice(label, choice.bandwidth, choice.kernels)).density

@@ -7,14 +7,29 @@ import numpy as np
 from dkde_node._density.estimator import Estimator
 from dkde_node._density.kernels import Floats
 
+# A rounded column's floor joins its values into one smooth curve, and so blurs the classes that
+# they tell apart. This share of it keeps them apart, and the ripple cancels between the classes.
+_FLOOR_SHARE = 0.5
 
-def needs_pooled_bandwidth(own: Estimator, pooled: Estimator) -> bool:
-    """Whether a class has too little spread of its own to choose a bandwidth from.
 
-    Its density would be a spike, which wins on the spike by any margin and loses right beside it.
-    """
+def class_bandwidth(own: Estimator, pooled: Estimator) -> Floats | None:
+    """The H with which a class competes; None if its own will do."""
     if not isinstance(own.rule, str):
-        return False
+        return None
+    spiky, rounded = _is_spike(own, pooled), list(pooled.bandwidth.floored)
+    if not (spiky or rounded):
+        return None
+    matrix = (pooled if spiky else own).bandwidth.matrix.copy()
+    matrix[rounded, :] = matrix[:, rounded] = 0
+    matrix[rounded, rounded] = _FLOOR_SHARE**2 * pooled.bandwidth.matrix[rounded, rounded]
+    return matrix
+
+
+def _is_spike(own: Estimator, pooled: Estimator) -> bool:
+    """Whether a class has too little spread to choose a bandwidth from.
+
+    Its density would win on its rows by any margin, and lose right beside them.
+    """
     summary = own.summary
     stuck = (summary.minimum == summary.maximum) & (pooled.summary.minimum < pooled.summary.maximum)
     return bool(

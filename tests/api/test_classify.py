@@ -71,3 +71,9 @@ def test_every_node_classifies_ripleys_data(data_dir):
         wrong = np.mean(np.array(labels, dtype=float) != test[:, 2])
         print(f"Ripley: {wrong:.1%} wrong")
         assert wrong <= 0.10
+
+
+def test_a_yes_or_no_column_gives_the_classes_observed_shares():
+    rows = [0] * 1364 + [1] * 126 + [0] * 367 + [1] * 344
+    answer = asker(rows, labels=["a"] * 1490 + ["b"] * 711).post("/classify", {"points": [0, 1]})
+    assert np.array(answer["posteriors"])[:, 1] == pytest.approx([367 / 1731, 344 / 470], abs=0.01)
