@@ -7,20 +7,66 @@ with an underscore may change in any release.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from dkde_node._errors import (
+    AccessError,
+    BusyError,
+    ConflictError,
+    DkdeError,
+    InputError,
+    LimitError,
+    NoDataError,
+    StorageError,
+    UnknownStreamError,
+    UnreachableError,
+)
 from dkde_node._version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from dkde_node._api.node_shapes import Receipt
+    from dkde_node._client.client import AsyncClient, Client
+    from dkde_node._client.queries import Classification, Grid
+    from dkde_node._client.snapshot import Snapshot
+    from dkde_node._client.stream import AsyncStream, Stream
+    from dkde_node._density.definition import Column
     from dkde_node._density.mixture import Mixture
     from dkde_node._density.sparse.public import sparse_kde
 
 # Each name is imported at its first use, so that `dkde --help` does not wait for numpy.
 _HOMES = {
+    "AsyncClient": "dkde_node._client.client",
+    "AsyncStream": "dkde_node._client.stream",
+    "Classification": "dkde_node._client.queries",
+    "Client": "dkde_node._client.client",
+    "Column": "dkde_node._density.definition",
+    "Grid": "dkde_node._client.queries",
+    "Receipt": "dkde_node._api.node_shapes",
+    "Snapshot": "dkde_node._client.snapshot",
+    "Stream": "dkde_node._client.stream",
     "Mixture": "dkde_node._density.mixture",
     "sparse_kde": "dkde_node._density.sparse.public",
 }
 
 __all__ = [
+    "AccessError",
+    "AsyncClient",
+    "AsyncStream",
+    "BusyError",
+    "Classification",
+    "Client",
+    "Column",
+    "ConflictError",
+    "DkdeError",
+    "Grid",
+    "InputError",
+    "LimitError",
     "Mixture",
+    "NoDataError",
+    "Receipt",
+    "Snapshot",
+    "StorageError",
+    "Stream",
+    "UnknownStreamError",
+    "UnreachableError",
     "__version__",
     "sparse_kde",
 ]

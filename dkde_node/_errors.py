@@ -31,3 +31,11 @@ class BusyError(DkdeError):
 
 class StorageError(DkdeError):
     """The data directory cannot be opened or written."""
+
+
+class AccessError(DkdeError):
+    """The node refuses the caller: the token is missing or wrong, or the host name is."""
+
+
+class UnreachableError(DkdeError, ConnectionError):
+    """No node answered at the address, even after retries."""

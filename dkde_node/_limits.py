@@ -45,6 +45,7 @@ MAX_TITLE_ROWS = 100
 HEAD_LINES = 1_000  # the first lines of a file, which settle how all are read
 HEAD_CHARS = 256 * 1024  # or fewer lines, if they are long
 MAX_JSON_DEPTH = 100  # of one NDJSON line
+MAX_SNAPSHOT_BYTES = 64 * MIB
 
 # Experiments.
 MAX_EXPERIMENT_RUNS = 10_000
@@ -62,6 +63,7 @@ MAX_CONFIG_BYTES = MIB
 MAX_SECRETS = 8  # in one key or token file
 SHORT_SECRET_CHARS = 16  # a shorter secret works, with a warning
 MAX_METRICS_QUANTILES = 20
+MAX_DEMO_NODES = 100
 
 # Gossip.
 MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike

@@ -15,6 +15,7 @@ from dkde_node._api.classify import classify
 from dkde_node._api.drift import drift
 from dkde_node._api.query_string import QueryString
 from dkde_node._api.rows import decode_json
+from dkde_node._api.snapshot import SnapshotAnswer, SnapshotParameters, snapshot
 from dkde_node._api.view import Views
 
 
@@ -145,6 +146,13 @@ QUERIES: dict[str, Query] = {
             "How far this node is from the cluster, or the estimate from the baseline",
             shapes.DriftParameters,
             shapes.DriftAnswer,
+        ),
+        Query(
+            snapshot,
+            "/snapshot",
+            "Export all that answers the other queries offline",
+            SnapshotParameters,
+            SnapshotAnswer,
         ),
     )
 }

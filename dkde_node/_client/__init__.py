@@ -1,0 +1,1 @@
+"""The Python client: a node, its streams, and their snapshots."""

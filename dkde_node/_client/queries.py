@@ -1,0 +1,278 @@
+"""The queries that a stream and its snapshot share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dkde_node import _limits as limits
+from dkde_node._api import query_shapes as shapes
+from dkde_node._api.queries import QUERIES
+from dkde_node._api.view import Scope
+from dkde_node._client import frames
+from dkde_node._client.calls import Steps, ask, in_parts
+from dkde_node._client.operation import operation
+from dkde_node._density.definition import BandwidthRule
+from dkde_node._density.kernels import Floats
+from dkde_node._density.mixture import Mixture
+from dkde_node._errors import InputError
+
+T = TypeVar("T")
+
+_POINTS_AT_ONCE = 20_000
+_VALUES_IN_A_URL = 200  # servers and proxies take a line of 8 KiB
+
+Bounds = ArrayLike | Sequence[float | None] | Mapping[str, float | None] | None
+
+
+class Options(TypedDict, total=False):
+    """What every query takes."""
+
+    scope: Scope
+    bandwidth: BandwidthRule | ArrayLike | None
+    kernels: int | None
+    given: Mapping[str, float]
+    label: str | float | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Grid:
+    """With two columns, `pdf[i, j]` is the density at `axes[0][i]` and `axes[1][j]`."""
+
+    columns: tuple[str, ...]
+    axes: tuple[Floats, ...]
+    pdf: Floats
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Classification:
+    """`posteriors` is (points, classes). A bad point has the label None, and NaN elsewhere."""
+
+    labels: NDArray[np.object_]
+    classes: tuple[str, ...]
+    posteriors: Floats
+    tail: Floats
+
+
+class Queries:
+    name: str
+
+    def _column_names(self) -> Steps[list[str]]:
+        summary = yield from ask("summary", shapes.SummaryAnswer, self.name)
+        return summary.definition.names
+
+    @operation
+    def query(self, route: str, /, **fields: Any) -> Steps[Any]:
+        """A route's own answer, with its provenance: `query("quantiles", q=[0.5]).converged`.
+
+        The fields are the route's parameters and body. This is always one request.
+        """
+        query = QUERIES.get("pdf_batch" if route == "pdf" and "points" in fields else route)
+        if query is None:
+            raise InputError(f"there is no query {route!r}; choose from {', '.join(QUERIES)}")
+        body = None
+        if query.body is not None:
+            body = {key: fields.pop(key) for key in query.body.__struct_fields__ if key in fields}
+            if "points" in body:
+                body["points"] = yield from self._points(body["points"], fields)
+        return (yield from ask(query.name, query.answer, self.name, fields, body))
+
+    @operation
+    def summary(self, **options: Unpack[Options]) -> Steps[shapes.SummaryAnswer]:
+        """Columns, count, mean, extremes, bandwidth, classes, warnings, and the provenance."""
+        return (yield from ask("summary", shapes.SummaryAnswer, self.name, options))
+
+    @operation
+    def mixture(self, *, smooth: bool = True, **options: Unpack[Options]) -> Steps[Mixture]:
+        """The kernels with the bandwidth added, which is the density of plain columns.
+
+        Kernels of a log column hold natural logarithms, and know nothing of bounds or periods.
+        """
+        found = yield from ask("mixture", shapes.MixtureAnswer, self.name, options)
+        data = Mixture(found.weights, found.means, found.covariances, found.count)
+        return data.smooth(found.bandwidth) if smooth and np.any(found.bandwidth) else data
+
+    @operation
+    def pdf(self, points: frames.Data, **options: Unpack[Options]) -> Steps[Floats]:
+        """The density at each point; NaN for a point with a missing value."""
+        parts = yield from self._at_points("pdf_batch", shapes.PdfAnswer, points, options)
+        return _joined([part.pdf for part in parts])
+
+    @operation
+    def logpdf(self, points: frames.Data, **options: Unpack[Options]) -> Steps[Floats]:
+        """The density's natural logarithm, which stays finite far out; −∞ out of bounds."""
+        parts = yield from self._at_points("pdf_batch", shapes.PdfAnswer, points, options)
+        logs = _joined([part.logpdf for part in parts])
+        return np.where(np.isnan(logs) & (_joined([p.pdf for p in parts]) == 0), -np.inf, logs)
+
+    @operation
+    def score(self, points: frames.Data, **options: Unpack[Options]) -> Steps[Floats]:
+        """Each point's `tail`: the chance that a fresh row is less likely. Small means unusual."""
+        parts = yield from self._at_points("score", shapes.ScoreAnswer, points, options)
+        return _joined([part.tail for part in parts])
+
+    @operation
+    def classify(
+        self,
+        points: frames.Data,
+        *,
+        priors: Literal["counts", "equal"] = "counts",
+        **options: Unpack[Options],
+    ) -> Steps[Classification]:
+        """The likeliest label of each point, and the chance of each class."""
+        parts = yield from self._at_points(
+            "classify", shapes.ClassifyAnswer, points, options, priors=priors
+        )
+        # A class may come or go between two parts.
+        classes = sorted({label for part in parts for label in part.classes})
+        blocks = []
+        for part in parts:
+            block = np.zeros((len(part.labels), len(classes)))
+            known = np.array([row is not None for row in part.posteriors], dtype=bool)
+            places = np.ix_(known, np.isin(classes, part.classes))
+            block[places] = np.reshape([*filter(None, part.posteriors)], (-1, len(part.classes)))
+            block[~known] = np.nan
+            blocks.append(block)
+        return Classification(
+            np.array([label for part in parts for label in part.labels], dtype=object),
+            tuple(classes),
+            np.concatenate(blocks),
+            _joined([part.tail for part in parts]),
+        )
+
+    @operation
+    def quantiles(
+        self,
+        q: ArrayLike,
+        column: str | None = None,
+        *,
+        smooth: bool = False,
+        **options: Unpack[Options],
+    ) -> Steps[Floats]:
+        """A column's values at the levels `q`, from 0 to 1, in the shape of `q`."""
+        fields = {"column": column, "smooth": smooth, **options}
+        parts = yield from self._at_values("quantiles", shapes.QuantilesAnswer, "q", q, fields)
+        return _joined([part.values for part in parts]).reshape(np.shape(q))
+
+    @operation
+    def cdf(
+        self,
+        at: ArrayLike,
+        column: str | None = None,
+        *,
+        smooth: bool = False,
+        **options: Unpack[Options],
+    ) -> Steps[Floats]:
+        """The share of a column at or below each value, in the shape of `at`."""
+        fields = {"column": column, "smooth": smooth, **options}
+        parts = yield from self._at_values("cdf", shapes.CdfAnswer, "at", at, fields)
+        return _joined([part.cdf for part in parts]).reshape(np.shape(at))
+
+    @operation
+    def probability(
+        self,
+        lower: Bounds = None,
+        upper: Bounds = None,
+        *,
+        smooth: bool = False,
+        **options: Unpack[Options],
+    ) -> Steps[float]:
+        """Of a closed box. Give bounds in the columns' order, with None for open, or by name."""
+        box = {
+            "lower": (yield from self._side("lower", lower, -np.inf, options)),
+            "upper": (yield from self._side("upper", upper, np.inf, options)),
+        }
+        fields = {"smooth": smooth, **options}
+        answer = yield from ask("probability", shapes.ProbabilityAnswer, self.name, fields, box)
+        return answer.probability
+
+    @operation
+    def grid(
+        self,
+        columns: str | Sequence[str] = (),
+        *,
+        size: int = 100,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        **options: Unpack[Options],
+    ) -> Steps[Grid]:
+        """The density of one or two columns, with the others integrated out."""
+        names = [columns] if isinstance(columns, str) else list(columns)
+        fields = {"column": names, "size": size, "lower": lower, "upper": upper, **options}
+        answer = yield from ask("grid", shapes.GridAnswer, self.name, fields)
+        return Grid(tuple(answer.columns), tuple(map(np.array, answer.axes)), np.array(answer.pdf))
+
+    @operation
+    def draw(
+        self, n: int = 100, *, seed: int | None = None, **options: Unpack[Options]
+    ) -> Steps[Floats]:
+        """Random rows from the density, as (n, columns)."""
+        if n < 1:
+            raise InputError(f"`n` must be 1 or more, not {n}")
+
+        def step(rows: slice) -> Steps[Floats]:
+            # Later parts must not repeat the first, nor the first part of a nearby seed.
+            own = None if seed is None else int(seed) + (rows.start << 64)
+            fields = {"n": min(rows.stop, n) - rows.start, "seed": own, **options}
+            return np.array((yield from ask("draw", shapes.DrawAnswer, self.name, fields)).samples)
+
+        return np.concatenate((yield from in_parts(n, limits.MAX_DRAWS, step)))
+
+    def _free_names(self, options: Mapping[str, Any]) -> Steps[list[str]]:
+        names = yield from self._column_names()
+        return [name for name in names if name not in (options.get("given") or ())]
+
+    def _points(self, points: Any, options: Mapping[str, Any]) -> Steps[Floats]:
+        if getattr(points, "ndim", 0) == 1 and hasattr(points, "keys"):  # a column, or one row?
+            names = yield from self._free_names(options)
+            if len(names) > 1 and frames.matching(names, list(map(str, points.keys()))):
+                return frames.picked(dict(points.items()), names)
+        if (columns := frames.named_columns(points)) is not None:
+            return frames.picked(columns, (yield from self._free_names(options)))
+        rows = frames.rows_of("`points`", points)
+        may_be_one_point = np.ndim(points) == 1 and 1 < len(rows) <= limits.MAX_COLUMNS
+        if may_be_one_point and len((yield from self._free_names(options))) > 1:
+            return rows.T
+        return rows
+
+    def _at_points(
+        self, route: str, shape: type[T], points: object, options: Options, **more: object
+    ) -> Steps[list[T]]:
+        rows = yield from self._points(points, options)
+
+        def step(part: slice) -> Steps[T]:
+            return ask(route, shape, self.name, options, {"points": rows[part], **more})
+
+        return (yield from in_parts(len(rows), _POINTS_AT_ONCE, step))
+
+    def _at_values(
+        self, route: str, shape: type[T], field: str, given: ArrayLike, others: Mapping[str, object]
+    ) -> Steps[list[T]]:
+        values = frames.numbers(f"`{field}`", given).ravel()
+        if not len(values):
+            return []
+
+        def step(part: slice) -> Steps[T]:
+            return ask(route, shape, self.name, {field: values[part], **others})
+
+        return (yield from in_parts(len(values), _VALUES_IN_A_URL, step))
+
+    def _side(self, side: str, bounds: Any, open_at: float, options: Options) -> Steps[object]:
+        if bounds is None:
+            return None
+        if isinstance(bounds, Mapping):
+            names = yield from self._free_names(options)
+            if unknown := [name for name in bounds if name not in names]:
+                raise InputError(f"`{side}` names {unknown}, but the columns are {names}")
+            bounds = [bounds.get(name) for name in names]
+        cells = np.atleast_1d(np.asarray(bounds, dtype=object))
+        values = frames.numbers(f"`{side}`", [open_at if cell is None else cell for cell in cells])
+        if np.isnan(values).any() or (values == -open_at).any():
+            raise InputError(f"`{side}` must hold numbers, with None or {open_at} for an open side")
+        return values  # JSON writes an infinity as null
+
+
+def _joined(parts: Sequence[Sequence[float | None]]) -> Floats:
+    return np.array([value for part in parts for value in part], dtype=float)

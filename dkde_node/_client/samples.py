@@ -1,0 +1,97 @@
+"""Rows on their way to a node: from the user's data to requests, and their receipts to one."""
+
+import hashlib
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dkde_node._api.node_shapes import Receipt, StreamInfo
+from dkde_node._client import frames
+from dkde_node._client.calls import Steps, ask, in_parts
+from dkde_node._density.kernels import Floats
+from dkde_node._errors import DkdeError, InputError
+
+ROWS_AT_ONCE = 50_000
+
+NOTHING = Receipt(0, 0, {}, durable=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    values: Floats
+    columns: Sequence[str] | None
+    weights: Floats | None
+    labels: list[object] | None
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        columns: Sequence[str] | None,
+        weights: Any,
+        labels: Any,
+        known: StreamInfo | None,
+    ) -> "Samples":
+        """`weights` and `labels` may name columns of the data."""
+        named = frames.named_columns(data)
+        taken = [name for name in (weights, labels) if isinstance(name, str)]
+        for name in taken:
+            if name not in (named or ()):
+                raise InputError(
+                    f"the data has no column {name!r}; name one, or give a value for each row"
+                )
+        if named is None:
+            values = frames.rows_of("`samples`", data)
+        else:
+            weights, labels = (named[x] if isinstance(x, str) else x for x in (weights, labels))
+            columns = columns or _chosen([name for name in named if name not in taken], known)
+            values = frames.picked(named, columns)
+        masses = None if weights is None else frames.numbers("`weights`", weights).ravel()
+        classes = None if labels is None else frames.labels_of(labels)
+        for field, given in (("weights", masses), ("labels", classes)):
+            if given is not None and len(given) != len(values):
+                raise InputError(f"there are {len(given)} `{field}` for {len(values)} rows")
+        return cls(values, columns, masses, classes)
+
+    def send(self, stream: str, replace: bool, key: str | None) -> Steps[Receipt]:
+        prefix = uuid.uuid4().hex if key is None else hashlib.sha256(key.encode()).hexdigest()
+        total = NOTHING
+
+        def step(rows: slice) -> Steps[None]:
+            nonlocal total
+            body = {
+                "samples": frames.as_json(self.values[rows]),
+                "columns": self.columns,
+                "weights": None if self.weights is None else self.weights[rows],
+                "labels": None if self.labels is None else self.labels[rows],
+            }
+            # The node replaces its data only once it accepts a row.
+            parameters = {"replace": True} if replace and not total.accepted else {}
+            part_key = f"{prefix}-{rows.start}"
+            receipt = yield from ask("samples", Receipt, stream, parameters, body, part_key)
+            total = added(total, receipt)
+
+        try:
+            yield from in_parts(len(self.values), ROWS_AT_ONCE, step)
+        except DkdeError as error:
+            if done := total.accepted + total.rejected:
+                error.add_note(f"The first {done:,} rows went in, {total.accepted:,} accepted.")
+            raise
+        return total
+
+
+def added(first: Receipt, second: Receipt) -> Receipt:
+    return Receipt(
+        first.accepted + second.accepted,
+        first.rejected + second.rejected,
+        dict(Counter(first.reasons) + Counter(second.reasons)),
+        first.durable and second.durable,
+    )
+
+
+def _chosen(offered: list[str], known: StreamInfo | None) -> list[str]:
+    """The stream's own columns. One that is only heard of may be the echo of a deleted one."""
+    wanted = [column.name for column in known.columns] if known else []
+    return wanted if known and (known.held or frames.matching(wanted, offered)) else offered

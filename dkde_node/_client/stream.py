@@ -1,0 +1,117 @@
+"""One stream on one node."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack
+
+from numpy.typing import ArrayLike
+
+from dkde_node._api import node_shapes as shapes
+from dkde_node._api.query_shapes import DriftAnswer
+from dkde_node._api.snapshot import SnapshotAnswer
+from dkde_node._api.view import Scope
+from dkde_node._client import frames
+from dkde_node._client.calls import Steps, ask
+from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
+from dkde_node._client.operation import operation
+from dkde_node._client.queries import Options, Queries
+from dkde_node._client.samples import Samples
+from dkde_node._client.snapshot import Snapshot
+from dkde_node._density.definition import BandwidthRule, Column, check_stream_name
+
+
+class _Stream(Queries):
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection = connection
+        self.name = check_stream_name(name)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} at {self._connection.url}>"
+
+    @operation
+    def define(
+        self,
+        columns: str | Sequence[str | Column | Mapping[str, Any]],
+        *,
+        bandwidth: BandwidthRule | ArrayLike = "auto",
+        window_s: float | None = None,
+        min_kernel_weight: float | None = None,
+    ) -> Steps[shapes.StreamInfo]:
+        """Create the stream, or set its whole definition anew. It spreads to the other nodes."""
+        listed = [columns] if isinstance(columns, str) else columns
+        definition = {
+            "columns": [{"name": one} if isinstance(one, str) else one for one in listed],
+            "bandwidth": bandwidth,
+            "window_s": window_s,
+            "min_kernel_weight": min_kernel_weight,
+        }
+        return (yield from ask("define", shapes.StreamInfo, self.name, body=definition))
+
+    @operation
+    def push(
+        self,
+        samples: frames.Data,
+        *,
+        columns: str | Sequence[str] | None = None,
+        weights: ArrayLike | str | None = None,
+        labels: ArrayLike | Sequence[object] | str | None = None,
+        replace: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Steps[shapes.Receipt]:
+        """Add rows to this node's data. A bad row is rejected, and counted in the receipt.
+
+        `columns` names an array's columns, or chooses a frame's; by default a frame gives the
+        stream's own. `weights` and `labels` hold a value for each row, or name a frame's column.
+        Retries never count a row twice; with `idempotency_key`, nor does a repeat of this call.
+        """
+        if columns is not None:
+            columns = [columns] if isinstance(columns, str) else list(columns)
+        known = None
+        if columns is None and frames.named_columns(samples) is not None:
+            known = yield from self._listing()
+        rows = Samples.of(samples, columns, weights, labels, known)
+        return (yield from rows.send(self.name, replace, idempotency_key))
+
+    @operation
+    def delete(self) -> Steps[shapes.Deleted]:
+        """Drop this node's data and baseline. Other nodes keep theirs."""
+        return (yield from ask("delete", shapes.Deleted, self.name))
+
+    @operation
+    def freeze_baseline(self) -> Steps[shapes.Frozen]:
+        """Keep the current estimate on this node, as `scope="baseline"`."""
+        return (yield from ask("freeze", shapes.Frozen, self.name))
+
+    @operation
+    def drop_baseline(self) -> Steps[shapes.Status]:
+        """Forget the frozen estimate."""
+        return (yield from ask("thaw", shapes.Status, self.name))
+
+    @operation
+    def drift(
+        self, against: Literal["cluster", "baseline"] = "cluster", **options: Unpack[Options]
+    ) -> Steps[DriftAnswer]:
+        """This node's data against the cluster's, or the estimate against the baseline."""
+        return (yield from ask("drift", DriftAnswer, self.name, {"against": against, **options}))
+
+    @operation
+    def snapshot(self, *, scope: Scope = "cluster") -> Steps[Snapshot]:
+        """A copy that answers the same queries with no node, and can be saved."""
+        return Snapshot((yield from ask("snapshot", SnapshotAnswer, self.name, {"scope": scope})))
+
+    def _listing(self) -> Steps[shapes.StreamInfo | None]:
+        listing = yield from ask("streams", shapes.StreamList)
+        return next((stream for stream in listing.streams if stream.name == self.name), None)
+
+    def _column_names(self) -> Steps[list[str]]:
+        """The list costs the node less than a summary, which is left to word the refusal."""
+        if known := (yield from self._listing()):
+            return [column.name for column in known.columns]
+        return (yield from super()._column_names())
+
+
+class Stream(_Stream, BlockingRemote):
+    """A stream on a node, from `Client.stream`."""
+
+
+class AsyncStream(_Stream, AwaitingRemote):
+    """A `Stream` whose methods are awaited, from `AsyncClient.stream`."""

@@ -1,0 +1,185 @@
+"""One call over HTTP: the request, its retries, and its problem as a typed error."""
+
+import asyncio
+import io
+import os
+import random
+import ssl
+import time
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from dkde_node import _errors as errors
+from dkde_node._api.node_shapes import Problem
+from dkde_node._client.calls import Call
+
+DEFAULT_PORT = 7420
+
+_FIRST_PAUSE_S = 0.05
+_LONGEST_PAUSE_S = 1.0
+_CONNECT_S = 10.0
+# Done twice, these could hit what came after the first time. Samples are safe by their key.
+_ONCE_ONLY = ("leave", "delete")
+
+_ERRORS: dict[int, type[errors.DkdeError]] = {
+    HTTPStatus.BAD_REQUEST: errors.InputError,
+    HTTPStatus.UNAUTHORIZED: errors.AccessError,
+    HTTPStatus.FORBIDDEN: errors.AccessError,
+    HTTPStatus.NOT_FOUND: errors.UnknownStreamError,
+    HTTPStatus.CONFLICT: errors.ConflictError,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: errors.LimitError,
+    HTTPStatus.UNPROCESSABLE_ENTITY: errors.InputError,
+    HTTPStatus.TOO_MANY_REQUESTS: errors.BusyError,
+    HTTPStatus.SERVICE_UNAVAILABLE: errors.BusyError,
+    HTTPStatus.INSUFFICIENT_STORAGE: errors.StorageError,
+    # What a proxy says while the node behind it restarts.
+    HTTPStatus.BAD_GATEWAY: errors.UnreachableError,
+    HTTPStatus.GATEWAY_TIMEOUT: errors.UnreachableError,
+}
+
+
+class Transport:
+    def __init__(
+        self,
+        url: str,
+        token: str | None,
+        tls_ca: str | os.PathLike[str] | None,
+        timeout_s: float,
+        retry_s: float,
+    ) -> None:
+        if not (timeout_s > 0 and retry_s >= 0):
+            raise errors.InputError("`timeout_s` must be above 0, and `retry_s` 0 or more")
+        self.url = node_url(url, tls=tls_ca is not None)
+        self._headers = {} if token is None else {"Authorization": f"Bearer {_checked(token)}"}
+        self._tls = True if tls_ca is None else _trusting(tls_ca)
+        self._timeout = aiohttp.ClientTimeout(timeout_s, sock_connect=_CONNECT_S)
+        self._retry_s = retry_s
+
+    async def send(self, session: aiohttp.ClientSession, call: Call) -> object:
+        probe = call.route.access == "open"
+        deadline = time.monotonic() + (0 if probe else self._retry_s)
+        pause_s = _FIRST_PAUSE_S
+        while True:
+            try:
+                return await self._attempt(session, call)
+            except (errors.BusyError, errors.UnreachableError) as error:
+                left_s = deadline - time.monotonic()
+                if left_s <= 0 or not _may_repeat(call, error):
+                    raise error from None
+            await asyncio.sleep(min(pause_s * random.uniform(0.5, 1), left_s))
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+    async def _attempt(self, session: aiohttp.ClientSession, call: Call) -> object:
+        headers = self._headers | {"Content-Type": "application/json"}
+        if call.idempotency_key is not None:
+            headers["Idempotency-Key"] = call.idempotency_key
+        try:
+            async with session.request(
+                call.route.method,
+                self.url + call.route.path.format(stream=call.stream),
+                params=call.parameters,
+                data=None if call.body is None else io.BytesIO(call.body),
+                headers=headers,
+                ssl=self._tls,
+                timeout=self._timeout,
+                allow_redirects=False,
+            ) as response:
+                status, body = response.status, await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            failure = self._unreachable(error)
+        else:
+            return self._decoded(call, status, body)
+        # Raised out here, since aiohttp's own error holds the headers, and with them the token.
+        raise failure
+
+    def _unreachable(self, error: Exception) -> errors.UnreachableError:
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            return _UntrustedError(
+                f"the certificate of {self.url} is not trusted: {error.certificate_error}; name "
+                "its authority with --tls-ca (`tls_ca` in Python), and use a name that it lists"
+            )
+        if isinstance(error, aiohttp.ClientSSLError):
+            return _UntrustedError(f"{self.url} does not speak TLS; try http://")
+        if isinstance(error, aiohttp.ClientConnectorError):
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            return _NotSentError(
+                f"no node answers at {self.url} ({cause or 'no connection'}); start one with "
+                "`dkde serve`, or give another address"
+            )
+        if isinstance(error, TimeoutError):
+            return errors.UnreachableError(f"the node at {self.url} did not answer in time")
+        return errors.UnreachableError(
+            f"the connection to {self.url} broke before the answer came; the node may have "
+            "stopped, or may need https://"
+        )
+
+    def _decoded(self, call: Call, status: int, body: bytes) -> object:
+        shape = call.route.answer
+        try:
+            if status != HTTPStatus.OK:
+                raise _error_type(call, status)(msgspec.json.decode(body, type=Problem).detail)
+            return (
+                body.decode() if isinstance(shape, str) else msgspec.json.decode(body, type=shape)
+            )
+        except (msgspec.DecodeError, UnicodeError):
+            kind = errors.DkdeError if status == HTTPStatus.NOT_FOUND else _error_type(call, status)
+            raise kind(
+                f"{self.url} answered HTTP {status}, but not as a node of this version does; "
+                "check the address, and any proxy before it"
+            ) from None
+
+
+class _NotSentError(errors.UnreachableError):
+    """No connection was made, so this attempt changed nothing."""
+
+
+class _UntrustedError(errors.UnreachableError):
+    """TLS failed, and would fail again."""
+
+
+def node_url(text: str, *, tls: bool = False) -> str:
+    """A URL, from itself or from `host:port` or `host`."""
+    if "@" in text:
+        raise errors.InputError("a node's address takes no user or password; give a token instead")
+    bare = "://" not in text
+    try:
+        parts = urlsplit(f"{'https' if tls else 'http'}://{text.strip()}" if bare else text.strip())
+        if parts.scheme not in ("http", "https") or parts.query or parts.fragment:
+            raise ValueError
+        if not (parts.hostname or "").encode("idna") or " " in parts.netloc or parts.port == 0:
+            raise ValueError
+    except ValueError:
+        raise errors.InputError(
+            f"{text.partition('?')[0][:100]!r} is not a node's address, such as "
+            "http://127.0.0.1:7420 or node1:7420"
+        ) from None
+    port = f":{DEFAULT_PORT}" if bare and parts.port is None else ""
+    return f"{parts.scheme}://{parts.netloc}{port}{parts.path.rstrip('/')}"
+
+
+def _may_repeat(call: Call, error: Exception) -> bool:
+    if call.route.name in _ONCE_ONLY:
+        return isinstance(error, _NotSentError | errors.BusyError)
+    return not isinstance(error, _UntrustedError)
+
+
+def _error_type(call: Call, status: int) -> type[errors.DkdeError]:
+    if status == HTTPStatus.CONFLICT and call.route.name not in ("define", "samples"):
+        return errors.NoDataError
+    return _ERRORS.get(status, errors.DkdeError)
+
+
+def _checked(token: str) -> str:
+    if not isinstance(token, str) or not token.strip() or not token.strip().isprintable():
+        raise errors.InputError("the token must be one line of text")
+    return token.strip()
+
+
+def _trusting(authority: str | os.PathLike[str]) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=authority)
+    except OSError as error:
+        raise errors.InputError(f"{authority} is not a PEM certificate: {error.strerror}") from None
