@@ -38,7 +38,6 @@ def _beside_merging(name: str, rows: Floats) -> Row:
         f"Hellinger distance of {_SIZE} kernels from {len(kernels)}, {name}",
         "plain merging",
         sparse_model(*arguments).distance / distances["merged"],
-        target=1,
         accuracy=", ".join(f"{method} {distance:.3f}" for method, distance in distances.items()),
         figures=f"built in {duration(seconds(partial(sparse_model, *arguments)))}",
         lower_is_better=True,

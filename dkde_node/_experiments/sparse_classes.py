@@ -1,7 +1,7 @@
 """`ripley` and `titanic`: one density for each class, and Bayes' rule between them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,9 @@ from dkde_node._experiments.sparse_methods import EM, PARZEN, PREDECESSOR, SPARS
 
 _CHOSEN = "D-optimal, widths from the data"
 _CHOSEN_WITH_COUNTS = "the same, priors from the counts"
+_BY_ERRORS = "D-optimal, width by training errors"
+_TITANIC_WIDTHS = np.geomspace(0.25, 4, 9)  # standard deviations of a column
+_FOLDS = 5
 _TITANIC_TRAINING_ROWS = 150
 _TITANIC_SPLITS = 100
 
@@ -63,9 +66,10 @@ def ripley(options: Options) -> Report:
 
 def titanic(options: Options) -> Report:
     data, splits = load_titanic(options.data), options.runs or _TITANIC_SPLITS
-    if np.bincount(data.labels).min() <= _TITANIC_TRAINING_ROWS:
+    if np.bincount(data.labels).min() <= max(_TITANIC_TRAINING_ROWS, len(data.rows) // 10):
         raise InputError(
-            f"each class needs over {_TITANIC_TRAINING_ROWS} rows; use the whole set of 2,201"
+            f"each class needs over {_TITANIC_TRAINING_ROWS} rows and a tenth of them all; "
+            "use the whole set of 2,201"
         )
     setup = Setup(2.5, 2.5, 4, 4)
     scores: _Scores = {}
@@ -74,13 +78,13 @@ def titanic(options: Options) -> Report:
         classifiers = _classifiers(training, setup)
         counts = np.bincount(training.labels) / len(training.labels)
         classifiers[_CHOSEN_WITH_COUNTS] = _with_chosen_widths(training, setup.kernels, counts)
+        classifiers[_BY_ERRORS] = _with_fewest_errors(training, setup)
         for name, classifier in classifiers.items():
             scores.setdefault(name, []).append(classifier.score(test))
         options.progress((split + 1) / splits)
     slides: _Slides = {PARZEN: (22.48, 150), EM: (23.86, 8), SPARSE: (22.34, 7.8)}
     title, table = "Who survived the Titanic", _table(scores, slides)
     errors = {name: [error for error, _ in each] for name, each in scores.items()}
-    with_counts = float(np.mean(errors[_CHOSEN_WITH_COUNTS]))
     return Report(
         title,
         {"training_rows": _TITANIC_TRAINING_ROWS, "splits": splits, **setup.parameters()},
@@ -90,15 +94,15 @@ def titanic(options: Options) -> Report:
             *_findings(scores, slides),
             "The splits are drawn from the seed; they are not the slides'.",
         ],
-        _results(scores) | {"error_percent_chosen_counts": with_counts},
+        _results(scores) | {"error_percent_by_errors": float(np.mean(errors[_BY_ERRORS]))},
     )
 
 
 def _split(data: Labelled, rng: np.random.Generator) -> tuple[Labelled, Labelled]:
-    """At random, until the training rows hold both classes."""
+    """At random, until the training rows hold enough of both classes to cross-validate."""
     while True:
         training, test = np.split(rng.permutation(len(data.rows)), [_TITANIC_TRAINING_ROWS])
-        if np.ptp(data.labels[training]):
+        if np.bincount(data.labels[training], minlength=2).min() >= 2:
             return data.where(training), data.where(test)
 
 
@@ -115,6 +119,24 @@ def _with_chosen_widths(training: Labelled, kernels: int, priors: Floats) -> _Cl
     samples = [Sample(rows, np.ones(len(rows))) for rows in training.by_class()]
     models = estimate_classes(samples, priors, Settings(kernels))
     return _Classifier([m.kernels().scaled(p) for m, p in zip(models, priors, strict=True)])
+
+
+def _with_fewest_errors(training: Labelled, setup: Setup) -> _Classifier:
+    """One width for kernels and target: the widest within a standard error of the best in CV."""
+
+    def fitted(data: Labelled, width: float) -> _Classifier:
+        fit = replace(setup, width=width, target_width=width).methods()[SPARSE]
+        return _Classifier([fit(rows) for rows in data.by_class()])
+
+    by_class = np.argsort(training.labels, kind="stable")  # so that every fold has its share
+    folds = [by_class[start::_FOLDS] for start in range(_FOLDS)]
+    parts = [(training.where(np.setdiff1d(by_class, f)), training.where(f)) for f in folds]
+    percents = np.array(
+        [[fitted(rest, w).score(held)[0] for rest, held in parts] for w in _TITANIC_WIDTHS]
+    )
+    means = percents.mean(axis=1)
+    bar = means.min() + percents[means.argmin()].std(ddof=1) / np.sqrt(_FOLDS)
+    return fitted(training, _TITANIC_WIDTHS[means <= bar].max())
 
 
 def _table(scores: _Scores, slides: _Slides) -> list[dict[str, Cell]]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from dkde_node._protocol.calls import Call
 from dkde_node._protocol.messages import Exchange
 
-_MOST_ATTEMPTS = 8
+_MOST_ATTEMPTS = 12  # with a fifth of all messages lost, one exchange in 200,000 then fails
 
 
 @dataclass(slots=True)

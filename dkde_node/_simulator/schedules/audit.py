@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from dkde_node._protocol.census import TOKENS
 from dkde_node._protocol.exchange import Ledger
+from dkde_node._protocol.mass import Mass
 from dkde_node._protocol.messages import Exchange, Exchanged, Fetched
 from dkde_node._protocol.rounds import Round
 from dkde_node._protocol.streams import Streams
@@ -48,7 +49,9 @@ class Audit:
     def _check(self, delivery: Delivery) -> None:
         host, message = delivery.receiver, delivery.message
         self._open_account(host)
-        self._check_counted_once(host)
+        if isinstance(message, Exchange):
+            self._check_counted_once(delivery.sender, message.mass)
+        self._check_counted_once(host, host.node.estimation.ledger.mass)
         self._check_caps(delivery)
         if isinstance(message, Exchange):
             reply = host.node.estimation.ledger.repeat_answer(message.id)
@@ -83,8 +86,8 @@ class Audit:
         owed = (self._replies.get(key, _weight(half.streams)) for key, half in ledger.lent.items())
         return _weight(ledger.mass.streams) + sum(owed)
 
-    def _check_counted_once(self, host: Host) -> None:
-        tokens = host.node.estimation.ledger.mass.census.tokens
+    def _check_counted_once(self, host: Host, mass: Mass) -> None:
+        tokens = mass.census.tokens
         if len(tokens) < TOKENS:
             # A token that nobody has held before is the holder's own.
             owners = {self._owners.setdefault(token, host.node.identity.id) for token, _ in tokens}

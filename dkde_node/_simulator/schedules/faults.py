@@ -30,7 +30,8 @@ class Faults:
         of_processes = self.join, self.churn, self.depart, self.restart, self.restart, self.replace
         of_time = self.freeze, self.freeze, self.arrive_from_the_future
         of_links = self.partition, self.partition, self.cut_one_way, self.spoil, self.spoil
-        self._rng.choice([*of_processes, *of_time, *of_links])()
+        faults: list[Callable[[], object]] = [*of_processes, *of_time, *of_links]
+        self._rng.choice(faults)()
 
     def end(self) -> None:
         self._heal()
@@ -74,6 +75,12 @@ class Faults:
             self._note(f"{host.address} leaves")
             self._leaving.add(host)
             self._network.leave(host)
+
+    def lose_seed(self) -> None:
+        """Only what nodes remember of each other can then mend a partition."""
+        if len(self._staying()) > _FEWEST_NODES:
+            self._note(f"{SEED} crashes")
+            self._network.crash(next(host for host in self._staying() if host.address == SEED))
 
     def restart(self) -> None:
         host, address = self._victim(), None

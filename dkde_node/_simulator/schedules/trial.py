@@ -69,6 +69,8 @@ class Trial:
     def _strike(self) -> None:
         rng, network = self._rng, self.network
         span_s = rng.uniform(0.5, 3) * network.settings.pace.period_s
+        if rng.random() < 0.3:
+            self._faults.lose_seed()
         for _ in range(rng.randint(1, 8)):
             network.clock.after(rng.random() * span_s, self._faults.any)
         if rng.random() < 0.25:

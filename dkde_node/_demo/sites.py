@@ -1,0 +1,59 @@
+"""The rows that each of the demo's nodes holds."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._errors import LimitError
+from dkde_node._simulator.data import Rows
+from dkde_node._simulator.files import read_rows
+from dkde_node._tables.options import ReadOptions
+
+_NODES = 6
+
+
+@dataclass(frozen=True)
+class Sites:
+    columns: tuple[str, ...] | None
+    rows: dict[str, Rows]  # by the node's name
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def pooled(self) -> Rows:
+        return Rows.pooled(list(self.rows.values()))
+
+
+def generated(nodes: int | None) -> Sites:
+    """Servers at different loads, whose latency rises with the load: no two look alike."""
+    rng = np.random.default_rng(0)
+    rows = {}
+    for number, typical in enumerate(np.linspace(25, 75, nodes or _NODES), 1):
+        load = rng.normal(typical, 5, rng.integers(300, 1500))
+        latency = (12 + load**2 / 120) * rng.lognormal(0, 0.12, len(load))
+        rows[f"server-{number}"] = Rows.of(np.column_stack([latency, load]))
+    return Sites(("latency_ms", "load_pct"), rows)
+
+
+def from_file(path: Path, reading: ReadOptions, by: str | None, nodes: int | None) -> Sites:
+    """One node for each value of `by`, or as few as `nodes`; without `by`, blocks of rows."""
+    rows, names, owners, notes = read_rows(path, reading, by)
+    if owners is None:
+        blocks = enumerate(rows.dealt(nodes or _NODES, "blocks"), 1)
+        return Sites(names, {f"part-{number}": block for number, block in blocks}, notes)
+    groups = {str(owner): group for owner, group in rows.grouped(owners).items()}
+    if nodes is None and len(groups) > limits.MAX_DEMO_NODES:
+        raise LimitError(
+            f"--by {by} has {len(groups):,} values, and the demo starts at most "
+            f"{limits.MAX_DEMO_NODES} nodes; add --nodes N to deal the values among N"
+        )
+    if nodes is None or nodes == len(groups):
+        return Sites(names, groups, notes)
+    dealt = {}
+    for start in range(nodes):
+        share = list(groups)[start::nodes]
+        name = share[0] if share else f"empty-{start + 1}"
+        name += f" and {len(share) - 1} more" if share[1:] else ""
+        dealt[name] = Rows.pooled([rows[:0], *(groups[owner] for owner in share)])
+    return Sites(names, dealt, notes)

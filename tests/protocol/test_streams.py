@@ -1,0 +1,155 @@
+"""Many streams in one exchange: they spread, stay apart, die out, and keep to the limits."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from msgspec import structs
+
+from dkde_node import _limits as limits
+from dkde_node._density.definition import Column, Definition
+from dkde_node._density.kernels import Kernels
+from dkde_node._density.summary import Summary
+from dkde_node._protocol import codec
+from dkde_node._protocol.exchange import Ledger
+from dkde_node._protocol.mass import Mass
+from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.streams import Stream, Streams, fits_limits
+from dkde_node._simulator.data import summary_in
+from dkde_node._simulator.network import Network
+from tests.support.virtual_cluster import SEED, estimate_of
+from tests.support.wire_examples import EXAMPLES
+
+
+def stream(name, rows_by_label, column="x", revision=0, **fields):
+    columns = (Column(column),)
+    summaries = {
+        label: Summary.of_rows(columns, np.array(rows, float)[:, None], None, 256)
+        for label, rows in rows_by_label.items()
+    }
+    return Stream(name, Definition(columns, **fields), revision, summaries)
+
+
+def after_a_round(*holdings):
+    network = Network()
+    for streams in holdings:
+        network.add(Streams(streams), [SEED])
+    network.run_for(network.settings.pace.length_s + 0.01)
+    return network
+
+
+def counts(streams):
+    return {
+        (found.name, found.definition.names[0], label): pytest.approx(summary.count, rel=1e-4)
+        for found in streams.all
+        for label, summary in found.summaries.items()
+    }
+
+
+def test_streams_and_labels_that_one_node_holds_reach_all_and_a_node_without_rows_counts():
+    network = after_a_round(
+        [stream("a", {None: [1, 2], "red": [3]})],
+        [stream("a", {"red": [4]}), stream("b", {None: [5]})],
+        [],
+    )
+    for host in network.hosts:
+        assert estimate_of(host).nodes == 3
+        assert counts(estimate_of(host).streams) == {
+            ("a", "x", None): 2,
+            ("a", "x", "red"): 2,
+            ("b", "x", None): 1,
+        }
+
+
+def test_two_definitions_of_one_name_neither_mix_nor_lose_rows_and_both_nodes_see_both():
+    network = after_a_round(
+        [stream("t", {None: [20, 21, 22]}, "celsius")], [stream("t", {None: [70]}, "fahrenheit")]
+    )
+    for host in network.hosts:
+        heavier, lighter = estimate_of(host).streams.named("t")
+        assert sorted(heavier.summaries[None].kernels.means[:, 0]) == [20, 21, 22]
+        assert counts(Streams([heavier, lighter])) == {
+            ("t", "celsius", None): 3,
+            ("t", "fahrenheit", None): 1,
+        }
+
+
+def test_the_latest_revision_of_a_definitions_other_fields_wins_everywhere():
+    network = after_a_round(
+        [stream("a", {None: [1]}, revision=1, window_s=60)],
+        [stream("a", {None: [2]}, revision=2, window_s=30)],
+    )
+    for host in network.hosts:
+        (found,) = estimate_of(host).streams.all
+        assert (found.definition.window_s, found.count) == (30, pytest.approx(2))
+
+
+def test_a_stream_that_no_node_defines_any_more_dies_out():
+    network = after_a_round([stream("a", {None: [1]})], [])
+    network.hosts[0].data = Streams()
+    network.run_for(10)
+    assert not any(estimate_of(host).streams.named("a") for host in network.hosts)
+
+
+def test_an_announced_definition_spreads_within_the_round_and_carries_no_rows():
+    network = after_a_round([], [])
+    one, other = (host.node.estimation for host in network.hosts)
+    one.ledger.announce(stream("new", {None: [1]}))
+    network.run_for(0.3)
+    assert [found.count for found in other.ledger.mass.streams.named("new")] == [0]
+
+
+def test_epoch_milliseconds_keep_their_variance_and_exact_extremes_on_every_node():
+    network = Network(settings=ProtocolSettings(message_kernels=2, stored_kernels=3))
+    for start in 0, 5:
+        rows = 1.7e12 + np.arange(start, start + 5)
+        network.add(Streams([stream("default", {None: rows})]), [SEED])
+    network.run_for(5.01)
+    for host in network.hosts:
+        summary = summary_in(estimate_of(host).streams)
+        assert summary.kernels.moments()[1][0, 0] == pytest.approx(8.25, rel=1e-3)
+        assert (summary.minimum[0], summary.maximum[0]) == (1.7e12, 1.7e12 + 9)
+
+
+def test_the_largest_allowed_set_of_streams_fits_a_message():
+    def longest(number):
+        return chr(0x1F600 + number) * limits.MAX_NAME_CHARS  # four bytes each
+
+    width = limits.MAX_COLUMNS
+    columns = tuple(Column(longest(i), "log", 1e-3, 1e3) for i in range(width))
+    definition = Definition(columns, (0.1,) * width, window_s=60.5, min_kernel_weight=0.5)
+    rows = np.random.default_rng(0).normal(size=(12, width))
+    summary = Summary(Kernels.at_rows(rows), np.full(width, 0.01), np.full(width, 99.0), 12.0)
+    labels = {longest(i): summary for i in range(limits.MAX_MIXTURES // limits.MAX_STREAMS)}
+    largest = [
+        Stream(str(number).rjust(limits.MAX_NAME_CHARS, "s"), definition, 1 << 62, labels)
+        for number in range(limits.MAX_STREAMS)
+    ]
+    assert fits_limits(largest)
+    assert not fits_limits([*largest, replace(largest[0], name="one-more")])
+
+    half = Ledger(ProtocolSettings(), Mass.of_contributor(Streams(largest), 1)).lend_half(1)
+    body = codec.encode(structs.replace(EXAMPLES["exchange"], mass=half))
+    assert 2 * limits.MIB < len(body) < limits.MAX_MESSAGE_BYTES
+    arrived = codec.decode_request(body).mass.streams
+    assert [found.count for found in arrived.all] == pytest.approx([24] * limits.MAX_STREAMS)
+
+
+@pytest.mark.parametrize(
+    ("limit", "extra", "named"),
+    [
+        ("MAX_STREAMS", stream("c", {None: [3]}), "'c'"),
+        ("MAX_LABELS", stream("a", {"z": [3]}), "'a (label z)'"),
+        ("MAX_MIXTURES", stream("b", {"z": [3]}), "'b (label z)'"),
+    ],
+)
+def test_sides_that_together_exceed_a_limit_keep_the_same_part_and_name_the_rest(
+    limit, extra, named, monkeypatch
+):
+    monkeypatch.setattr(limits, limit, 3 if limit == "MAX_MIXTURES" else 2)
+    within = [stream("a", {"p": [1], "q": [1]}), stream("b", {None: [2]})]
+    network = after_a_round(within, [extra], [])
+    counts_within = {("a", "x", "p"): 1, ("a", "x", "q"): 1, ("b", "x", None): 1}
+    for host in network.hosts:
+        assert counts(estimate_of(host).streams) == counts_within
+        assert named in host.node.warnings(network.now)["left-out"]
