@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.deploy.containers import Network, unique_name
-from tests.deploy.tools import ROOT, docker, require, run, unavailable
+from tests.support.tools import ROOT, docker, require, run, unavailable
 
 
 @pytest.fixture(scope="session")

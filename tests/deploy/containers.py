@@ -7,8 +7,8 @@ import uuid
 
 import pytest
 
-from tests.deploy.tools import docker, run
 from tests.support.nodes import Rest, wait_for
+from tests.support.tools import docker, run
 
 # One worker runs them all, so that the image is built once.
 ON_THE_ENGINE = [pytest.mark.containers, pytest.mark.xdist_group("containers")]

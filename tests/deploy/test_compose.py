@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from tests.deploy.containers import ON_THE_ENGINE, inspect, unique_name
-from tests.deploy.tools import ROOT, docker, require, run, unavailable
 from tests.support.nodes import Answer, Rest, wait_for
 from tests.support.pooled import kl_from_pooled
+from tests.support.tools import ROOT, docker, require, run, unavailable
 
 pytestmark = ON_THE_ENGINE
 

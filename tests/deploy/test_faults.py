@@ -8,8 +8,8 @@ import pytest
 
 from tests.deploy.containers import ON_THE_ENGINE, Network, inspect
 from tests.deploy.fleet import SEED, Fleet
-from tests.deploy.tools import docker, require, unavailable
 from tests.support.nodes import wait_for
+from tests.support.tools import docker, require, unavailable
 
 pytestmark = ON_THE_ENGINE
 

@@ -2,8 +2,8 @@ import pytest
 import trustme
 
 from tests.deploy.containers import ON_THE_ENGINE, SECRET_OPTIONS, inspect, log_of
-from tests.deploy.tools import docker, run
 from tests.support.nodes import wait_for
+from tests.support.tools import docker, run
 
 pytestmark = ON_THE_ENGINE
 

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from tests.deploy.tools import ROOT, require, run
 from tests.support.nodes import settled, wait_for
+from tests.support.tools import ROOT, require, run
 
 MANIFESTS = ROOT / "deploy/kubernetes"
 ONE_API_SERVER = pytest.mark.xdist_group("kubernetes")

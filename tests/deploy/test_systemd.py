@@ -5,7 +5,7 @@ from string import Template
 
 import pytest
 
-from tests.deploy.tools import ROOT, require, run
+from tests.support.tools import ROOT, require, run
 
 FILES = ROOT / "deploy/systemd"
 UNIT = (FILES / "dkde.service").read_text()
