@@ -28,6 +28,10 @@ def _delimiter(_context: click.Context, _option: click.Parameter, text: str | No
     return None if text is None else _DELIMITER_NAMES.get(text.lower(), text)
 
 
+_ROLES = (
+    click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
+    click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight."),
+)
 _OPTIONS = (
     click.option(
         "--columns",
@@ -36,8 +40,6 @@ _OPTIONS = (
         help="Columns to read, by name or by number from 1; put a name with a comma in double "
         "quotes.  [default: every numeric column]",
     ),
-    click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
-    click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight."),
     click.option(
         "--missing",
         metavar="VALUE",
@@ -78,16 +80,27 @@ _OPTIONS = (
 
 def reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     """Add the options to a command, which takes them as its argument `reading`."""
+    return _with_reading(command, roles=True)
+
+
+def point_reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Likewise for points, which have no label or weight."""
+    return _with_reading(command, roles=False)
+
+
+def _with_reading(command: Callable[..., _Result], *, roles: bool) -> Callable[..., _Result]:
+    names = {field.name for field in dataclasses.fields(ReadOptions)}
+    names -= set() if roles else {"label", "weight"}
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> _Result:
-        chosen = {field.name: given.pop(field.name) for field in dataclasses.fields(ReadOptions)}
+        chosen = {name: given.pop(name) for name in names}
         try:
             reading = ReadOptions(**chosen)
         except InputError as error:
             raise click.UsageError(str(error)) from None
         return command(*args, reading=reading, **given)
 
-    for option in reversed(_OPTIONS):
+    for option in reversed((_OPTIONS[0], *_ROLES, *_OPTIONS[1:]) if roles else _OPTIONS):
         with_reading = option(with_reading)
     return with_reading

@@ -55,7 +55,7 @@ class Snapshot(Queries, Blocking):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save`, `dkde snapshot` or the route `/snapshot` wrote."""
+        """Read what `save`, `dkde export --snapshot` or the route `/snapshot` wrote."""
         try:
             with Path(path).open("rb") as file:
                 data = file.read(limits.MAX_SNAPSHOT_BYTES + 1)

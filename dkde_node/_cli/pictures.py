@@ -1,0 +1,113 @@
+"""A density on a grid, as a curve or a heat map, in characters or on a figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from dkde_node._api.query_shapes import GridAnswer
+from dkde_node._cli.printing import plain
+from dkde_node._density.definition import Column
+from dkde_node._density.kernels import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BARS = np.array(list(" ▁▂▃▄▅▆▇█"))
+_SHADES = np.array(list(" ·░▒▓█"))
+_SHADE_STARTS = (0.003, 0.03, 0.15, 0.35, 0.65)  # as shares of the peak
+_CURVE_LINES, _MAP_LINES = 12, 21
+_TICK_GAP = 16
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    names: list[str]
+    logs: list[bool]
+    axes: list[Floats]
+    heights: Floats
+
+    @classmethod
+    def of(cls, title: str, grid: GridAnswer, columns: Sequence[Column]) -> Self:
+        """Along a log axis the height is per unit of logarithm, so that area stays probability."""
+        axes, heights = [np.array(axis) for axis in grid.axes], np.array(grid.pdf)
+        logs = [column.scale == "log" for column in columns]
+        for values, log in zip(np.ix_(*axes), logs, strict=True):
+            heights = heights * (values if log else 1)
+        names = [
+            plain(column.name) + (" (log scale)" if log else "")
+            for column, log in zip(columns, logs, strict=True)
+        ]
+        return cls(title, names, logs, axes, heights)
+
+    def as_text(self, width: int) -> str:
+        flat = len(self.axes) == 1
+        sides = [""] * _CURVE_LINES if flat else _ticks(self.axes[1], _MAP_LINES, 5)[::-1]
+        margin = max(map(len, sides))
+        cells = width - margin - _TICK_GAP // 2
+        shares = _shrunk(self.heights, cells)
+        shares = shares if flat else _shrunk(shares.T, _MAP_LINES)
+        shares /= shares.max() or 1
+        if flat:
+            eighths = shares * 8 * _CURVE_LINES - 8 * np.arange(_CURVE_LINES)[:, None]
+            rows = _BARS[eighths.round().clip(0, 8).astype(int)]
+        else:
+            rows = _SHADES[np.digitize(shares, _SHADE_STARTS)]
+        ticks = _ticks(self.axes[0], cells, _TICK_GAP)
+        indent = " " * (margin + 1)
+        lines = [
+            self.title,
+            *self.names[1:],
+            *(
+                f"{side:>{margin}}{'┤' if side else '│'}{''.join(row)}"
+                for side, row in zip(sides, rows[::-1], strict=True)
+            ),
+            f"{' ' * margin}└{''.join('┬' if tick else '─' for tick in ticks)}",
+            indent + "".join(tick.ljust(_TICK_GAP) for tick in ticks if tick),
+            indent + self.names[0].center(cells),
+        ]
+        return "\n".join(line.rstrip() for line in lines)
+
+    def draw(self, figure: "Figure") -> None:
+        panel = figure.subplots()
+        density = "density per unit of logarithm" if any(self.logs) else "density"
+        if len(self.axes) == 1:
+            panel.plot(self.axes[0], self.heights)
+            panel.fill_between(self.axes[0], self.heights, alpha=0.2)
+            panel.margins(x=0)
+            panel.set_ylim(bottom=0)
+        else:
+            from matplotlib.colors import PowerNorm
+
+            figure.set_size_inches(7.5, 5.5)
+            mesh = panel.pcolormesh(
+                *self.axes, self.heights.T, norm=PowerNorm(0.5), shading="gouraud", rasterized=True
+            )
+            figure.colorbar(mesh, label=density)
+            panel.set_yscale("log" if self.logs[1] else "linear")
+        panel.set_xscale("log" if self.logs[0] else "linear")
+        panel.set_title(self.title, parse_math=False)
+        panel.set_xlabel(self.names[0], parse_math=False)
+        panel.set_ylabel([*self.names, density][1], parse_math=False)
+
+
+def _shrunk(heights: Floats, cells: int) -> Floats:
+    """The means of equal runs along the first axis."""
+    return np.array([run.mean(axis=0) for run in _runs(heights, cells)])
+
+
+def _runs(values: Floats, cells: int) -> list[Floats]:
+    return np.split(values, np.arange(1, cells) * len(values) // cells)
+
+
+def _ticks(axis: Floats, cells: int, gap: int) -> list[str]:
+    """A text for every `gap`th cell, with as few digits as tell them apart."""
+    middles = [float(np.median(run)) for run in _runs(axis, cells)]
+    middles[0] = axis[0]
+    marked = middles[::gap]
+    digits = next(
+        (d for d in range(3, 10) if len({f"{x:.{d}g}" for x in marked}) == len(marked)), 9
+    )
+    return ["" if at % gap else f"{float(f'{x:.{digits}g}'):.9g}" for at, x in enumerate(middles)]
