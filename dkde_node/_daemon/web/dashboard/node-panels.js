@@ -1,0 +1,41 @@
+// What the page says about the node itself: who it is, its round, its peers and its warnings.
+
+import { byId, fill, html } from "./elements.js";
+import { duration } from "./format.js";
+
+export function showNode(node, peers, streamWarnings) {
+  document.title = `${node.address} · dkde`;
+  fill("identity", html("b", {}, node.address), ` in cluster ${node.cluster}`);
+  const facts = [
+    `dkde ${node.version}`,
+    `node ${node.id}`,
+    `up ${duration(node.uptime_s)}`,
+    node.durable ? "data on disk" : "data in memory only",
+  ];
+  fill("about", facts.join(" · "));
+  const warnings = [...new Set([...node.warnings, ...streamWarnings])];
+  fill("warnings", ...warnings.map((text) => html("li", { class: "notice" }, text)));
+  showRound(node);
+  showPeers(peers, node.progress.period_s);
+}
+
+function showRound({ round, progress: { age_s, length_s, period_s } }) {
+  fill("round", String(round));
+  byId("progress").value = Math.min(age_s / length_s, 1);
+  const [phase, end_s] =
+    age_s < length_s ? ["Gossiping; it ends", length_s] : ["Resting; the next starts", period_s];
+  fill("phase", `${phase} in ${duration(Math.ceil(Math.max(end_s - age_s, 0)))}`);
+}
+
+function showPeers(peers, period_s) {
+  const row = ({ id, address, age }) =>
+    html(
+      "li",
+      { class: age > period_s ? "quiet" : "heard", title: `node ${id}` },
+      html("span", {}, address),
+      html("small", {}, age < 1 ? "just now" : `${duration(age)} ago`),
+    );
+  const advice = ["None yet. Start a node with ", html("code", {}, "--seed"), " and this address."];
+  fill("peer-count", String(peers.length));
+  fill("peers", ...(peers.length ? peers.map(row) : [html("li", {}, html("p", {}, ...advice))]));
+}
