@@ -44,6 +44,11 @@ class Estimation:
     def deadline(self) -> float:
         return self.round.ends_at if self.round.closed else self.round.closes_at
 
+    @property
+    def known_nodes(self) -> int:
+        """The cluster's size, by the running round or the estimate."""
+        return max(self.ledger.mass.census.nodes, self.estimate.nodes if self.estimate else 1)
+
     def live(self, now: float) -> Estimate | None:
         """The running round, as it stands on this node."""
         return Estimate.of(self.ledger.mass, self.round.number, now)
@@ -81,8 +86,11 @@ class Estimation:
             offered, held, newcomer, self.round.pace.period_s
         )
 
-    def copy(self, estimate: Estimate) -> None:
-        self.estimate, self._copied_in = estimate, self.round
+    def copy(self, stamp: Stamp, streams: Streams, asked_at: float) -> None:
+        """Its age counts from the request, so that time on the wire never makes it fresher."""
+        finished_at, kept = asked_at - stamp.age_s, self._settings.storable(streams)
+        self.estimate = Estimate(stamp.round, finished_at, stamp.nodes, stamp.imbalance, kept)
+        self._copied_in = self.round
 
     def retire(self) -> None:
         """Bring nothing to any later round."""

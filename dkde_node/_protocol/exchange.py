@@ -98,12 +98,10 @@ class Ledger:
         self.mass = self._storable(self.mass.joined(mass))
 
     def _sendable(self, mass: Mass) -> Mass:
-        kernels, cost = self._settings.sent_kernels, self._settings.merge_cost
-        return mass.reduced(kernels, limits.MESSAGE_KERNEL_BYTES, cost)
+        return Mass(mass.census, self._settings.sendable(mass.streams))
 
     def _storable(self, mass: Mass) -> Mass:
-        kernels, cost = self._settings.stored_kernels, self._settings.merge_cost
-        return mass.reduced(kernels, limits.STORED_KERNEL_BYTES, cost)
+        return Mass(mass.census, self._settings.storable(mass.streams))
 
     def _cache(self, exchange: int, reply: Mass, keep_until: float) -> None:
         size_bytes = 1024 + sum(

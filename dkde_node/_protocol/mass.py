@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import msgspec
 
-from dkde_node._density.kernels import MergeCost
 from dkde_node._protocol.census import Census
 from dkde_node._protocol.streams import Streams
 
@@ -30,6 +29,3 @@ class Mass(msgspec.Struct, frozen=True, array_like=True):
 
     def joined(self, other: Mass) -> Mass:
         return Mass(self.census.joined(other.census), self.streams.joined(other.streams))
-
-    def reduced(self, kernels: int, budget_bytes: int, cost: MergeCost) -> Mass:
-        return Mass(self.census, self.streams.reduced(kernels, budget_bytes, cost))

@@ -9,17 +9,15 @@ It takes the time and messages as arguments, and returns the calls to make. A dr
 Each cycle the node greets one peer, which swaps views; if that peer answers, they exchange mass.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from random import Random
 
-from dkde_node import _limits as limits
 from dkde_node._protocol import diagnosis
-from dkde_node._protocol.attempts import Attempts
+from dkde_node._protocol.cadence import Cadence
 from dkde_node._protocol.calls import Call, Failure
-from dkde_node._protocol.estimate import Estimate
 from dkde_node._protocol.estimation import Contribution, Estimation
+from dkde_node._protocol.exchanger import Exchanger
 from dkde_node._protocol.membership import Membership, timeout_s
 from dkde_node._protocol.messages import (
     Exchange,
@@ -39,8 +37,6 @@ from dkde_node._protocol.messages import (
 )
 from dkde_node._protocol.notices import Notices
 from dkde_node._protocol.settings import ProtocolSettings
-
-_GREETINGS_PER_REST = 4  # enough to notice joiners and healed partitions between rounds
 
 
 @dataclass(slots=True)
@@ -65,19 +61,19 @@ class Node:
         self.membership = Membership(settings, identity.id, rng, now)
         self.estimation = Estimation(settings, contribution, identity.incarnation > 1, rng, now)
         self.notices = Notices()
-        self.exchanges: Counter[str] = Counter()  # by outcome
+        self._exchanger = Exchanger(self.estimation, rng)
+        self.exchanges = self._exchanger.outcomes
+        self._attempts = self._exchanger.attempts
+        self._cadence = Cadence(settings.cycle_s, rng, now)
         self._pace = settings.pace
-        self._rng = rng
-        self._attempts = Attempts()
         self._round = self.estimation.round  # the one that the attempts belong to
-        self._cycle_at = now
         self._started_at = self._awake_at = now
         self._fetching = False
         self._departure: _Departure | None = None
 
     @property
     def deadline(self) -> float:
-        return min(self._cycle_at, self.estimation.deadline, self._attempts.deadline)
+        return min(self._cadence.due_at, self.estimation.deadline, self._attempts.deadline)
 
     @property
     def introduced(self) -> bool:
@@ -100,7 +96,7 @@ class Node:
         self.membership.redial.set_seeds(addresses)
         if not before.issuperset(self.membership.redial.seeds):
             self.membership.redial_now(now)
-            self._cycle_at = min(self._cycle_at, now)
+            self._cadence.hurry(now)
 
     def warnings(self, now: float) -> dict[str, str]:
         """What is wrong, by topic."""
@@ -114,13 +110,12 @@ class Node:
     def advance(self, now: float) -> list[Call]:
         self._keep_time(now)
         calls = self._attempts.repeats(now)
-        if now >= self._cycle_at:
-            self._schedule_cycle(now)
-            if self._departure is None:
-                estimate = self.estimation.estimate
-                nodes = max(
-                    self.estimation.ledger.mass.census.nodes, estimate.nodes if estimate else 1
-                )
+        if now >= self._cadence.due_at:
+            estimate = self.estimation.estimate
+            settled = estimate is not None and bool(self.membership.view.peers)
+            self._cadence.step(now, self._round, settled)
+            if not self.leaving:
+                nodes = self.estimation.known_nodes
                 calls += self.membership.greet(now, self._header(now), self._round, nodes)
         return calls + self._hand_over(now)
 
@@ -160,26 +155,16 @@ class Node:
         if request.to != self.identity:
             return self._refuse(now, "other-node")
         in_step = self._hear(now, request.header)
-        ledger = self.estimation.ledger
-        reply = ledger.repeat_answer(request.id)
-        if reply is None:
-            if not in_step:
-                return self._refuse(now, "other-round")
-            if self._departure is not None:
-                return self._refuse(now, "leaving")
-            if ledger.full:
-                return self._refuse(now, "busy")
-            keep_until = now + 2 * self._round.patience_s
-            reply = ledger.answer(request.id, request.mass, request.final, keep_until)
-            self.exchanges["answered"] += 1
-        return Exchanged(self._header(now), reply)
+        answer = self._exchanger.answer(now, request, in_step, self.leaving)
+        if isinstance(answer, str):
+            return self._refuse(now, answer)
+        return Exchanged(self._header(now), answer)
 
     def _on_fetch(self, now: float) -> Reply:
         estimate = self.estimation.estimate
         if estimate is None:
             return self._refuse(now, "no-estimate")
-        kernels, cost = self.settings.sent_kernels, self.settings.merge_cost
-        streams = estimate.streams.reduced(kernels, limits.MESSAGE_KERNEL_BYTES, cost)
+        streams = self.settings.sendable(estimate.streams)
         return Fetched(self._header(now), estimate.stamp(now), streams)
 
     def _refuse(self, now: float, reason: Reason) -> Refusal:
@@ -200,13 +185,12 @@ class Node:
             case Greeting(), Greeted() as greeted:
                 calls = self._on_greeted(now, call, greeted)
             case Exchange(id=exchange), Exchanged(mass=mass):
-                if exchange in self._attempts:
-                    self._attempts.answered(exchange, now - call.sent_at)
-                    self.estimation.ledger.settle(exchange, mass)
-                    self.exchanges["completed"] += 1
+                self._exchanger.on_answer(exchange, mass, now - call.sent_at)
                 self._hear(now, reply.header)
-            case Fetch(), Fetched() as fetched:
-                self._on_fetched(now, call, fetched)
+            case Fetch(), Fetched(estimate=stamp, streams=streams):
+                self._fetching = False
+                if self._wants(now, stamp):
+                    self.estimation.copy(stamp, streams, call.sent_at)
             case Farewell(), Greeted() if self._departure is not None:
                 self._departure.farewells_out -= 1
                 self._departure.heirs.append((call.address, reply.header.sender))
@@ -229,11 +213,8 @@ class Node:
                 if call.address in self.membership.redial.seeds:
                     text = f"seed {call.address} is unreachable: {failure.cause}"
                     self.warn(now, f"seed {call.address}", text)
-            case Exchange(id=exchange):
-                ruled_out = failure.undelivered and exchange in self._attempts
-                if ruled_out and self._attempts.not_applied(exchange):
-                    self.estimation.ledger.take_back(exchange)
-                    self.exchanges["taken_back"] += 1
+            case Exchange(id=exchange) if failure.undelivered:
+                self._exchanger.on_undelivered(exchange)
             case Fetch():
                 self._fetching = False
             case Farewell() if self._departure is not None:
@@ -256,26 +237,12 @@ class Node:
             calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
         return calls
 
-    def _on_fetched(self, now: float, call: Call, reply: Fetched) -> None:
-        self._fetching = False
-        stamp = reply.estimate
-        if self._wants(now, stamp):
-            kernels, cost = self.settings.stored_kernels, self.settings.merge_cost
-            streams = reply.streams.reduced(kernels, limits.STORED_KERNEL_BYTES, cost)
-            finished_at = call.sent_at - stamp.age_s
-            self.estimation.copy(
-                Estimate(stamp.round, finished_at, stamp.nodes, stamp.imbalance, streams)
-            )
-
     def _wants(self, now: float, offered: Stamp) -> bool:
         was_alone = now - self.membership.alone_at < self._round.pace.length_s
         return self.estimation.wants(now, offered, was_alone)
 
     def _lend(self, now: float, address: str, to: Identity, greeting_s: float, final: bool) -> Call:
-        exchange, ledger = self._rng.getrandbits(63), self.estimation.ledger
-        mass = ledger.lend_all(exchange) if final else ledger.lend_half(exchange)
-        request = Exchange(self._header(now), to, exchange, mass, final)
-        return self._attempts.start(now, address, request, self._round.patience_s, greeting_s)
+        return self._exchanger.start(now, self._header(now), address, to, greeting_s, final)
 
     def _hand_over(self, now: float) -> list[Call]:
         """With nothing out on loan, a leaving node gives all to a peer that has just answered."""
@@ -308,24 +275,10 @@ class Node:
         self._awake_at = now
         self.estimation.keep_time(now)
         self._follow_round(now)
-        for exchange in self._attempts.overdue(now):
-            self.estimation.ledger.write_off(exchange)
-            self.exchanges["abandoned"] += 1
+        self._exchanger.abandon_overdue(now)
 
     def _follow_round(self, now: float) -> None:
-        """Halves belong to their round, and a new round ends any rest."""
         if self.estimation.round is not self._round:
             self._round = self.estimation.round
-            self.exchanges["cut_short"] += len(self._attempts)
-            self._attempts.clear()
-            if self._cycle_at > now + self.settings.cycle_s:
-                self._cycle_at = now + self._rng.random() * self.settings.cycle_s
-
-    def _schedule_cycle(self, now: float) -> None:
-        step_s, pace = self.settings.cycle_s, self._round.pace
-        settled = self.estimation.estimate is not None and bool(self.membership.view.peers)
-        if self._round.closed:
-            rest_s = pace.period_s - pace.length_s
-            step_s = max(step_s, rest_s / _GREETINGS_PER_REST if settled else self._round.quarter_s)
-        on_beat = self._cycle_at + step_s
-        self._cycle_at = on_beat if on_beat > now else now + step_s
+            self._exchanger.on_new_round()
+            self._cadence.end_rest(now)

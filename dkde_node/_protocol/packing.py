@@ -55,8 +55,7 @@ def unpack_summary(packed: PackedSummary, columns: tuple[Column, ...]) -> Summar
     minimum, maximum, scale = extents
     _require(bool((minimum <= maximum).all()), "a minimum is not at or below its maximum")
     _require(
-        not any(rows.any() for rows in faults(columns, extents[:2]).values()),
-        "an extreme lies outside its column",
+        not np.any([*faults(columns, extents[:2]).values()]), "an extreme lies outside its column"
     )
     weights = np.frombuffer(packed.weights, "<f8")
     _require(

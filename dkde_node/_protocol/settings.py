@@ -6,6 +6,7 @@ from dkde_node import _limits as limits
 from dkde_node._density.kernels import MergeCost
 from dkde_node._errors import InputError
 from dkde_node._protocol.messages import Pace
+from dkde_node._protocol.streams import Streams
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,14 @@ class ProtocolSettings:
     def sent_kernels(self) -> int:
         """A node cannot send more kernels than it keeps."""
         return min(self.message_kernels, self.stored_kernels)
+
+    def sendable(self, streams: Streams) -> Streams:
+        """Reduced to L."""
+        return streams.reduced(self.sent_kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
+
+    def storable(self, streams: Streams) -> Streams:
+        """Reduced to M."""
+        return streams.reduced(self.stored_kernels, limits.STORED_KERNEL_BYTES, self.merge_cost)
 
 
 def _check(what: str, value: float, least: float, most: float) -> None:

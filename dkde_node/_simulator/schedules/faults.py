@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
+from dkde_node._protocol.messages import Exchange, Greeting
 from dkde_node._simulator.data import streams_of
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.links import Conditions
-from dkde_node._simulator.network import Network
+from dkde_node._simulator.network import Delivery, Network
 
 SEED = "seed:7420"
 
@@ -25,15 +26,18 @@ class Faults:
         self._note = note
         self._leaving: set[Host] = set()
         self._moves = 0
+        self._ambushed: type | None = None  # the kind of request whose next receiver is struck
+        network.observers.append(self._spring_ambush)
 
     def any(self) -> None:
         of_processes = self.join, self.churn, self.depart, self.restart, self.restart, self.replace
-        of_time = self.freeze, self.freeze, self.arrive_from_the_future
+        of_time = self.freeze, self.freeze, self.ambush, self.ambush, self.arrive_from_the_future
         of_links = self.partition, self.partition, self.cut_one_way, self.spoil, self.spoil
         faults: list[Callable[[], object]] = [*of_processes, *of_time, *of_links]
         self._rng.choice(faults)()
 
     def end(self) -> None:
+        self._ambushed = None
         self._heal()
         self._set_conditions(Conditions())
         for host in self._network.hosts:
@@ -64,10 +68,10 @@ class Faults:
         if len(self._staying()) < self._rng.randint(3, 6):
             self.join()
 
-    def depart(self) -> None:
+    def depart(self, host: Host | None = None) -> None:
         if len(self._staying()) <= _FEWEST_NODES:
             return
-        host = self._victim()
+        host = host or self._victim()
         if self._rng.random() < 0.5:
             self._note(f"{host.address} crashes")
             self._network.crash(host)
@@ -82,8 +86,8 @@ class Faults:
             self._note(f"{SEED} crashes")
             self._network.crash(next(host for host in self._staying() if host.address == SEED))
 
-    def restart(self) -> None:
-        host, address = self._victim(), None
+    def restart(self, host: Host | None = None) -> None:
+        host, address = host or self._victim(), None
         if self._rng.random() < 0.5:
             self._moves += 1
             address = f"moved{self._moves}:7420"
@@ -99,11 +103,15 @@ class Faults:
 
     # Time
 
-    def freeze(self) -> None:
-        host = self._victim()
+    def freeze(self, host: Host | None = None) -> None:
+        host = host or self._victim()
         self._note(f"{host.address} freezes")
         self._network.freeze(host)
         self._later(lambda: self._thaw(host))
+
+    def ambush(self) -> None:
+        """A node goes in the middle of a conversation, which chance alone would seldom hit."""
+        self._ambushed = self._rng.choice([Greeting, Exchange])
 
     def arrive_from_the_future(self) -> None:
         """A node that has run alone for longer than the cluster."""
@@ -140,6 +148,12 @@ class Faults:
         )
         self._set_conditions(conditions)
         self._later(lambda: self._set_conditions(Conditions()))
+
+    def _spring_ambush(self, delivery: Delivery) -> None:
+        if type(delivery.message) is self._ambushed:
+            self._ambushed, host = None, delivery.receiver
+            strike = self._rng.choice([self.depart, self.depart, self.restart, self.freeze])
+            self._network.clock.after(0, lambda: host in self._staying() and strike(host))
 
     def _later(self, mend: Callable[[], None]) -> None:
         rounds = _LONGEST_FAULT_ROUNDS * self._rng.random()
