@@ -1,8 +1,6 @@
 """`dkde simulate`: try a cluster's settings, links and faults on a virtual clock."""
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,7 +15,6 @@ from dkde_node._tables.options import ReadOptions
 if TYPE_CHECKING:
     from dkde_node._simulator.data import Rows
     from dkde_node._simulator.scenario import Scenario
-    from dkde_node._simulator.simulation import Cycle
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -143,8 +140,9 @@ def simulate(reading: ReadOptions, plot: Path | None, as_json: bool, **given: An
     from rich.console import Console
     from rich.progress import track
 
+    from dkde_node._simulator import printing
     from dkde_node._simulator.drawing import draw_run
-    from dkde_node._simulator.simulation import Simulation
+    from dkde_node._simulator.simulation import Outcome, Simulation
 
     _check_source(reading, given)
     figure = blank_figure() if plot else None
@@ -169,26 +167,10 @@ def simulate(reading: ReadOptions, plot: Path | None, as_json: bool, **given: An
         transient=True,
         disable=not console.is_terminal,
     )
-    cycles = [simulation.measured_step() for _ in steps]
-    rows, settings = simulation.reference.rows, scenario.protocol
-    heading = (
-        f"{scenario.nodes:,} nodes, {len(rows):,} rows in {rows.columns}-D, "
-        f"L = {settings.sent_kernels}, M = {settings.stored_kernels}, {settings.merge_cost} "
-        f"merging, topology {scenario.topology}, seed {scenario.random_seed}"
-    )
-    if as_json:
-        document = {
-            "nodes": scenario.nodes,
-            "rows": len(rows),
-            "random_seed": scenario.random_seed,
-            "bandwidth": simulation.reference.bandwidth.tolist(),
-            "cycles": [asdict(cycle) for cycle in cycles],
-        }
-        click.echo(json.dumps(document, indent=2))
-    else:
-        click.echo("\n".join([heading, "", *_table(cycles)]))
+    outcome = Outcome([simulation.measured_step() for _ in steps], simulation.reference)
+    click.echo((printing.as_json if as_json else printing.as_table)(scenario, outcome))
     if figure and plot:
-        draw_run(figure, heading, cycles)
+        draw_run(figure, printing.heading(scenario, outcome), outcome.cycles)
         save_figure(figure, plot)
 
 
@@ -248,20 +230,3 @@ def _from_file(scenario: "Scenario", reading: ReadOptions, given: dict[str, Any]
     if len(shards := list(rows.grouped(owners).values())) < 2:
         raise InputError(f"--by {given['by']} has one value, and a cluster needs two nodes or more")
     return shards
-
-
-def _table(cycles: "list[Cycle]") -> list[str]:
-    def figure(value: float | None) -> str:
-        return "-" if value is None else f"{value:.2e}"
-
-    titles = "cycle,nodes,KL mean,KL variance,KL worst,bytes,per node,converged,nodes counted"
-    lines = [titles.split(",")]
-    for c in cycles:
-        counted = f"{c.counted_least} to {c.counted_most}" if c.counted_most else "-"
-        divergence = map(figure, (c.kl_mean, c.kl_var, c.kl_max))
-        traffic = f"{c.bytes:,}", f"{c.bytes_per_node:,.0f}"
-        lines.append(
-            [str(c.cycle), str(c.nodes), *divergence, *traffic, f"{c.converged:.0%}", counted]
-        )
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(str.rjust, line, widths)) for line in lines]

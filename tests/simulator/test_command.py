@@ -46,8 +46,15 @@ def test_the_commands_defaults_are_the_protocols():
 
 def test_the_table_has_a_line_a_cycle_and_the_plot_is_written(tmp_path):
     result = run("--nodes 4 --cycles 3 --dimensions 2 --plot", tmp_path / "run.png")
-    assert [line.split()[0] for line in result.stdout.splitlines()[2:]] == ["cycle", "1", "2", "3"]
+    assert [line.split()[0] for line in result.stdout.splitlines()[2:6]] == ["cycle", "1", "2", "3"]
     assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_last_line_names_the_cycle_from_which_every_node_stays_converged():
+    shares = [cycle["converged"] for cycle in document("--nodes 12 --cycles 8")["cycles"]]
+    first = next(n + 1 for n in range(8) if set(shares[n:]) == {1})
+    assert run("--nodes 12 --cycles 8").stdout.endswith(f"converged from cycle {first} on.\n")
+    assert "Not every node has converged" in run(f"--nodes 12 --cycles {first - 1}").stdout
 
 
 def test_by_makes_a_node_of_each_value_and_unusable_rows_are_counted(table):
