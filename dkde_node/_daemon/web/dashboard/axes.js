@@ -9,7 +9,7 @@ const TITLE_CHARS = 36;
 /** Each axis is a column and its range. `top` and `right` are the pixels to leave free. */
 export function frame(size, across, up, { top, right }) {
   const y = new Scale(up.column, up.range, [size.height - BOTTOM_PX, top]);
-  const rows = y.ticks(56);
+  const rows = y.ticks(40);
   const x = new Scale(across.column, across.range, [widthOf(rows) + 32, size.width - right]);
   const marks = svg("g", { class: "axes" });
   for (const { value, text } of x.ticks(52, true)) {

@@ -5,6 +5,7 @@ import { get, Refusal } from "./rest.js";
 export const LEVELS = [0, 0.5, 0.9, 0.99, 0.999, 1];
 const CURVE_POINTS = 480;
 const MAP_POINTS = 112;
+const NO_DATA = [404, 409]; // just deleted, or empty in that scope
 
 let last = {};
 
@@ -16,8 +17,18 @@ export async function figuresOf(choice, node) {
 }
 
 async function fetchFigures({ stream, columns, label }) {
-  const ask = (route, parameters) =>
-    get(`v1/streams/${stream.name}${route}`, { label, ...parameters }).catch(unlessEmpty);
+  const refusals = [];
+
+  /** Null if it is refused. One stream's trouble must leave the others within reach. */
+  async function ask(route, parameters) {
+    try {
+      return await get(`v1/streams/${stream.name}${route}`, { label, ...parameters });
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.status === 401) throw error;
+      if (!NO_DATA.includes(error.status)) refusals.push(error.message);
+      return null;
+    }
+  }
 
   async function side(scope) {
     const names = columns.map((column) => column.name);
@@ -38,11 +49,7 @@ async function fetchFigures({ stream, columns, label }) {
     stream.local_count ? side("local") : null,
   ]);
   const drift = cluster && local && (await ask("/drift"));
-  return { columns, cluster, local, drift, warnings: summary?.warnings ?? [] };
-}
-
-/** A stream may have no data in a scope, or be deleted between two requests. */
-function unlessEmpty(error) {
-  if (error instanceof Refusal && [404, 409].includes(error.status)) return null;
-  throw error;
+  const sides = [cluster, local].filter(Boolean);
+  const warnings = [...(summary?.warnings ?? []), ...refusals];
+  return { columns, cluster, local, sides, drift, warnings };
 }

@@ -18,8 +18,6 @@ export function count(value) {
   return value < 100 ? number(value) : Math.round(value).toLocaleString("en", { notation });
 }
 
-export const percent = (share) => `${number(100 * share)}%`;
-
 export function duration(seconds) {
   if (seconds < 120) return `${Math.round(seconds)} s`;
   if (seconds < 7200) return `${Math.round(seconds / 60)} min`;

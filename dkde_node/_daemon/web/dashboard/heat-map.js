@@ -57,8 +57,9 @@ function margins(layers, x, y, depth) {
     });
   };
   const columnSums = ({ ys, heights }) => ys.map((_, j) => sum(heights.map((row) => row[j])));
+  const rowSums = ({ heights }) => heights.map(sum);
   return [
-    ...strip(({ xs }) => xs, ({ heights }) => heights.map(sum), (at, rise) => [at, y.to - 5 - rise]),
+    ...strip(({ xs }) => xs, rowSums, (at, rise) => [at, y.to - 5 - rise]),
     ...strip(({ ys }) => ys, columnSums, (at, rise) => [x.to + 5 + rise, at]),
   ];
 }

@@ -18,7 +18,7 @@ export function showPlot(figures) {
 new ResizeObserver(draw).observe(box);
 
 function draw() {
-  const sides = [shown?.cluster, shown?.local].filter(Boolean);
+  const sides = shown?.sides ?? [];
   byId("figure").hidden = !sides.length;
   const size = { width: box.clientWidth, height: box.clientHeight };
   if (!sides.length || !size.width) return;

@@ -45,7 +45,8 @@ export class Scale {
   }
 }
 
-export const widthOf = (ticks) => CHARACTER_PX * Math.max(0, ...ticks.map(({ text }) => text.length));
+export const widthOf = (ticks) =>
+  CHARACTER_PX * Math.max(0, ...ticks.map(({ text }) => text.length));
 
 const whole = (first, last) =>
   Array.from({ length: Math.min(last - first + 1, 1000) }, (_, at) => first + at);

@@ -2,20 +2,21 @@
 
 import { byId, fill, html, tell } from "./elements.js";
 import { LEVELS } from "./figures.js";
-import { count, duration, levelName, number, percent } from "./format.js";
+import { count, duration, levelName, number } from "./format.js";
 import { showPlot, SIDE_NAMES } from "./plot.js";
 import { token } from "./rest.js";
 
 const STALE_ROUNDS = 3;
 
+/** Without any stream, `choice` and `figures` are null. */
 export function showStream(choice, figures, node) {
-  const sides = [figures?.cluster, figures?.local].filter(Boolean);
-  byId("empty").hidden = sides.length > 0;
-  byId("tiles").hidden = byId("quantiles-card").hidden = !sides.length;
-  const trust = sides.length ? trustIn(figures.cluster, node) : {};
+  const sides = figures?.sides ?? [];
+  const trust = sides.length ? trustIn(figures.cluster, node) : { word: "–", note: "no data" };
   tell("caveat", trust.caveat);
+  showTiles(figures ?? {}, trust);
+  byId("empty").hidden = sides.length > 0;
+  byId("quantiles-card").hidden = !sides.length;
   if (sides.length) {
-    showTiles(figures, trust);
     fill("quantiles", ...figures.columns.map((column, at) => quantileTable(column, at, sides)));
   } else {
     showHowToPush(choice);
@@ -26,20 +27,20 @@ export function showStream(choice, figures, node) {
 function trustIn(cluster, { estimate, progress }) {
   if (!cluster || !estimate) {
     const caveat = "This is this node's own data alone. No finished round holds it yet.";
-    return { word: "Local only", note: "waiting for a round", caveat };
+    return { word: "Local only", note: "waiting for a round", tone: "doubtful", caveat };
   }
   const age = duration(estimate.age_s);
   if (estimate.age_s > STALE_ROUNDS * progress.period_s) {
     const caveat = `The cluster's figures are ${age} old: no newer round has been published here.`;
-    return { word: "Stale", note: `${age} old`, caveat };
+    return { word: "Stale", note: `${age} old`, tone: "doubtful", caveat };
   }
   if (!cluster.converged) {
     const caveat =
       `The last round did not mix fully (imbalance ${number(cluster.imbalance)}), ` +
       "so some nodes' data weighs more than it should.";
-    return { word: "Not converged", note: `${age} old`, caveat };
+    return { word: "Not converged", note: `${age} old`, tone: "doubtful", caveat };
   }
-  return { word: "Converged", note: `${age} old` };
+  return { word: "Converged", note: `${age} old`, tone: "sound" };
 }
 
 function showTiles({ cluster, local, drift }, trust) {
@@ -48,18 +49,17 @@ function showTiles({ cluster, local, drift }, trust) {
       "div",
       { id, class: "card" },
       html("dt", {}, name),
-      html("dd", { class: `value ${tone}` }, value),
+      html("dd", { class: `value ${tone}` }, value ?? "–"),
       html("dd", {}, note),
     );
-  const share = cluster && local && ` (${percent(Math.min(local.count / cluster.count, 1))})`;
-  const own = local ? `${count(local.count)} on this node${share ?? ""}` : "none on this node";
-  const alone = cluster?.nodes === 1;
+  const own = `${local ? count(local.count) : "none"} on this node`;
+  const members = cluster?.nodes === 1 ? "alone in its round" : "in the estimate";
   fill(
     "tiles",
-    tile("samples", "Samples", cluster ? count(cluster.count) : "–", own),
-    tile("nodes", "Nodes", cluster ? count(cluster.nodes) : "–", alone ? "alone in the round" : "in the estimate"),
-    tile("estimate", "Estimate", trust.word, trust.note, trust.caveat ? "doubtful" : "sound"),
-    tile("drift", "This node's drift", drift ? drift.distance.toFixed(2) : "–", "0 is alike, 1 is apart"),
+    tile("samples", "Samples", cluster && count(cluster.count), own),
+    tile("nodes", "Nodes", cluster && count(cluster.nodes), members),
+    tile("estimate", "Estimate", trust.word, trust.note, trust.tone),
+    tile("drift", "This node's drift", drift?.distance.toFixed(2), "0 is alike, 1 is apart"),
   );
 }
 
@@ -72,7 +72,7 @@ function quantileTable(column, at, sides) {
   };
   const heads = sides.map(({ scope }) => html("th", { class: scope }, SIDE_NAMES[scope]));
   const rows = LEVELS.map((level, row) =>
-    html("tr", {}, html("th", { scope: "row" }, levelName(level)), ...sides.map((s) => cell(s, row))),
+    html("tr", {}, html("th", {}, levelName(level)), ...sides.map((side) => cell(side, row))),
   );
   const head = html("tr", {}, html("th", { title: column.name }, column.name), ...heads);
   return html("table", {}, html("thead", {}, head), html("tbody", {}, ...rows));
@@ -81,14 +81,22 @@ function quantileTable(column, at, sides) {
 function showHowToPush(choice) {
   const name = choice?.stream.name ?? "default";
   const url = new URL(".", location).href.slice(0, -1);
-  const rows = JSON.stringify({ samples: choice ? [choice.stream.columns.map(sample)] : [3, 4, 6] });
-  const subject = choice?.label ? `The label “${choice.label}”` : `The stream “${name}”`;
+  const inBounds = ({ lower, upper }) => upper ?? (lower ?? 0) + 1;
+  const samples = choice ? [choice.stream.columns.map(inBounds)] : [3, 4, 6];
   const [option, header] = token.get()
     ? [" --api-token-file api.token", ' \\\n  -H "Authorization: Bearer $(head -1 api.token)"']
     : ["", ""];
-  fill("empty-title", choice ? `${subject} has no data` : "No data yet");
+  const body = ` \\\n  -d '${JSON.stringify({ samples })}'`;
+  fill("empty-title", whyEmpty(choice));
   fill("push-command", `dkde push readings.csv --node ${url} --stream ${name}${option}`);
-  fill("curl-command", `curl ${url}/v1/streams/${name}/samples${header} \\\n  -d '${rows}'`);
+  fill("curl-command", `curl ${url}/v1/streams/${name}/samples${header}${body}`);
 }
 
-const sample = ({ lower, upper }) => upper ?? (lower ?? 0) + 1;
+function whyEmpty(choice) {
+  if (!choice) return "No data yet";
+  const { stream, label } = choice;
+  const subject = label ? `The label “${label}”` : `The stream “${stream.name}”`;
+  return stream.local_count && stream.min_kernel_weight
+    ? `${subject} has fewer rows than its min_kernel_weight lets a node show`
+    : `${subject} has no data`;
+}

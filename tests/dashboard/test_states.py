@@ -1,0 +1,92 @@
+"""The page without a token, without data, without a good round, and without its node."""
+
+import pytest
+from selenium.webdriver import Keys
+
+from tests.support.nodes import settled, wait_for
+from tests.support.tools import require, run
+
+pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("dashboard")]
+
+TOKEN = "a token with ü, long enough"
+
+
+def test_it_asks_for_the_token_and_then_says_how_to_push(page, cluster, tmp_path):
+    require("curl")
+    (tmp_path / "api.token").write_text(f"{TOKEN}\n")
+    node = cluster.start("--api-token-file", tmp_path / "api.token")
+    page.open(node)
+    assert page.text("#link") == "Locked"
+    assert not page.texts("#board, #refused")
+
+    page.element("#token").send_keys("wrong", Keys.ENTER)
+    page.shows("#refused", "refused")
+    page.element("#token").send_keys(TOKEN, Keys.ENTER)
+    page.shows("#empty", "No data yet")
+    assert "token" not in page.driver.current_url
+
+    run("sh", "-c", page.text("#curl-command"), cwd=tmp_path)
+    page.shows("#samples", "3 on this node")
+    assert not page.texts("#empty")
+    (tmp_path / "readings.csv").write_text("value\n1\n2\n")
+    command = page.script("return document.getElementById('push-command').textContent")
+    run("sh", "-c", command, cwd=tmp_path)
+    page.shows("#samples", "5 on this node")
+
+    page.driver.refresh()
+    page.shows("#link", "Live")
+    page.element("#forget").click()
+    page.shows("#link", "Locked")
+
+
+def test_a_nodes_own_data_is_not_passed_off_as_the_clusters(page, cluster):
+    node = cluster.start("--min-nodes", 2)
+    node.push([[1, 2], [2, 1], [4, 4]])
+    page.open(node)
+    assert page.text("#estimate .value") == "Local only"
+    assert "own data alone" in page.text("#caveat")
+    assert page.texts("#samples dd") == ["–", "3 on this node"]
+    assert page.texts("#plot .local")
+    assert not page.texts("#plot .cluster, #quantiles .cluster")
+
+    peer = cluster.start(seed=node)
+    page.shows("#estimate", "Converged")
+    assert page.texts("#plot .cluster")
+    assert not page.texts("#caveat")
+
+    peer.kill()
+    page.shows("#estimate", "Stale")
+    assert "no newer round" in page.text("#caveat")
+    wait_for(lambda: page.text("#warnings") and page.texts("#warnings li")[0] in node.warnings)
+
+
+def test_a_round_that_mixed_badly_is_named(page, cluster):
+    options = "--round-cycles", 2, "--cycle", 0.5, "--neighbours-only"
+    chain = [cluster.start(*options)]
+    for _ in range(3):
+        chain.append(cluster.start(*options, seed=chain[-1]))
+    for node in chain:
+        node.push([1, 2, 3])
+    page.open(chain[0])
+    page.shows("#estimate, #caveat", "Not converged")
+
+
+def test_it_tells_when_the_node_has_gone_and_carries_on_when_one_is_back(page, cluster):
+    node = cluster.start()
+    node.push([3.3] * 50)
+    settled([node], 50)
+    page.open(node)
+    assert "bandwidth is at the floor" in page.text("#warnings")
+
+    node.kill()
+    page.shows("#trouble", "The node does not answer. What you see is from")
+    assert page.text("#link") == "No answer"
+    assert page.text("#samples .value") == "50"
+
+    again = cluster.start("--listen", node.address)
+    page.shows("#empty", "No data yet")
+    assert not page.texts("#trouble, #plot")
+    again.define(["a"], min_kernel_weight=5)
+    page.shows("#empty", "“default” has no data")
+    again.push([1])
+    page.shows("#empty", "min_kernel_weight")
