@@ -3,7 +3,7 @@
 Decoding checks everything, so a message either arrives whole and valid or changes nothing.
 """
 
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import msgpack
 import msgspec
@@ -40,27 +40,41 @@ class _PackedStreams(msgspec.Struct, frozen=True, array_like=True):
     ]
 
 
+# msgspec analyses a struct's types once, but a bare union's on every call.
+class _VersionedRequest(msgspec.Struct, frozen=True, array_like=True):
+    version: int
+    message: Request
+
+
+class _VersionedReply(msgspec.Struct, frozen=True, array_like=True):
+    version: int
+    message: Reply
+
+
+_Versioned = TypeVar("_Versioned", _VersionedRequest, _VersionedReply)
+
+
 def encode(message: Request | Reply) -> bytes:
     plain = msgspec.to_builtins(message, builtin_types=(bytes,), enc_hook=_pack_streams)
     return cast(bytes, msgpack.packb([WIRE_VERSION, plain]))
 
 
 def decode_request(data: bytes) -> Request:
-    return cast(Request, _decode(data, Request))
+    return _decode(data, _VersionedRequest).message
 
 
 def decode_reply(data: bytes) -> Reply:
-    return cast(Reply, _decode(data, Reply))
+    return _decode(data, _VersionedReply).message
 
 
-def _decode(data: bytes, kind: Any) -> Any:
+def _decode(data: bytes, kind: type[_Versioned]) -> _Versioned:
     if len(data) > limits.MAX_MESSAGE_BYTES:
         raise MessageError(f"the message is over the limit of {limits.MAX_MESSAGE_BYTES} bytes")
     try:
         match _unpack(data):
-            case [int(version), message] if version == WIRE_VERSION:
+            case [int(version), _] as whole if version == WIRE_VERSION:
                 return msgspec.convert(
-                    message, kind, builtin_types=(bytes,), dec_hook=_unpack_streams
+                    whole, kind, builtin_types=(bytes,), dec_hook=_unpack_streams
                 )
             case [int(version), *_] if version != WIRE_VERSION:
                 complaint = (

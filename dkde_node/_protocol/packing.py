@@ -5,7 +5,7 @@ triangular factor in float32, relative to a float64 scale per column. That saves
 half of the bytes, and rounding cannot make a covariance indefinite.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import msgspec
 import numpy as np
@@ -51,12 +51,7 @@ def unpack_summary(packed: PackedSummary, columns: tuple[Column, ...]) -> Summar
     sizes = len(packed.extents), len(packed.weights), len(packed.means), len(packed.factors)
     _require(sizes == (24 * d, 8 * k, 8 * k * d, 2 * k * d * (d + 1)), "array sizes do not agree")
 
-    extents = np.frombuffer(packed.extents, "<f8").reshape(3, d)
-    minimum, maximum, scale = extents
-    _require(bool((minimum <= maximum).all()), "a minimum is not at or below its maximum")
-    _require(
-        not np.any([*faults(columns, extents[:2]).values()]), "an extreme lies outside its column"
-    )
+    minimum, maximum = _extremes(packed.extents[: 16 * d], columns)
     weights = np.frombuffer(packed.weights, "<f8")
     _require(
         weights.min() >= SMALLEST_WEIGHT and weights.max() <= _HEAVIEST,
@@ -64,12 +59,14 @@ def unpack_summary(packed: PackedSummary, columns: tuple[Column, ...]) -> Summar
     )
     _require(0 < packed.squared_weight <= _HEAVIEST**2, "the squared weight is out of range")
 
-    reach = np.array(
-        [_LARGEST_LOG if c.scale == "log" else 2 * limits.MAX_MAGNITUDE for c in columns]
-    )
+    reach = [_LARGEST_LOG if c.scale == "log" else 2 * limits.MAX_MAGNITUDE for c in columns]
     means = np.frombuffer(packed.means, "<f8").reshape(k, d)
     _require(bool((np.abs(means) <= reach).all()), "a mean is not finite, or is too large")
-    _require(bool(((scale > 0) & (scale <= reach)).all()), "a covariance's scale is out of range")
+    scale = np.frombuffer(packed.extents, "<f8", offset=16 * d)
+    _require(
+        all(0 < width <= most for width, most in zip(scale.tolist(), reach, strict=True)),
+        "a covariance's scale is out of range",
+    )
 
     triangles = np.frombuffer(packed.factors, "<f4").reshape(k, -1)
     rows, places = _triangle(d)
@@ -81,6 +78,14 @@ def unpack_summary(packed: PackedSummary, columns: tuple[Column, ...]) -> Summar
     factors[:, rows, places] = triangles * scale[rows]
     kernels = Kernels(weights, means, factors @ factors.transpose(0, 2, 1))
     return Summary(kernels, minimum, maximum, packed.squared_weight)
+
+
+@lru_cache(limits.MAX_MIXTURES)  # a mixture's extremes are the same in most messages
+def _extremes(packed: bytes, columns: tuple[Column, ...]) -> tuple[Floats, Floats]:
+    minimum, maximum = both = np.frombuffer(packed, "<f8").reshape(2, -1)
+    _require(bool((minimum <= maximum).all()), "a minimum is not at or below its maximum")
+    _require(not np.any([*faults(columns, both).values()]), "an extreme lies outside its column")
+    return minimum, maximum
 
 
 def _require(condition: bool, complaint: str) -> None:
@@ -96,7 +101,7 @@ def _triangle(size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 def _factorise(covariances: Floats) -> Floats:
     """Cholesky factors that allow singular matrices: a vanishing pivot leaves its column zero."""
     rest = covariances.copy()
-    factors = np.zeros_like(rest)
+    factors = np.zeros(rest.shape)
     for j in range(rest.shape[1]):
         pivot = rest[:, j, j]
         root = np.sqrt(np.where(pivot > 1e-12 * covariances[:, j, j], pivot, np.inf))

@@ -7,6 +7,8 @@ import click
 
 from dkde_node._simulator.schedules.trial import Trial
 
+_REPORT_EVERY = 50
+
 
 @click.command()
 @click.option("--count", type=click.IntRange(1), default=100, help="How many schedules to run.")
@@ -20,7 +22,9 @@ def main(count: int, first_seed: int, replay: int | None) -> None:
         Trial(replay, click.echo).run()
         return
     outcomes = []
-    for seed in range(first_seed, first_seed + count):
+    for done, seed in enumerate(range(first_seed, first_seed + count)):
+        if done and done % _REPORT_EVERY == 0:
+            click.echo(f"{done} of {count} run, {done - len(outcomes)} broken", err=True)
         try:
             outcomes.append(Trial(seed).run())
         except Exception as error:  # a crash of the protocol is a finding too

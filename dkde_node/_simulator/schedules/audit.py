@@ -6,6 +6,7 @@ balance exactly, unless a node gave an exchange up or dropped its mass to follow
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 from dkde_node._protocol.census import TOKENS
 from dkde_node._protocol.exchange import Ledger
@@ -125,6 +126,7 @@ def ghosts(network: Network) -> list[str]:
     ]
 
 
+@lru_cache(256)  # each check weighs every node, and one or two have changed
 def _weight(streams: Streams) -> float:
     return sum(stream.count for stream in streams.all)
 

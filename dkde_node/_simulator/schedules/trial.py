@@ -94,8 +94,9 @@ class Trial:
         network, calm_at = self.network, self.network.now
         self._note("the faults have stopped")
         period_s = max(period_s, *(host.node.settings.pace.period_s for host in network.hosts))
-        if not network.run_until(lambda: not self._astray(), RECOVERY_ROUNDS * period_s):
-            raise BrokenInvariantError(f"no recovery in {RECOVERY_ROUNDS} rounds: {self._astray()}")
+        if not network.run_until(lambda: not self._astray(calm_at), RECOVERY_ROUNDS * period_s):
+            fault = self._astray(calm_at)
+            raise BrokenInvariantError(f"no recovery in {RECOVERY_ROUNDS} rounds: {fault}")
         rounds = (network.now - calm_at) / period_s
         self._note("all nodes serve the pooled data")
         if not network.settings.neighbours_only:  # fixed links outlast any silence
@@ -104,13 +105,15 @@ class Trial:
                 raise BrokenInvariantError(f"a ghost stays: {ghosts(network)[0]}")
         return rounds
 
-    def _astray(self) -> str | None:
+    def _astray(self, calm_at: float) -> str | None:
         """How some node's estimate differs from the pooled data. Merging keeps these moments."""
         hosts = self.network.hosts
         for host in hosts:
             estimate = host.node.estimation.estimate
             if estimate is None or not estimate.converged:
                 return f"{host.address} has no converged estimate"
+            if estimate.finished_at < calm_at + host.node.estimation.round.pace.length_s:
+                return f"{host.address} has no estimate from after the faults"
             if estimate.nodes != len(hosts):
                 return f"{host.address} counts {estimate.nodes} of {len(hosts)} nodes"
         count, mean, spread = _moments([host.data for host in hosts])
