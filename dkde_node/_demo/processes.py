@@ -1,5 +1,6 @@
 """Start nodes as child processes on free loopback ports, and stop them again."""
 
+import os
 import re
 import secrets
 import subprocess
@@ -14,6 +15,7 @@ from tempfile import TemporaryDirectory
 from dkde_node._errors import DkdeError
 
 _STOP_S = 10
+_BUDGET_PER_EXCHANGE_S = 0.04
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,29 @@ class LocalCluster:
             child.process.wait()
 
 
+def affordable_cycle_s(nodes: int) -> float:
+    """The default pace, or a slower one where the nodes would otherwise fill the processors."""
+    return max(0.25, _BUDGET_PER_EXCHANGE_S * nodes / (os.cpu_count() or 1))
+
+
 @contextmanager
-def local_cluster(nodes: int, cycle_s: float, environment: dict[str, str]) -> Iterator[LocalCluster]:
+def local_cluster(
+    nodes: int, cycle_s: float, first_port: int, environment: dict[str, str]
+) -> Iterator[LocalCluster]:
     """A cluster of its own name, so that it mixes with none that takes over its ports."""
     name = f"demo-{secrets.token_hex(2)}"
-    serve = [sys.executable, "-m", "dkde_node", "serve", "--listen", "127.0.0.1:0"]
+    serve = [sys.executable, "-m", "dkde_node", "serve"]
     serve += ["--cluster", name, "--cycle", str(cycle_s)]
     children: list[Child] = []
     with ExitStack() as running:
         folder = Path(running.enter_context(TemporaryDirectory(prefix="dkde-demo-")))
         running.callback(_stop, children)
         for number in range(nodes):
-            seed = ["--seed", children[0].url()] if children else []
+            own = ["--listen", f"127.0.0.1:{0 if children else first_port}"]
+            own += ["--seed", children[0].url()] if children else []
             path = folder / f"{number}.log"
             with path.open("wb") as log:
-                process = subprocess.Popen(serve + seed, stdout=log, stderr=log, env=environment)
+                process = subprocess.Popen(serve + own, stdout=log, stderr=log, env=environment)
             children.append(Child(process, path))
         yield LocalCluster(name, [child.url() for child in children], children)
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._errors import LimitError
-from dkde_node._simulator.data import Rows
+from dkde_node._density.definition import Definition
+from dkde_node._errors import InputError, LimitError
+from dkde_node._simulator.data import Rows, plain_columns
 from dkde_node._simulator.files import read_rows
 from dkde_node._tables.options import ReadOptions
 
@@ -23,6 +25,14 @@ class Sites:
     @property
     def pooled(self) -> Rows:
         return Rows.pooled(list(self.rows.values()))
+
+    def definition(self, bandwidth: object) -> Definition:
+        unnamed = (column.name for column in plain_columns(self.pooled.columns))
+        columns = [{"name": name} for name in self.columns or unnamed]
+        try:
+            return msgspec.convert({"columns": columns, "bandwidth": bandwidth}, Definition)
+        except msgspec.ValidationError as error:
+            raise InputError(f"these columns and --bandwidth make no stream: {error}") from None
 
 
 def generated(nodes: int | None) -> Sites:

@@ -22,7 +22,10 @@ _LARGE = 0.5  # a divergence that the plain estimator measures to a few percent
 
 class Reference:
     def __init__(
-        self, rows: Rows, rule: BandwidthRule | float = "auto", random_seed: int = 0
+        self,
+        rows: Rows,
+        rule: BandwidthRule | float | tuple[float, ...] = "auto",
+        random_seed: int = 0,
     ) -> None:
         self.rows = rows
         whole = Summary.of_rows(
