@@ -12,7 +12,6 @@ from dkde_node._cli.connecting import FILE, Command, Target, node_options, with_
 from dkde_node._cli.provenance import Caveats
 
 if TYPE_CHECKING:
-    from dkde_node._client.snapshot import Snapshot
     from dkde_node._client.stream import Stream
     from dkde_node._density.definition import Column
 
@@ -61,7 +60,7 @@ class Asker:
         self.source: Snapshot | Stream
         self.source = Snapshot.load(saved) if saved else target.client.stream(target.stream)
         self._target = None if saved else target
-        self._caveats = Caveats(None if saved else target.client, parameters.get("scope"))
+        self._caveats = Caveats(None if saved else target.client)
 
     def ask(self, route: str, **fields: Any) -> Any:
         answer = self.source.query(route, **fields, **self.parameters)

@@ -94,7 +94,7 @@ def cdf(asker: Asker, values: tuple[str, ...], at: tuple[str, ...], **fields: An
 
 
 def _by_column(asker: Asker, route: str, column: str | None, **fields: Any) -> dict[str, Any]:
-    """The answers to tabulate. As JSON there are none: the route's own, of one column, is printed."""
+    """The answers to tabulate; none with --json, which prints the route's own, of one column."""
     if asker.as_json:
         print_json(asker.ask(route, column=column, **fields))
         return {}

@@ -18,7 +18,7 @@ _BARS = np.array(list(" ▁▂▃▄▅▆▇█"))
 _SHADES = np.array(list(" ·░▒▓█"))
 _SHADE_STARTS = (0.003, 0.03, 0.15, 0.35, 0.65)  # as shares of the peak
 _CURVE_LINES, _MAP_LINES = 12, 21
-_TICK_GAP = 16
+_TICK_GAP = 8
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Picture:
 
     def as_text(self, width: int) -> str:
         flat = len(self.axes) == 1
-        sides = [""] * _CURVE_LINES if flat else _ticks(self.axes[1], _MAP_LINES, 5)[::-1]
+        sides = [""] * _CURVE_LINES if flat else self._ticks(1, _MAP_LINES, 3)[::-1]
         margin = max(map(len, sides))
-        cells = width - margin - _TICK_GAP // 2
+        cells = width - margin - _TICK_GAP
         shares = _shrunk(self.heights, cells)
         shares = shares if flat else _shrunk(shares.T, _MAP_LINES)
         shares /= shares.max() or 1
@@ -55,8 +55,12 @@ class Picture:
             rows = _BARS[eighths.round().clip(0, 8).astype(int)]
         else:
             rows = _SHADES[np.digitize(shares, _SHADE_STARTS)]
-        ticks = _ticks(self.axes[0], cells, _TICK_GAP)
-        indent = " " * (margin + 1)
+        ticks = self._ticks(0, cells, _TICK_GAP)
+        indent, numbers = " " * (margin + 1), ""
+        for at, tick in enumerate(ticks):
+            start = max(margin + 1 + at - len(tick) // 2, 0)
+            if tick and (not numbers or start > len(numbers)):
+                numbers = numbers.ljust(start) + tick
         lines = [
             self.title,
             *self.names[1:],
@@ -65,10 +69,19 @@ class Picture:
                 for side, row in zip(sides, rows[::-1], strict=True)
             ),
             f"{' ' * margin}└{''.join('┬' if tick else '─' for tick in ticks)}",
-            indent + "".join(tick.ljust(_TICK_GAP) for tick in ticks if tick),
+            numbers,
             indent + self.names[0].center(cells),
         ]
         return "\n".join(line.rstrip() for line in lines)
+
+    def _ticks(self, which: int, cells: int, gap: int) -> list[str]:
+        """For each cell along an axis, the round value in it, if any."""
+        axis, ticks = self.axes[which], [""] * cells
+        if axis[0] < axis[-1]:
+            for value in _round_values(axis[0], axis[-1], cells // gap, self.logs[which]):
+                place = np.interp(value, axis, np.linspace(0, cells, len(axis)))
+                ticks[min(int(place), cells - 1)] = f"{value:.13g}"
+        return ticks
 
     def draw(self, figure: "Figure") -> None:
         panel = figure.subplots()
@@ -95,19 +108,15 @@ class Picture:
 
 def _shrunk(heights: Floats, cells: int) -> Floats:
     """The means of equal runs along the first axis."""
-    return np.array([run.mean(axis=0) for run in _runs(heights, cells)])
+    runs = np.split(heights, np.arange(1, cells) * len(heights) // cells)
+    return np.array([run.mean(axis=0) for run in runs])
 
 
-def _runs(values: Floats, cells: int) -> list[Floats]:
-    return np.split(values, np.arange(1, cells) * len(values) // cells)
-
-
-def _ticks(axis: Floats, cells: int, gap: int) -> list[str]:
-    """A text for every `gap`th cell, with as few digits as tell them apart."""
-    middles = [float(np.median(run)) for run in _runs(axis, cells)]
-    middles[0] = axis[0]
-    marked = middles[::gap]
-    digits = next(
-        (d for d in range(3, 10) if len({f"{x:.{d}g}" for x in marked}) == len(marked)), 9
-    )
-    return ["" if at % gap else f"{float(f'{x:.{digits}g}'):.9g}" for at, x in enumerate(middles)]
+def _round_values(low: float, high: float, most: int, log: bool) -> Floats:
+    if log and high >= 100 * low:
+        powers = np.arange(np.ceil(np.log10(low)), np.floor(np.log10(high)) + 1)
+        return 10 ** powers[:: -(-len(powers) // most)]
+    least = (high - low) / most
+    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    step = steps[steps >= least][0]
+    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0

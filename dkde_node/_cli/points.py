@@ -145,6 +145,5 @@ class Report:
 
 def _is_point(text: str) -> bool:
     """A file may be named like a number, and a mistyped option is no file."""
-    if text == "-" or Path(text[:255]).exists():
-        return False
-    return text.startswith("-") or not text.strip("0123456789+-.,eE ")
+    looks_so = text.startswith("-") or not text.strip("0123456789+-.,eE ")
+    return looks_so and text != "-" and not Path(text[:60]).exists()

@@ -22,14 +22,13 @@ def origin(answer: "Answer | Frozen") -> str:
 class Caveats:
     """Over a run of answers, each caveat is told when it starts, and so is their end."""
 
-    def __init__(self, client: "Client | None", scope: str | None = None) -> None:
+    def __init__(self, client: "Client | None") -> None:
         self._client = client  # None for a snapshot, which is meant to be old
-        self._scope = scope
         self._told: set[str] = set()
 
     def tell(self, answer: "Answer | Frozen") -> None:
         caveats = {}
-        if answer.round is None and self._scope != "local":
+        if answer.round is None and not answer.converged:  # it stands in for the estimate
             caveats["local"] = (
                 "this is one node's own data, not the cluster's: the stream was in no finished "
                 "round yet"

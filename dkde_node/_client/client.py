@@ -26,7 +26,7 @@ class _Client:
         """`url` may be a bare `host:port`. `tls_ca` is a PEM file to trust instead of the system's.
 
         One attempt may take `timeout_s`. A request that finds the node down or busy is tried
-        again until `retry_s` after its first attempt.
+        again for `retry_s`.
         """
         self._connection = Connection(Transport(url, token, tls_ca, timeout_s, retry_s))
 

@@ -59,13 +59,15 @@ class Transport:
         self._retry_s = retry_s
 
     async def send(self, session: aiohttp.ClientSession, call: Call) -> object:
-        probe = call.route.access == "open"
-        deadline = time.monotonic() + (0 if probe else self._retry_s)
-        pause_s = _FIRST_PAUSE_S
+        retry_s = 0 if call.route.access == "open" else self._retry_s
+        started, deadline, pause_s = time.monotonic(), None, _FIRST_PAUSE_S
         while True:
             try:
                 return await self._attempt(session, call)
             except (errors.BusyError, errors.UnreachableError) as error:
+                if deadline is None:  # a long upload that breaks off deserves its retries too
+                    since = started if isinstance(error, _SilentError) else time.monotonic()
+                    deadline = since + retry_s
                 left_s = deadline - time.monotonic()
                 if left_s <= 0 or not _may_repeat(call, error):
                     raise error from None
@@ -110,7 +112,7 @@ class Transport:
                 "`dkde serve`, or give another address"
             )
         if isinstance(error, TimeoutError):
-            return errors.UnreachableError(f"the node at {self.url} did not answer in time")
+            return _SilentError(f"the node at {self.url} did not answer in time")
         return errors.UnreachableError(
             f"the connection to {self.url} broke before the answer came; the node may have "
             "stopped, or may need https://"
@@ -134,6 +136,10 @@ class Transport:
 
 class _NotSentError(errors.UnreachableError):
     """No connection was made, so this attempt changed nothing."""
+
+
+class _SilentError(errors.UnreachableError):
+    """The wait ran out, and counts towards the time for retries."""
 
 
 class _UntrustedError(errors.UnreachableError):
