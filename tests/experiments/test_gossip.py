@@ -2,12 +2,15 @@
 
 import io
 
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 from dkde_node._experiments.catalogue import EXPERIMENTS
 from dkde_node._experiments.gossip import newscast
+from dkde_node._experiments.gossip.runs import on_five_gaussians
 from dkde_node._experiments.report import Options
+from dkde_node._simulator.scenario import Scenario
 
 
 def report_of(name, nodes):
@@ -21,12 +24,28 @@ def report_of(name, nodes):
     return report
 
 
-def test_the_variance_falls_as_the_theorem_says_and_the_views_survive_half_the_nodes():
-    report = report_of("convergence", nodes=60)
-    [row] = report.rows
-    assert 0.27 < report.results["factor"] < 0.35
-    assert 0 < row["in_degree_least"] < row["in_degree_most"] < 2 * row["in_degree_mean"]
-    assert row["connected_after_half_die"] == 1
+@pytest.fixture(scope="module")
+def convergence():
+    return report_of("convergence", nodes=48)
+
+
+def test_the_variance_falls_as_the_theorem_says_and_the_views_survive_half_the_nodes(convergence):
+    [row] = convergence.rows
+    assert 0.27 < convergence.results["factor"] < 0.35
+    least, most = map(int, row["in_degree"].split(" to "))
+    assert 15 < least < most < 45
+    assert (row["connected"], row["counted"]) == (1, "48 to 48")
+    assert row["kl_mean"] < 1e-6
+
+
+def test_the_kernel_weights_even_out_as_fast_as_the_tokens_that_stand_for_them(convergence):
+    simulation = on_five_gaussians(Scenario(48, 23), run=0, columns=1, rows_each=2)
+    for _ in range(20):
+        simulation.step()
+    weights = [k.weights[np.argsort(k.means[:, 0])] / k.weight for k in simulation.held_kernels()]
+    at_first = np.var([0.5] + [0] * 47)
+    factor = (np.var(weights, axis=0).mean() / at_first) ** (1 / 20)
+    assert convergence.results["factor"] == pytest.approx(factor, rel=0.02)
 
 
 @pytest.mark.parametrize("name", ["gossip-1d", "gossip-2d"])
