@@ -1,19 +1,25 @@
 """`/metrics`, for Prometheus. The empty label stands for all of a stream's rows."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    InfoMetricFamily,
+    Metric,
+    UnknownMetricFamily,
+)
 
-from dkde_node._api.queries import QUERIES
-from dkde_node._api.query_shapes import QuantilesAnswer, QuantilesParameters
 from dkde_node._api.view import Choice, Scope, StreamModel, Views
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._density.backend import BACKEND
 from dkde_node._density.distances import kolmogorov_smirnov
+from dkde_node._density.estimator import Estimator
 from dkde_node._version import VERSION
 
 _EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")
@@ -33,12 +39,16 @@ class MetricsRoute:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._process = ProcessCollector(registry=None)
+        self._scrape: asyncio.Task[bytes] | None = None
 
     async def handle(self, request: web.Request) -> web.Response:
-        catalog = self._daemon.catalog
-        streams = {name: catalog.views(name) for name in catalog.names()}
-        render = partial(self._render, list(_of_node(self._daemon)), streams)
-        body = await self._daemon.scrapes.run(render)
+        """Scrapes that overlap share one rendering, so slow ones cannot pile up."""
+        if self._scrape is None or self._scrape.done():
+            catalog = self._daemon.catalog
+            streams = {name: catalog.views(name) for name in catalog.names()}
+            render = partial(self._render, list(_of_node(self._daemon)), streams)
+            self._scrape = asyncio.create_task(self._daemon.scrapes.run(render))
+        body = await asyncio.shield(self._scrape)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     def _render(self, of_node: list[Metric], streams: Mapping[str, Views]) -> bytes:
@@ -48,12 +58,13 @@ class MetricsRoute:
 
 
 def _of_streams(streams: Mapping[str, Views], levels: list[float]) -> list[Metric]:
-    quantile = GaugeMetricFamily(
+    # Both are gauges, but Prometheus keeps `quantile` and `_count` for summaries and the untyped.
+    quantile = UnknownMetricFamily(
         "dkde_quantile",
         "A quantile of a column. Every node repeats the cluster's, so use max by, never sum.",
         labels=["stream", "column", "label", "scope", "quantile"],
     )
-    count = GaugeMetricFamily(
+    count = UnknownMetricFamily(
         "dkde_count", "The total sample weight.", labels=["stream", "label", "scope"]
     )
     drift = GaugeMetricFamily(
@@ -67,19 +78,20 @@ def _of_streams(streams: Mapping[str, Views], levels: list[float]) -> list[Metri
         models = {s: view.model for s in scopes if (view := views(s)).provenance.scope == s}
         for scope, model in models.items():
             for label in (None, *model.classes):
-                held = model.holds(label)
-                weight = model.estimator(Choice(label)).count if held else 0
-                count.add_metric([name, label or "", scope], weight)
-                for column in model.definition.names if held and levels else ():
-                    asked = QuantilesParameters(scope=scope, label=label, column=column, q=levels)
-                    found = QUERIES["quantiles"].run(views, asked, None)
-                    assert isinstance(found, QuantilesAnswer)
-                    for level, value in zip(levels, found.values, strict=True):
-                        quantile.add_metric([name, column, label or "", scope, str(level)], value)
+                found = model.estimator(Choice(label)) if model.holds(label) else None
+                count.add_metric([name, label or "", scope], found.count if found else 0)
+                for column, level, value in _quantiles(found, levels) if found else ():
+                    quantile.add_metric([name, column, label or "", scope, str(level)], value)
         if "cluster" in models:
             for column, label, distance in _drifts(models["local"], models["cluster"]):
                 drift.add_metric([name, column, label or ""], distance)
     return [quantile, count, drift]
+
+
+def _quantiles(estimator: Estimator, levels: list[float]) -> Iterator[tuple[str, float, float]]:
+    for at, column in enumerate(estimator.names):
+        for level in levels:
+            yield column, level, estimator.table(at).quantile([level]).item()
 
 
 def _drifts(local: StreamModel, cluster: StreamModel) -> Iterator[tuple[str, str | None, float]]:

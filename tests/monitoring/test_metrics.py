@@ -1,0 +1,70 @@
+"""`/metrics` as one node serves it."""
+
+import http.client
+import re
+import select
+from contextlib import ExitStack, closing
+
+import numpy as np
+import pytest
+
+from tests.support.nodes import settled
+from tests.support.tools import ROOT, require, run
+
+pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("metrics")]
+
+
+def test_promtool_finds_no_fault_and_the_manual_lists_every_metric(node):
+    require("promtool")
+    node.push([[1, 2], [3, 5]], "lint", columns=['a"} 1\n#', "b\\"], labels=["x\ny", "é"])
+    settled([node], 2, "lint")
+    text = node.request("GET", "/metrics").body.decode()
+    run("promtool", "check", "metrics", input=text)
+    documented = re.findall(r"^\| `(dkde_\w+)", (ROOT / "docs/monitoring.md").read_text(), re.M)
+    assert set(re.findall(r"^dkde_\w+", text, re.M)) == set(documented)
+
+
+def test_an_empty_stream_has_a_count_of_0_and_no_quantile(node):
+    node.define(["a"], "empty")
+    assert node.metric("dkde_count", stream="empty", scope="local") == 0
+    assert node.metric("dkde_quantile", stream="empty") is None
+    assert node.metric("dkde_drift", stream="empty") is None
+
+
+def test_rows_are_counted_by_their_fate(node):
+    def counts():
+        rejected = node.metric("dkde_rejected_rows_total", reason="missing")
+        return np.array([node.metric("dkde_accepted_rows_total"), rejected])
+
+    before = counts()
+    node.push([1, None, 2, 3], "fates")
+    assert (counts() - before).tolist() == [3, 1]
+
+
+def test_before_its_first_round_a_node_exports_nothing_as_the_clusters(cluster):
+    node = cluster.start("--min-nodes", 2, "--metrics-quantiles", "0.5,1,0.5")
+    node.push([4, 6, 8])
+    assert node.metric("dkde_quantile", scope="local", quantile="0.5") == 6
+    assert node.metric("dkde_quantile", scope="local") == 6 + 8
+    assert node.metric("dkde_quantile", scope="cluster") is None
+    assert node.metric("dkde_estimate_age_seconds") is None
+    assert node.metric("dkde_nodes") == 0
+
+
+def test_a_node_answers_while_scrapes_of_50_labels_share_one_rendering(cluster):
+    node = cluster.start("--min-nodes", 2)
+    rows = np.random.default_rng(1).lognormal(size=(25_000, 2))
+    node.push(rows, labels=[f"/{at % 50}" for at in range(len(rows))])
+    with ExitStack() as stack:
+        scrapes = [
+            stack.enter_context(closing(http.client.HTTPConnection(node.address, timeout=60)))
+            for _ in range(5)
+        ]
+        for scrape in scrapes:
+            scrape.request("GET", "/metrics")
+        answered_meanwhile = 0
+        while not select.select([scrapes[0].sock], [], [], 0)[0]:
+            answered_meanwhile += node.get("/healthz") == {"status": "ok"}
+        (body,) = {scrape.getresponse().read() for scrape in scrapes}
+    assert answered_meanwhile >= 10
+    assert body.count(b"\ndkde_quantile{") == 51 * 2 * 4
