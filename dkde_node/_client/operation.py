@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from dkde_node._client.calls import Call, Steps
+from dkde_node._errors import DkdeError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,7 +27,10 @@ class operation(Generic[P, T]):
     def __init__(self, steps_of: Callable[Concatenate[Any, P], Steps[T]]) -> None:
         @wraps(steps_of)
         def blocking(target: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            return _run(target, steps_of(target, *args, **kwargs))
+            try:
+                return _run(target, steps_of(target, *args, **kwargs))
+            except DkdeError as error:
+                raise error.with_traceback(None) from None  # the plumbing would bury the message
 
         @wraps(steps_of)
         async def awaited(target: Awaiting, /, *args: P.args, **kwargs: P.kwargs) -> T:

@@ -88,6 +88,7 @@ class Transport:
                 ssl=self._tls,
                 timeout=self._timeout,
                 allow_redirects=False,
+                middlewares=[_unrepeated] if call.route.name in _ONCE_ONLY else [],
             ) as response:
                 status, body = response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -164,6 +165,18 @@ def node_url(text: str, *, tls: bool = False) -> str:
         ) from None
     port = f":{DEFAULT_PORT}" if bare and parts.port is None else ""
     return f"{parts.scheme}://{parts.netloc}{port}{parts.path.rstrip('/')}"
+
+
+async def _unrepeated(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """On these errors aiohttp would send a DELETE again, unasked."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise aiohttp.ClientConnectionError from None
 
 
 def _may_repeat(call: Call, error: Exception) -> bool:

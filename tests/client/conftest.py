@@ -1,0 +1,16 @@
+import uuid
+
+import pytest
+
+from dkde_node import Client
+
+
+@pytest.fixture
+def client(node):
+    with Client(node.url) as client:
+        yield client
+
+
+@pytest.fixture
+def stream(client):
+    return client.stream(uuid.uuid4().hex[:8])
