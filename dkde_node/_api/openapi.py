@@ -25,17 +25,37 @@ _IDEMPOTENCY_KEY = {
     "description": "A repeated key returns the first answer, and adds nothing.",
     "schema": {"type": "string", "maxLength": limits.MAX_NAME_CHARS},
 }
-_ERRORS = (
-    "400 or 422: bad input; 401: no token; 403: another origin; 404: unknown stream; "
-    "409: a conflict, or no data; 413: past a limit; 429: too much at once; 503: not ready; "
-    "507: the data directory cannot be written."
-)
+_ERRORS = {
+    400: "The request is damaged.",
+    401: "The token is missing or wrong.",
+    403: "A page of another origin asks, or the host name is not allowed.",
+    404: "The stream is unknown.",
+    408: "The body came too slowly.",
+    409: "There is no data, or the request conflicts with what the node holds.",
+    413: "The request is past a limit.",
+    422: "A parameter or the body is wrong.",
+    429: "Too much at once; try again after Retry-After.",
+    503: "No round has finished yet, or the node is leaving.",
+    507: "The data directory cannot be written.",
+}
+# For a stream of one column.
+_EXAMPLE_BODIES = {
+    "Definition": {"columns": [{"name": "value"}], "window_s": 300},
+    "Samples": {"samples": [12.5, 31, 18]},
+    "PointsBody": {"points": [12.5, 900]},
+    "ClassifyBody": {"points": [12.5, 900]},
+    "BoxBody": {"lower": [10], "upper": [None]},
+}
+_EXAMPLE_PARAMETERS = {"at": [12.5]}
 
 
 def document() -> _Json:
     json_shapes = (shape for route in ROUTES for shape in (route.answer, route.body))
     shapes = [Problem, *(shape for shape in json_shapes if isinstance(shape, type))]
     _, schemas = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
+    for name, example in _EXAMPLE_BODIES.items():
+        schemas[name]["examples"] = [example]
+    problem = _content(Problem, "application/problem+json")
     paths: dict[str, _Json] = {}
     for route in ROUTES:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
@@ -49,6 +69,10 @@ def document() -> _Json:
         "paths": paths,
         "components": {
             "schemas": schemas,
+            "responses": {
+                f"Error{status}": {"description": text, "content": problem}
+                for status, text in _ERRORS.items()
+            },
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
@@ -57,15 +81,12 @@ def document() -> _Json:
 def _operation(route: Route) -> _Json:
     text = {"schema": {"type": "string"}}
     answers = {route.answer: text} if isinstance(route.answer, str) else _content(route.answer)
-    problem = _content(Problem, "application/problem+json")
+    errors = {str(code): {"$ref": f"#/components/responses/Error{code}"} for code in _errors(route)}
     operation: _Json = {
         "operationId": route.name,
         "summary": route.summary,
         "parameters": [*([_STREAM] if "{stream}" in route.path else []), *_parameters(route)],
-        "responses": {
-            "200": {"description": route.summary, "content": answers},
-            "default": {"description": _ERRORS, "content": problem},
-        },
+        "responses": {"200": {"description": route.summary, "content": answers}, **errors},
     }
     if route.access != "open":
         operation["security"] = [{"token": []}, {}]  # a node may run without a token
@@ -77,6 +98,19 @@ def _operation(route: Route) -> _Json:
     if route.name == "grid":
         answers["text/csv"] = text
     return operation
+
+
+def _errors(route: Route) -> list[int]:
+    has_stream = "{stream}" in route.path
+    causes = [
+        (True, (400, 403)),
+        (route.access != "open", (401,)),
+        (has_stream, (404, 409, 413, 422, 429)),
+        (route.body is not None, (408, 413, 422, 429)),
+        (route.name == "readiness", (503,)),
+        (has_stream and route.access == "write", (507,)),
+    ]
+    return sorted({status for applies, statuses in causes if applies for status in statuses})
 
 
 def _content(shape: type, media_type: str = "application/json") -> _Json:
@@ -96,6 +130,8 @@ def _parameter(name: str, schema: _Json, required: bool) -> _Json:
     parameter: _Json = {"name": name, "in": "query", "required": required}
     if "description" in schema:
         parameter["description"] = schema.pop("description")
+    if name in _EXAMPLE_PARAMETERS:
+        parameter["example"] = _EXAMPLE_PARAMETERS[name]
     if schema.get("default", 0) is None:
         del schema["default"]
     if "anyOf" in schema:

@@ -28,15 +28,25 @@ POOLED = np.concatenate([OURS, THEIRS])
 
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
+    """A node that keeps one good estimate, since its only peer has gone."""
     with Cluster(tmp_path_factory.mktemp("plots")) as cluster:
-        first, second = nodes = cluster.start_many(2)
+        first, second = nodes = cluster.start_many(2, "--min-nodes", 2)
         for node, rows, label in ((first, OURS, "near"), (second, THEIRS, "far")):
             node.define(COLUMNS)
             node.push(rows, labels=[label] * ROWS)
         first.push(OURS[:9], "markup", columns=MARKUP, labels=MARKUP * 3)
         second.push(1.7e12 + np.arange(10), "stamps")
-        settled(nodes, 2 * ROWS)
-        settled(nodes, 10, "stamps")
+
+        def keeps_a_good_round():
+            second.thaw()
+            assert settled(nodes, 10, "stamps", timeout_s=90)[0]["imbalance"] < 0.01
+            second.freeze()
+            last = first.get("/v1/node")["round"] + 1
+            wait_for(lambda: first.get("/v1/node")["round"] > last)
+            return first.query()["imbalance"] < 0.01
+
+        wait_for(keeps_a_good_round, 120)
+        second.kill()
         yield first
 
 
@@ -65,15 +75,17 @@ def distance(places, heights, truth):
 
 def test_the_curves_are_the_clusters_density_and_this_nodes(page, ours):
     page.open(ours, x="load", y="")
-    near, far = stats.norm(10).pdf, stats.norm(20).pdf
-    assert distance(*drawn_curve(page, "local"), near) < 0.1
+    assert distance(*drawn_curve(page, "local"), stats.norm(10).pdf) < 0.1
+    spread = np.hypot(1, ours.query()["bandwidth"][0])
+    near, far = stats.norm(10, spread).pdf, stats.norm(20, spread).pdf
     assert distance(*drawn_curve(page, "cluster"), lambda x: (near(x) + far(x)) / 2) < 0.1
     assert page.texts("#legend span") == ["Cluster", "This node"]
 
 
 def test_on_a_log_axis_equal_areas_hold_equal_shares(page, ours):
     page.open(ours, x="rtt", y="")
-    near, far = (stats.norm(np.log10(middle), 0.5 / np.log(10)).pdf for middle in (20, 400))
+    spread = np.hypot(0.5, ours.query()["bandwidth"][1]) / np.log(10)
+    near, far = (stats.norm(np.log10(middle), spread).pdf for middle in (20, 400))
     curve = drawn_curve(page, "cluster", np.log10)
     assert distance(*curve, lambda x: (near(x) + far(x)) / 2) < 0.1
 
@@ -108,7 +120,7 @@ def test_the_pointer_reads_off_the_value_under_it(page, ours):
     assert float(value) == pytest.approx(axis(page, "x")(box.rect["width"] / 2), abs=0.1)
 
 
-def test_the_tables_give_counts_quantiles_and_peers(page, ours):
+def test_the_tables_give_counts_and_quantiles(page, ours):
     page.open(ours, x="rtt", y="", label="far", stream="default")
     assert page.texts("#quantiles thead th") == ["rtt", "Cluster"]
     assert page.texts("#samples dd") == ["3,000", "none on this node"]
@@ -121,11 +133,7 @@ def test_the_tables_give_counts_quantiles_and_peers(page, ours):
         exact = np.quantile(rows[:, 1], [0, 0.9, 0.99, 1])
         assert shown[[0, 2, 3, 5]] == pytest.approx(exact, rel=0.05)
     assert page.text("#samples .value") == "6,000"
-    page.shows("#nodes .value", "2")
-    page.shows("#estimate", "Converged")
-    assert page.texts("#peers span") == [ours.get("/v1/peers")["peers"][0]["address"]]
-    first = int(page.text("#round"))
-    wait_for(lambda: int(page.text("#round")) > first)
+    assert page.text("#nodes .value") == "2"
 
 
 def test_large_values_that_lie_close_together_keep_their_digits(page, ours):

@@ -52,7 +52,9 @@ def test_a_nodes_own_data_is_not_passed_off_as_the_clusters(page, cluster):
     peer = cluster.start(seed=node)
     page.shows("#estimate", "Converged")
     assert page.texts("#plot .cluster")
-    assert not page.texts("#caveat")
+    page.shows("#peers", peer.address)
+    first = int(page.text("#round"))
+    wait_for(lambda: int(page.text("#round")) > first)
 
     peer.kill()
     page.shows("#estimate", "Stale")

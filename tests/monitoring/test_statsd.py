@@ -1,8 +1,6 @@
 """StatsD into real nodes, from Datadog's client and as raw packets."""
 
 import random
-import re
-import socket
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,6 +11,7 @@ from hypothesis import strategies as st
 
 from dkde_node import _limits as limits
 from dkde_node._daemon.statsd.lines import parse
+from tests.monitoring.statsd_port import port_of, send
 from tests.support.nodes import Cluster, dkde, settled, wait_for
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("statsd")]
@@ -26,10 +25,6 @@ def node(tmp_path_factory):
         yield cluster.start(*LISTENING)
 
 
-def port_of(node):
-    return int(re.search(r"taking StatsD on 127.0.0.1:(\d+)", node.log)[1])
-
-
 @contextmanager
 def client(node, **options):
     statsd = DogStatsd("127.0.0.1", port_of(node), disable_telemetry=True, **options)
@@ -37,12 +32,6 @@ def client(node, **options):
     statsd.flush()
     statsd.stop()
     statsd.close_socket()
-
-
-def send(node, *packets):
-    with socket.socket(type=socket.SOCK_DGRAM) as out:
-        for packet in packets:
-            out.sendto(packet, ("127.0.0.1", port_of(node)))
 
 
 def holding(node, stream, count):
