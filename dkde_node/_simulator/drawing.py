@@ -17,8 +17,8 @@ def draw_run(figure: Figure, title: str, cycles: list[Cycle]) -> None:
     divergence, traffic = figure.subplots(1, 2)
     figure.suptitle(title)
     draw_divergence(divergence, cycles)
-    traffic.plot([c.cycle for c in cycles], [c.bytes_per_node / 1000 for c in cycles], ".-")
-    traffic.set(ylabel="kB sent by a node in the cycle", ylim=(0, None))
+    traffic.bar([c.cycle for c in cycles], [c.bytes_per_node / 1000 for c in cycles])
+    traffic.set_ylabel("kB sent by a node in the cycle")
     by_cycle(traffic)
 
 

@@ -229,7 +229,9 @@ def test_nodes_with_7_and_9000_rows_weigh_in_by_their_rows():
     expected = 7 * kernels_in(few.data).moments()[0] + 9000 * kernels_in(many.data).moments()[0]
     for host in few, many:
         assert count_of(host) == pytest.approx(9007, rel=1e-4)
-        assert kernels_in(estimate_of(host).streams).moments()[0] == pytest.approx(expected / 9007, rel=1e-4)
+        assert kernels_in(estimate_of(host).streams).moments()[0] == pytest.approx(
+            expected / 9007, rel=1e-4
+        )
 
 
 def test_no_message_holds_over_l_kernels_and_no_node_over_m():

@@ -72,6 +72,15 @@ def test_fifty_restarts_at_new_addresses_count_once_and_leave_no_ghost():
     assert ghosts(cluster) == []
 
 
+def test_a_rolling_restart_onto_new_addresses_ends_in_one_cluster():
+    cluster = Cluster.settled(4)
+    for number, host in enumerate(cluster.hosts):  # the seed first, and nothing takes its place
+        cluster.restart(host, address=f"new{number}:7420")
+        cluster.run_rounds(0.3)
+    assert cluster.agrees_within(rounds=4)
+    assert cluster.run_until(lambda: not ghosts(cluster), within_s=10)
+
+
 def test_fifty_restarts_without_memory_leave_no_ghost():
     cluster = Cluster.settled(4)
     for _ in range(50):
@@ -133,6 +142,14 @@ def test_a_seed_behind_a_forwarded_port_is_reached_there():
     assert cluster.agrees_within(rounds=3)
     cluster.run_rounds(3)
     assert cluster.agrees()
+
+
+def test_a_cluster_forms_on_ipv6_addresses():
+    cluster = Cluster()
+    for port in 7420, 7421, 7422:
+        last = cluster.start(["[::1]:7420"], address=f"[::1]:{port}")
+    assert cluster.agrees_within(rounds=2)
+    assert peers_of(last) == {"[::1]:7420", "[::1]:7421"}
 
 
 def test_a_node_that_nobody_can_dial_takes_part_by_its_own_calls():

@@ -1,11 +1,15 @@
 """Rounds go on, and publish only what is whole, through freezes, odd paces and odd numbers."""
 
+from functools import partial
+from random import Random
+
 import pytest
 from msgspec.structs import replace
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.messages import Exchange, Refusal
-from tests.support.virtual_cluster import Cluster, estimate_of, round_of
+from dkde_node._protocol.node import Node
+from tests.support.virtual_cluster import SEED, Cluster, estimate_of, round_of
 
 
 def age_s(cluster, host):
@@ -19,6 +23,46 @@ def exchange_in_round(cluster, number):
     request, callee = exchanges[-1].message, exchanges[-1].receiver
     header = replace(request.header, clock=replace(request.header.clock, number=number))
     return replace(request, header=header, id=1), callee
+
+
+class SkewedNode:
+    """A host's node, begun again on a clock that differs from the network's."""
+
+    def __init__(self, host, now, skew_s):
+        old, self._skew_s = host.node, skew_s
+        self._node = Node(
+            old.settings,
+            old.identity,
+            old.address,
+            lambda: host.data,
+            Random(old.identity.id),
+            now + skew_s,
+        )
+
+    @property
+    def deadline(self):
+        return self._node.deadline - self._skew_s + 1e-9  # never early, whatever the rounding
+
+    def __getattr__(self, name):
+        found = getattr(self._node, name)
+        return partial(self._call, found) if callable(found) else found
+
+    def _call(self, method, now, *arguments):
+        return method(now + self._skew_s, *arguments)
+
+
+def test_clocks_that_are_an_hour_apart_either_way_share_rounds_and_count_once():
+    """The protocol is never told the wall clock, so a jump of it can show only as a skew."""
+    cluster = Cluster(1)
+    for skew_s in 3600, -3600:
+        host = cluster.start([])
+        host.node = SkewedNode(host, cluster.now, skew_s)
+        cluster.set_seeds(host, [SEED])
+    cluster.run_rounds(0.1)
+    for number in 1, 2:
+        cluster.run_rounds(1)
+        assert [estimate_of(host).round for host in cluster.hosts] == [number] * 3
+        assert cluster.agrees()
 
 
 def test_the_others_stay_accurate_while_one_node_is_frozen():

@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
+from dkde_node._density.definition import Column, Definition
+from dkde_node._density.summary import Summary
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._simulator.data import streams_of
+from dkde_node._protocol.streams import Stream, Streams
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.startup import introduce, start_hosts
 from dkde_node._simulator.topologies import random_views
 from tests.support.virtual_cluster import Cluster, estimate_of
 
-HTTP_BYTES_PER_S = 8_000
+HTTP_BYTES_PER_S = 8_000  # allowed for the headers of HTTP, TCP and IP, which are not simulated
 
 
 def bytes_per_s(network, seconds):
@@ -19,13 +21,54 @@ def bytes_per_s(network, seconds):
     return (network.bytes_sent - before) / seconds / len(network.hosts)
 
 
-def test_a_node_with_one_stream_of_two_columns_sends_at_most_60_kb_a_second():
-    network, rng = Network(), np.random.default_rng(0)
-    nodes = 34  # enough to fill every view, and the census
-    hosts = start_hosts(network, [streams_of(rng.normal(size=(400, 2))) for _ in range(nodes)], rng)
-    introduce(network, hosts, random_views(nodes, ProtocolSettings().view_size, rng))
-    network.run_for(1.5)
-    assert 35_000 < bytes_per_s(network, 2) <= 60_000 - HTTP_BYTES_PER_S
+def measured(nodes, streams, labels, columns, **settings):
+    """Bytes a second for each node, once views and census have filled."""
+    network, rng = Network(settings=ProtocolSettings(**settings)), np.random.default_rng(0)
+    definition = Definition(tuple(Column(f"column{i}") for i in range(columns)))
+    kept = network.settings.stored_kernels
+
+    def stream(name):
+        rows = {f"label{i}": rng.normal(size=(kept, columns)) for i in range(labels)}
+        parts = {k: Summary.of_rows(definition.columns, x, None, kept) for k, x in rows.items()}
+        return Stream(name, definition, 0, parts)
+
+    data = [Streams(stream(f"stream{i}") for i in range(streams)) for _ in range(nodes)]
+    views = random_views(nodes, min(network.settings.view_size, nodes - 1), rng)
+    introduce(network, start_hosts(network, data, rng), views)
+    network.run_for(5 * network.settings.cycle_s)
+    return bytes_per_s(network, 4 * network.settings.cycle_s)
+
+
+def formula(nodes, streams, labels, columns, message_kernels=128, cycle_s=0.25):
+    """As docs/protocol.md gives it."""
+    d = columns
+    mixture = message_kernels * (2 * d * d + 10 * d + 8) + 24 * d + 30
+    overhead = 225 + 30 * min(nodes - 1, 14) + 19 * min(nodes, 16)
+    return 2 / cycle_s * (overhead + streams * (20 + 14 * d + labels * mixture))
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings"),
+    [
+        ((4, 1, 1, 1), {}),
+        ((4, 1, 1, 2), {}),
+        ((4, 1, 1, 6), {}),
+        ((4, 3, 4, 1), {}),
+        ((4, 1, 1, 2), {"message_kernels": 32, "cycle_s": 1.0}),
+    ],
+)
+def test_the_formula_gives_the_traffic(shape, settings):
+    found, expected = measured(*shape, **settings), formula(*shape, **settings)
+    print(f"nodes, streams, labels, columns {shape} {settings}: {found:.0f} of {expected:.0f} B/s")
+    assert found == pytest.approx(expected, rel=0.03)
+
+
+def test_one_stream_of_two_columns_costs_at_most_60_kb_a_second_however_many_nodes():
+    few, many = (measured(nodes, 1, 1, 2) for nodes in (32, 100))  # 32 fill views and census
+    print(f"32 nodes: {few:.0f} B/s, 100 nodes: {many:.0f} of {formula(100, 1, 1, 2):.0f} B/s")
+    assert many <= 60_000 - HTTP_BYTES_PER_S
+    assert many == pytest.approx(few, rel=0.02)
+    assert many == pytest.approx(formula(100, 1, 1, 2), rel=0.03)
 
 
 def test_traffic_falls_in_proportion_to_the_round_interval():
@@ -37,7 +80,9 @@ def test_traffic_falls_in_proportion_to_the_round_interval():
 
     busy = rate(None)
     for interval_s in 50, 3600:
-        assert rate(interval_s) == pytest.approx(busy * 5 / interval_s, rel=0.1)
+        share = rate(interval_s) / busy
+        print(f"--round-interval {interval_s}: 1/{1 / share:.1f} of {busy:.0f} B/s")
+        assert share == pytest.approx(5 / interval_s, rel=0.1)
 
 
 def test_a_node_that_joins_during_the_rest_answers_at_once_and_is_in_the_next_round():

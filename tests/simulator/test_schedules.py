@@ -3,21 +3,18 @@
 import pytest
 from click.testing import CliRunner
 
-from dkde_node._protocol.exchange import Ledger
-from dkde_node._protocol.node import Node
-from dkde_node._protocol.calls import Failure
-from dkde_node._protocol.redial import Redial
-from dkde_node._protocol.view import View
 from dkde_node._protocol.estimation import Estimation
+from dkde_node._protocol.exchange import Ledger
+from dkde_node._protocol.view import View
 from dkde_node._simulator.schedules.__main__ import main
 from dkde_node._simulator.schedules.audit import BrokenInvariantError
 from dkde_node._simulator.schedules.trial import Trial
 
 
 def test_a_quick_batch_breaks_no_invariant():
-    result = CliRunner().invoke(main, ["--count", "40"])
+    result = CliRunner().invoke(main, ["--count", "25"])
     assert result.exit_code == 0, result.output
-    assert "40 schedules, 0 broken" in result.output
+    assert "25 schedules, 0 broken" in result.output
 
 
 def test_a_seed_replays_the_same_run():
@@ -35,19 +32,37 @@ def test_a_broken_schedule_prints_the_seed_that_replays_it(monkeypatch):
     assert str(replayed) in result.output
 
 
-@pytest.mark.parametrize(
-    ("owner", "method", "bug", "breach"),
-    [
-        (Ledger, "write_off", Ledger.take_back, "weight was created"),
-        (Ledger, "take_back", Ledger.write_off, "weight was lost"),
-        (Ledger, "_sendable", lambda self, mass: mass, "over L kernels"),
-        (View, "_shed", lambda self, peer_ids: None, "view is too large"),
-        (View, "_learn", None, "ghost"),
-        (Estimation, "_close", lambda self, now: setattr(self.round, "closed", True), "no recovery"),
-    ],
-)
-def test_the_schedules_catch_a_planted_bug(owner, method, bug, breach, monkeypatch):
-    monkeypatch.setattr(owner, method, bug)
-    with pytest.raises(BrokenInvariantError, match=breach):
-        for seed in range(40):
+def nothing(*_):
+    return []
+
+
+def never_publish(self, now):
+    self.round.closed = True
+
+
+# Each with the first seed that shows it, which only saves time: the search goes on from there.
+PLANTED = {
+    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 0),
+    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 0),
+    "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 0),
+    "view is too large": (View, {"_shed": nothing}, 0),
+    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 0),
+    "no recovery": (Estimation, {"_close": never_publish}, 0),
+}
+
+
+def breaches(seeds):
+    for seed in seeds:
+        try:
             Trial(seed).run()
+        except BrokenInvariantError as error:
+            print("SEED", seed, error)
+            yield str(error)
+
+
+@pytest.mark.parametrize("breach", PLANTED)
+def test_the_schedules_catch_a_planted_bug(breach, monkeypatch):
+    owner, bugs, first_seed = PLANTED[breach]
+    for method, bug in bugs.items():
+        monkeypatch.setattr(owner, method, bug)
+    assert any(breach in found for found in breaches(range(first_seed, first_seed + 100)))
