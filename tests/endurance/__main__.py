@@ -1,0 +1,62 @@
+"""`./dev endure kills|soak`: the trials that take too long for every change."""
+
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import numpy as np
+
+from tests.endurance.kills import survive_kills
+from tests.endurance.soak import MEASURES, Soak
+from tests.support.nodes import Cluster
+
+
+@contextmanager
+def _cluster():
+    with TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
+        yield cluster
+
+
+@click.group()
+def main():
+    """Long trials on real processes. Each exits with 1 if it fails."""
+
+
+@main.command()
+@click.option("--count", type=click.IntRange(1), default=200, show_default=True)
+@click.option("--random-seed", default=0)
+def kills(count, random_seed):
+    """Kill a node during ingest, and check that every acknowledged row counts once."""
+    with _cluster() as cluster:
+        sent = survive_kills(cluster, count, random_seed)
+    click.echo(
+        f"{count} kills interrupted {sent.interrupted:,} batches; "
+        f"all {sent.rows:,} acknowledged rows are held exactly once"
+    )
+
+
+@main.command()
+@click.option("--minutes", type=click.FloatRange(1), default=15, show_default=True)
+def soak(minutes):
+    """Run twelve busy nodes, and compare the last third of the time with the middle one."""
+    readings = []
+    with _cluster() as cluster:
+        trial = Soak(cluster)
+        for reading in trial.run(60 * minutes):
+            readings.append(reading)
+            click.echo(f"{', '.join(MEASURES)}: {reading.mean(axis=0).round(1)}", err=True)
+        trial.assert_agrees()
+    click.echo(f"{trial.rows:,} rows, {trial.queries:,} queries, {trial.restarts} restarts")
+    _, middle, last = (third.mean(axis=0) for third in np.array_split(np.array(readings), 3))
+    growth = (last / middle - 1).max(axis=0)
+    for at, name in enumerate(MEASURES):
+        click.echo(
+            f"{name}: {middle[:, at].mean():.1f}, then {last[:, at].mean():.1f}; "
+            f"on the worst node {growth[at]:+.1%}"
+        )
+    raise SystemExit(bool((growth > list(MEASURES.values())).any()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""The fuzz target for peers' messages: decode one, let a node act on it, and query the result."""
+
+from random import Random
+
+import msgpack
+import numpy as np
+
+from dkde_node._api.view import StreamModel
+from dkde_node._errors import DkdeError
+from dkde_node._protocol import codec
+from dkde_node._protocol import messages as m
+from dkde_node._protocol.calls import Call
+from dkde_node._protocol.node import Node
+from dkde_node._protocol.settings import ProtocolSettings
+from tests.fuzz.mutating import mutated_tree
+from tests.support.answering import Asker
+from tests.support.wire_examples import EXAMPLES
+
+SEEDS = [codec.encode(message) for message in EXAMPLES.values()]
+
+_EXCHANGE = EXAMPLES["exchange"]
+_OWN = _EXCHANGE.mass.streams
+_SMALL = ProtocolSettings(message_kernels=2, stored_kernels=3)  # so that every exchange merges
+_NOW = 6.0  # in round 2, as the examples are
+
+
+def mutate(data, rng, mutate_bytes):
+    """Mostly one value of the message, since most changes to raw bytes end in the unpacker."""
+    try:
+        tree = msgpack.unpackb(data)
+        return msgpack.packb(mutated_tree(tree, rng, mutate_bytes))
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException):
+        return mutate_bytes(data)
+
+
+def check(data):
+    own_before = codec.encode(_EXCHANGE)
+    for decode, deliver in ((codec.decode_request, _as_callee), (codec.decode_reply, _as_caller)):
+        try:
+            message = decode(data)
+        except codec.MessageError:
+            continue
+        node = Node(_SMALL, _EXCHANGE.to, "own:1", lambda: _OWN, Random(0), 0)
+        _run(node, _NOW)
+        deliver(node, message)
+        _assert_still_works(node)
+    assert codec.encode(_EXCHANGE) == own_before, "the node's own data has changed"
+
+
+def _as_callee(node, request):
+    before = node.estimation.ledger.mass, node.estimation.round.number
+    reply = node.on_request(_NOW, request)
+    codec.decode_reply(codec.encode(reply))
+    if isinstance(reply, m.Refusal) and reply.reason != "other-round":
+        assert (node.estimation.ledger.mass, node.estimation.round.number) == before
+
+
+def _as_caller(node, reply):
+    """As the answer to each of the calls that a greeting leads to."""
+    greeting = Call("peer:1", EXAMPLES["greeting"], _NOW, 1.0, _EXCHANGE.header.sender.id)
+    fetch = Call("peer:1", EXAMPLES["fetch"], _NOW, 1.0)
+    for call in [*node.on_reply(_NOW, greeting, EXAMPLES["greeted"]), greeting, fetch]:
+        for following in node.on_reply(_NOW, call, reply):
+            codec.decode_request(codec.encode(following.request))
+
+
+def _run(node, until):
+    for now in np.linspace(until - 6, until, 7)[1:]:
+        for call in node.advance(float(now)):
+            codec.decode_request(codec.encode(call.request))
+
+
+def _assert_still_works(node):
+    live = node.estimation.live(_NOW)
+    for stream in live.streams.all if live else ():
+        _query(stream)
+    _run(node, _NOW + 6)
+    node.warnings(_NOW + 6)
+    codec.decode_reply(codec.encode(node.on_request(_NOW + 6, EXAMPLES["fetch"])))
+
+
+def _query(stream):
+    asker = Asker(StreamModel(stream.name, stream.definition, stream.summaries))
+    names = stream.definition.names
+    try:
+        asker.get("")
+        asker.get("/quantiles", column=names[0])
+        asker.post("/pdf", {"points": [[0.5] * len(names)]})
+    except DkdeError:
+        pass
