@@ -13,7 +13,10 @@ from rich.text import Text
 from benchmarks.measuring import Row
 
 # Each is a module of this package with `run() -> list[Row]`.
-NAMES = ["evaluation", "summarising", "reduction", "quantiles", "bandwidth", "sparse_model"]
+NAMES = [
+    *("evaluation", "summarising", "reduction", "quantiles", "bandwidth", "sparse_model"),
+    *("serving", "footprint", "gossip"),
+]
 
 
 @click.command()

@@ -34,7 +34,8 @@ def mutate(data, rng, mutate_bytes):
 
 
 def check(data):
-    own_before = codec.encode(_EXCHANGE)
+    """Whether the message was accepted. Any exception is a finding."""
+    own_before, accepted = codec.encode(_EXCHANGE), False
     for decode, deliver in ((codec.decode_request, _as_callee), (codec.decode_reply, _as_caller)):
         try:
             message = decode(data)
@@ -44,7 +45,9 @@ def check(data):
         _run(node, _NOW)
         deliver(node, message)
         _assert_still_works(node)
+        accepted = True
     assert codec.encode(_EXCHANGE) == own_before, "the node's own data has changed"
+    return accepted
 
 
 def _as_callee(node, request):

@@ -88,6 +88,7 @@ def mutate(data, rng, mutate_bytes):
 
 
 def check(data):
+    """Whether the visit got as far as an answer. Any exception is a finding."""
     definition, question, body, heading, upload = (*data.split(b"\n", 4), *[b""] * 4)[:5]
     lines.parse(upload, "endpoint")
     with suppress(DkdeError):
@@ -100,11 +101,13 @@ def check(data):
     except DkdeError:
         stream = None
     assert not any(held.slices for held in holdings.streams.values()), "a change came uncommitted"
-    if stream is not None:
-        before = _as_gossip(stream)
-        with suppress(DkdeError):
-            _ask(stream, *_split(question), body)
-        assert _as_gossip(stream) == before, "a query has changed the data"
+    if stream is None:
+        return False
+    before, answered = _as_gossip(stream), False
+    with suppress(DkdeError):
+        answered = _ask(stream, *_split(question), body)
+    assert _as_gossip(stream) == before, "a query has changed the data"
+    return answered
 
 
 def _split(line):
@@ -133,3 +136,4 @@ def _ask(stream, name, pairs, body):
         answer = query.run(views, query.parse_parameters(pairs), query.parse_body(body))
         # NaN and infinity are written as null, which most fields do not take.
         msgspec.json.decode(msgspec.json.encode(answer), type=query.answer)
+    return query is not None

@@ -11,9 +11,9 @@ FINDINGS = sorted((Path(__file__).parent / "findings").glob("*/*"))
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_the_seeds_pass_the_targets_checks(name):
-    for seed in TARGETS[name].SEEDS:
-        TARGETS[name].check(seed)
+def test_most_seeds_go_all_the_way_through_their_target(name):
+    outcomes = list(map(TARGETS[name].check, TARGETS[name].SEEDS))
+    assert sum(outcomes) > 0.8 * len(outcomes)
 
 
 @pytest.mark.parametrize("path", FINDINGS, ids=lambda path: path.name)

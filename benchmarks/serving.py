@@ -1,0 +1,119 @@
+"""Requests a second under wrk: queries beside a bare handler, and ingest with and without a disk.
+
+The two sides take turns, and each figure is the median of the turns.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.measuring import Row
+from benchmarks.nodes import CYCLE_S, DEFAULT_PACE, ROUND_CYCLES, feed, local_cluster
+from tests.support.nodes import NodeProcess, settled
+from tests.support.shapes import blobs
+
+TURNS, TURN_S = 3, 5
+BATCH_ROWS = 1_000
+QUERIES = {"GET /pdf": "pdf?at=0.5,1", "GET /quantiles": "quantiles?column=x1&q=0.5,0.99"}
+
+
+def run() -> list[Row]:
+    if not shutil.which("wrk"):
+        raise SystemExit("the serving benchmark needs wrk on PATH")
+    return [*_queries(), *_ingest()]
+
+
+def _wrk(url: str, connections: int, *options: object) -> float:
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{TURN_S}s", *map(str, options), url]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert not re.search("Non-2xx|Socket errors", report), report
+    return float(report.split("Requests/sec:")[1].split()[0])
+
+
+def _in_turns(*sides: Callable[[], float]) -> list[float]:
+    turns = [[side() for side in sides] for _ in range(TURNS)]
+    return [median(rates) for rates in zip(*turns, strict=True)]
+
+
+@contextmanager
+def _bare_server() -> Iterator[str]:
+    command = [sys.executable, "-m", "benchmarks.bare_server"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}/"
+        finally:
+            server.kill()
+
+
+def _queries() -> list[Row]:
+    with local_cluster() as cluster, _bare_server() as bare:
+        nodes = cluster.start_many(3, *DEFAULT_PACE)
+        settled(nodes, len(feed(nodes, 10_000)))
+        ages: list[float] = []
+
+        def loaded(query: str) -> Callable[[], float]:
+            def rate() -> float:
+                found = _wrk(f"{nodes[0].url}/v1/streams/default/{query}", 32)
+                ages.append(_age_in_rounds(nodes[0], len(nodes)))
+                return found
+
+            return rate
+
+        peer, *ours = _in_turns(lambda: _wrk(bare, 32), *map(loaded, QUERIES.values()))
+    rows = [
+        Row(
+            f"{name}, 32 connections, one of 3 gossiping nodes",
+            "a bare aiohttp JSON handler",
+            rate / peer,
+            0.5,
+            figures=f"{rate:,.0f} against {peer:,.0f} a second",
+        )
+        for name, rate in zip(QUERIES, ours, strict=True)
+    ]
+    on_time = Row("the oldest estimate meanwhile", "one round", max(ages), 1, lower_is_better=True)
+    return [*rows, on_time]
+
+
+def _age_in_rounds(node: NodeProcess, nodes: int) -> float:
+    about = node.get("/v1/node")
+    assert (about["warnings"], about["estimate"]["nodes"]) == ([], nodes), about
+    return float(about["estimate"]["age_s"]) / (CYCLE_S * ROUND_CYCLES)
+
+
+def _ingest() -> list[Row]:
+    with local_cluster() as cluster:
+        script = _posting_script(cluster.folder)
+        nodes = [
+            cluster.start(*DEFAULT_PACE, "--data-dir", cluster.folder / "data"),
+            cluster.start(*DEFAULT_PACE),
+        ]
+        urls = [f"{node.url}/v1/streams/default/samples" for node in nodes]
+        rows = []
+        for writers in (1, 8):
+            sides = (lambda url=url, n=writers: _wrk(url, n, "-s", script) for url in urls)
+            durable, memory = (BATCH_ROWS * rate for rate in _in_turns(*sides))
+            rows.append(
+                Row(
+                    f"durable ingest, 1,000-row batches of 2 columns, {writers} at a time",
+                    "the same node in memory",
+                    durable / memory,
+                    0.5,
+                    figures=f"{durable:,.0f} against {memory:,.0f} rows a second",
+                )
+            )
+    return rows
+
+
+def _posting_script(folder: Path) -> Path:
+    body = json.dumps({"samples": blobs(np.random.default_rng(0), BATCH_ROWS, 2).tolist()})
+    script = folder / "post.lua"
+    script.write_text(f'wrk.method = "POST"\nwrk.body = [==[{body}]==]\n')
+    return script
