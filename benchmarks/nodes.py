@@ -18,9 +18,9 @@ DEFAULT_PACE = ("--cycle", CYCLE_S)
 @contextmanager
 def local_cluster() -> Iterator[Cluster]:
     """Data directories go beside the checkout, since /tmp may be in memory."""
-    with TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent) as folder:
-        with Cluster(Path(folder)) as cluster:
-            yield cluster
+    beside = TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parent)
+    with beside as folder, Cluster(Path(folder)) as cluster:
+        yield cluster
 
 
 def feed(nodes: list[NodeProcess], rows_each: int) -> Floats:

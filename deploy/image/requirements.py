@@ -1,4 +1,4 @@
-"""Print the run-time requirements of ./pyproject.toml, one a line; with --build, the build's too."""
+"""Print the requirements of ./pyproject.toml, one a line; with --build, the build's too."""
 
 import sys
 import tomllib

@@ -83,12 +83,12 @@ class StreamModel:
         if len(parts) == 1:
             return parts[0]
         limit = max(_POOLED_KERNELS, *(len(part.kernels) for part in parts))
-        pooled = parts[0]
+        pooled, columns = parts[0], self.definition.columns
         for part in parts[1:]:  # in batches, since reduction takes quadratic time
             pooled = Summary.union([pooled, part])
             if len(pooled.kernels) > limits.MAX_KERNELS:
-                pooled = pooled.reduced(limit)
-        return pooled.reduced(limit)
+                pooled = pooled.reduced(limit, columns=columns)
+        return pooled.reduced(limit, columns=columns)
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,7 +56,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A stream's definition. A fixed bandwidth is one standard deviation per column, or one for all."""
+    """A fixed bandwidth is one standard deviation per column, or one for all."""
 
     columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=limits.MAX_COLUMNS)]
     bandwidth: BandwidthRule | Width | Widths = "auto"

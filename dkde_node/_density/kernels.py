@@ -1,4 +1,4 @@
-"""A set of Gaussian kernels with unnormalised weights: the value that everything else passes around.
+"""Gaussian kernels with unnormalised weights: the value that everything else passes around.
 
 A sample is a kernel of zero covariance. Merging keeps weight, mean and covariance, and commutes
 with adding a bandwidth to every kernel, so kernels travel unsmoothed.
@@ -66,7 +66,7 @@ class Kernels:
         return Kernels(self.weights, self.means[:, keep], self.covariances[:, keep][:, :, keep])
 
     def moments(self) -> tuple[Floats, Floats]:
-        """The mean and covariance of the whole set, centred so that epoch times keep their spread."""
+        """The whole set's mean and covariance, centred so that epoch times keep their spread."""
         fractions = self.weights / self.weights.sum()
         offsets = self.means - self.means[0]
         shift = fractions @ offsets

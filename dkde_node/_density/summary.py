@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from dkde_node._density.columns import to_kernel_space, wrapped
 from dkde_node._density.definition import Column
 from dkde_node._density.kernels import SMALLEST_WEIGHT, Floats, Kernels, MergeCost
 from dkde_node._density.reduction import reduce_kernels
+from dkde_node._density.seams import turns
 from dkde_node._density.summarising import summarise_rows
+
+_ADVANCING = 0.7  # of distances in a column whose range is still growing
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,7 +37,18 @@ class Summary:
     ) -> Summary:
         """Summarise rows that have no faults, given in the columns' own units."""
         rows = wrapped(columns, rows)
-        kernels = summarise_rows(to_kernel_space(columns, rows), weights, limit, cost)
+        places = to_kernel_space(columns, rows)
+        turned = turns(places, weights, columns)
+        if turned is None:
+            kernels = summarise_rows(places, weights, limit, cost)
+        else:  # each side of 0 is cut into cells by its own spread
+            sides = (turned != 0) @ (1 << np.arange(len(columns)))
+            order = sides.argsort(kind="stable")
+            parts = [
+                summarise_rows(places[own], None if weights is None else weights[own], limit, cost)
+                for own in np.split(order, np.flatnonzero(np.diff(sides[order])) + 1)
+            ]
+            kernels = reduce_kernels(Kernels.union(parts), limit, cost, columns)
         squared = float(len(rows) if weights is None else weights @ weights)
         return cls(kernels, rows.min(axis=0), rows.max(axis=0), squared)
 
@@ -65,6 +79,20 @@ class Summary:
         squared_weight = max(self.squared_weight * factor, SMALLEST_WEIGHT)
         return Summary(kernels, self.minimum, self.maximum, squared_weight)
 
-    def reduced(self, limit: int, cost: MergeCost = "balanced") -> Summary:
-        kernels = reduce_kernels(self.kernels, limit, cost)
+    def reduced(
+        self, limit: int, cost: MergeCost = "balanced", columns: Sequence[Column] = ()
+    ) -> Summary:
+        kernels = reduce_kernels(self.kernels, limit, cost, columns)
         return Summary(kernels, self.minimum, self.maximum, self.squared_weight)
+
+    def followed_by(
+        self, later: Summary, limit: int, cost: MergeCost, columns: Sequence[Column]
+    ) -> Summary:
+        """Both, reduced. Rows that arrive sorted by a column will spread farther along it, so
+        kernels are let grow in that direction rather than across it."""
+        both = Summary.union([self, later])
+        if len(both.kernels) <= limit:
+            return both
+        advancing = (later.minimum >= self.maximum) | (later.maximum <= self.minimum)
+        emphasis = np.where(advancing, _ADVANCING, 1.0)
+        return replace(both, kernels=reduce_kernels(both.kernels, limit, cost, columns, emphasis))

@@ -63,7 +63,7 @@ class Streams:
         return sorted(variants, key=lambda stream: -stream.count) if variants[1:] else variants
 
     def scaled(self, factor: float) -> Streams:
-        return self._mapped(lambda summary: summary.scaled(factor))
+        return self._mapped(lambda summary, _: summary.scaled(factor))
 
     def reduced(self, kernels: int, budget_bytes: int, cost: MergeCost) -> Streams:
         sizes = [
@@ -72,7 +72,7 @@ class Streams:
             for summary in stream.summaries.values()
         ]
         cap = kernel_cap(kernels, budget_bytes, sizes)
-        return self._mapped(lambda summary: summary.reduced(cap, cost))
+        return self._mapped(lambda summary, columns: summary.reduced(cap, cost, columns))
 
     def joined(self, other: Streams) -> Streams:
         streams = dict(self.by_key)
@@ -81,13 +81,13 @@ class Streams:
         kept, left_out = _within_limits(list(streams.values()))
         return Streams(kept, (*self.left_out, *other.left_out, *left_out))
 
-    def _mapped(self, change: Callable[[Summary], Summary]) -> Streams:
+    def _mapped(self, change: Callable[[Summary, tuple[Column, ...]], Summary]) -> Streams:
         streams = (
             Stream(
                 stream.name,
                 stream.definition,
                 stream.revision,
-                {label: change(summary) for label, summary in stream.summaries.items()},
+                {key: change(s, stream.definition.columns) for key, s in stream.summaries.items()},
             )
             for stream in self.all
         )

@@ -45,16 +45,44 @@ PAST = {
     "bytes once inflated": ("POST", SAMPLES, bomb, GZIP, 413, "decompressed"),
     "a small body": ("PUT", STREAM, lambda: b" " * 70_000, {}, 413, "65,536"),
     "rows": ("POST", SAMPLES, lambda: {"samples": [1] * 200_001}, {}, 413, "200,000"),
-    "tiny rows": ("POST", SAMPLES, lambda: filled(b'{"samples":[', b"[],", b"[]]}"), {}, 413, "rows"),
-    "tiny values": ("POST", SAMPLES, lambda: filled(b'{"samples":[', b"1,", b"1]}"), {}, 413, "rows"),
+    "tiny rows": (
+        "POST",
+        SAMPLES,
+        lambda: filled(b'{"samples":[', b"[],", b"[]]}"),
+        {},
+        413,
+        "rows",
+    ),
+    "tiny values": (
+        "POST",
+        SAMPLES,
+        lambda: filled(b'{"samples":[', b"1,", b"1]}"),
+        {},
+        413,
+        "rows",
+    ),
     "one long row": ("POST", SAMPLES, lambda: {"samples": [[1.5] * 3_999_000]}, {}, 422, "16"),
-    "one long number": ("POST", SAMPLES, lambda: filled(b'{"samples":[', b"9", b"]"), {}, 422, "JSON"),
+    "one long number": (
+        "POST",
+        SAMPLES,
+        lambda: filled(b'{"samples":[', b"9", b"]"),
+        {},
+        422,
+        "JSON",
+    ),
     "nesting": ("POST", SAMPLES, lambda: b'{"samples":' + b"[" * 700_000, {}, 422, "expected"),
     "CSV rows": ("POST", SAMPLES, lambda: filled(b"a\n", b"1\n", b""), CSV, 413, "200,000"),
     "a CSV line": ("POST", SAMPLES, lambda: filled(b"a\n", b"1,", b""), CSV, 413, "line"),
     "NDJSON nesting": ("POST", SAMPLES, lambda: b'{"a":' * 100_000, NDJSON, 413, "100"),
     "columns": ("PUT", "/v1/streams/other", lambda: columns(17), {}, 422, "16"),
-    "a name": ("POST", f"/v1/streams/{'s' * 201}/samples", lambda: {"samples": [1]}, {}, 422, "200"),
+    "a name": (
+        "POST",
+        f"/v1/streams/{'s' * 201}/samples",
+        lambda: {"samples": [1]},
+        {},
+        422,
+        "200",
+    ),
     "points": ("POST", f"{STREAM}/pdf", lambda: {"points": [[1, 1]] * 100_001}, {}, 413, "100,000"),
     "a grid": ("GET", f"{STREAM}/grid?size=513", None, {}, 413, "262,144"),
     "draws": ("GET", f"{STREAM}/draw?n=100001", None, {}, 422, "100000"),
@@ -66,7 +94,7 @@ PAST = {
         *("POST", "/gossip", lambda: msgpack.packb([1, [[[[]] * 1000] * 1000] * 3])),
         *({}, 400, "200000 items"),
     ),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")

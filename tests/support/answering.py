@@ -68,6 +68,7 @@ def asker(rows, *arguments, **options):
 def gossiped_models(models, cycles=15):
     """Each node's model after a round, by the exchange's arithmetic and its bytes on the wire."""
     rng, count, definition = np.random.default_rng(0), len(models), models[0].definition
+    columns = definition.columns
     states = [Stream("s", definition, 0, model.summaries) for model in models]
 
     def changed(state, change):
@@ -75,13 +76,13 @@ def gossiped_models(models, cycles=15):
         return Stream("s", definition, 0, summaries)
 
     def sent(summary):
-        return unpack_summary(pack_summary(summary.reduced(128)), definition.columns)
+        return unpack_summary(pack_summary(summary.reduced(128, columns=columns)), columns)
 
     for caller in list(range(count)) * cycles:
         callee = (caller + rng.integers(1, count)) % count
         halves = {n: changed(states[n], lambda s: s.scaled(0.5)) for n in (caller, callee)}
         for node, peer in ((caller, callee), (callee, caller)):
             both = halves[node].joined(changed(halves[peer], sent))
-            states[node] = changed(both, lambda s: s.reduced(256))
+            states[node] = changed(both, lambda s: s.reduced(256, columns=columns))
     wholes = [changed(state, lambda s: s.scaled(count)) for state in states]
     return [StreamModel("s", definition, whole.summaries) for whole in wholes]

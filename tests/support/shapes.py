@@ -38,8 +38,8 @@ def blobs(rng, n, columns):
 def ingested(rows, batch, limit=256):
     """The kernels that a node keeps when the rows arrive `batch` at a time."""
     columns = [Column(f"x{c}") for c in range(rows.shape[1])]
-    kept = []
+    kept = None
     for start in range(0, len(rows), batch):
         arrived = Summary.of_rows(columns, rows[start : start + batch], None, limit)
-        kept = [Summary.union([*kept, arrived]).reduced(limit)]
-    return kept[0].kernels
+        kept = arrived if kept is None else kept.followed_by(arrived, limit, "balanced", columns)
+    return kept.kernels

@@ -28,15 +28,6 @@ class Sizing:
     kernels: int
     cost: MergeCost
 
-    def merged(self, parts: Iterable[Summaries]) -> Summaries:
-        whole: dict[Label, Summary] = {}
-        for part in parts:
-            for label, summary in part.items():
-                both = Summary.union([whole[label], summary]) if label in whole else summary
-                fits = len(both.kernels) <= self.kernels
-                whole[label] = both if fits else both.reduced(self.kernels, self.cost)
-        return whole
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Slice:
@@ -61,7 +52,7 @@ class LocalStream:
 
     @cached_property
     def summaries(self) -> Summaries:
-        return self.sizing.merged([self.earlier, *(s.summaries for s in self.slices[-1:])])
+        return self._merged([self.earlier, *(s.summaries for s in self.slices[-1:])])
 
     @cached_property
     def shared(self) -> Stream:
@@ -100,9 +91,7 @@ class LocalStream:
 
     def with_slices(self, slices: Iterable[Slice]) -> LocalStream:
         kept = tuple(slices)
-        return replace(
-            self, slices=kept, earlier=self.sizing.merged(s.summaries for s in kept[:-1])
-        )
+        return replace(self, slices=kept, earlier=self._merged(s.summaries for s in kept[:-1]))
 
     def without_loaded(self) -> LocalStream:
         return self.with_slices(part for part in self.slices if not part.loaded)
@@ -110,7 +99,7 @@ class LocalStream:
     def plus(self, summaries: Summaries, now: float, *, loaded: bool = False) -> LocalStream:
         last = self.slices[-1] if self.slices else None
         if last is not None and self._takes_more(last, now, loaded):
-            merged = self.sizing.merged([last.summaries, summaries])
+            merged = self._merged([last.summaries, summaries])
             grown = replace(last, last_at=now, summaries=merged)
             return replace(self, slices=(*self.slices[:-1], grown))
         new = Slice(last.number + 1 if last else 0, now, now, loaded, summaries)
@@ -120,3 +109,15 @@ class LocalStream:
         span_s = (self.definition.window_s or math.inf) / limits.WINDOW_SLICES
         still_open = now < last.first_at + span_s or len(self.slices) >= _MOST_SLICES
         return last.loaded == loaded and still_open
+
+    def _merged(self, parts: Iterable[Summaries]) -> Summaries:
+        most, cost, columns = self.sizing.kernels, self.sizing.cost, self.definition.columns
+        whole: dict[Label, Summary] = {}
+        for part in parts:
+            for label, summary in part.items():
+                if label in whole:
+                    whole[label] = whole[label].followed_by(summary, most, cost, columns)
+                else:
+                    fits = len(summary.kernels) <= most
+                    whole[label] = summary if fits else summary.reduced(most, cost, columns)
+        return whole
