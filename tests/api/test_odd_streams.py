@@ -4,10 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from dkde_node._density.definition import Column
 from dkde_node._errors import InputError
-from tests.support.answering import Asker, model_of
+from tests.support.answering import Asker, gossiped_models, model_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
