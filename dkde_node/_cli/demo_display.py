@@ -4,6 +4,7 @@ import math
 import shlex
 import sys
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlencode, urlsplit
@@ -23,12 +24,11 @@ _LOOKS_SHOWN = 16
 
 
 def follow(nodes: list[Watched], looks: Iterator[None]) -> None:
-    """A terminal gets a table that moves, and a log gets a line for each look."""
+    """A terminal gets a table that moves, and a log gets a line for each change."""
     console = Console(stderr=True)
     if not console.is_terminal:
-        for _ in looks:
-            if now := [node.falling[-1] for node in nodes if node.falling and not node.estimate]:
-                remark(f"running round: median KL {median(now):.1e}, worst {max(now):.1e}")
+        for line, _same in groupby(filter(None, (_progress(nodes) for _ in looks))):
+            remark(line)
         return
     with Live(console=console, transient=True, auto_refresh=False) as live:
         for _ in looks:
@@ -92,6 +92,13 @@ def _as_typed() -> str:
     """The command's path, since another terminal may not have this environment on its PATH."""
     path = Path(sys.argv[0]).absolute()
     return shlex.quote(str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path))
+
+
+def _progress(nodes: list[Watched]) -> str | None:
+    now = [node.falling[-1] for node in nodes if node.falling]
+    if not now or any(node.estimate for node in nodes):
+        return None
+    return f"running round: median KL {median(now):.1e}, worst {max(now):.1e}"
 
 
 def _rows(nodes: list[Watched]) -> list[list[str]]:

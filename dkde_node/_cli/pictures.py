@@ -119,4 +119,5 @@ def _round_values(low: float, high: float, most: int, log: bool) -> Floats:
     least = (high - low) / most
     steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
     step = steps[steps >= least][0]
-    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
+    values: Floats = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
+    return values + 0.0  # never -0

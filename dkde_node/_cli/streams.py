@@ -1,6 +1,6 @@
 """`dkde streams`, `define`, `delete` and `baseline`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,7 +35,7 @@ def streams(target: Target) -> None:
         remark("This node knows no streams. `dkde push FILE` makes one.")
 
 
-def _per_column(name: str, text: str) -> Any:
+def _per_column(name: str, text: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         name, metavar="COLUMN=X", multiple=True, callback=parsing.assignments, help=text
     )
@@ -99,7 +99,12 @@ def define(
             raise click.UsageError(f"stream {target.stream!r} is new, so give its --columns")
         fields = {name: getattr(known, name) for name in settings}
         described = {column.name: msgspec.structs.asdict(column) for column in known.columns}
-    kinds = {"scale": dict.fromkeys(log, "log"), "lower": lower, "upper": upper, "period": period}
+    kinds: dict[str, Mapping[str, Any]] = {
+        "scale": dict.fromkeys(log, "log"),
+        "lower": lower,
+        "upper": upper,
+        "period": period,
+    }
     try:
         names = list(described) if columns is None else split_columns(columns)
         if strangers := [name for kind in kinds.values() for name in kind if name not in names]:

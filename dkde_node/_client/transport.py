@@ -107,7 +107,7 @@ class Transport:
         if isinstance(error, aiohttp.ClientSSLError):
             return _UntrustedError(f"{self.url} does not speak TLS; try http://")
         if isinstance(error, aiohttp.ClientConnectorError):
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             return _NotSentError(
                 f"no node answers at {self.url} ({cause or 'no connection'}); start one with "
                 "`dkde serve`, or give another address"

@@ -39,9 +39,9 @@ def generated(nodes: int | None) -> Sites:
     """Servers at different loads, whose latency rises with the load: no two look alike."""
     rng = np.random.default_rng(0)
     rows = {}
-    for number, typical in enumerate(np.linspace(25, 75, nodes or _NODES), 1):
-        load = rng.normal(typical, 5, rng.integers(300, 1500))
-        latency = (12 + load**2 / 120) * rng.lognormal(0, 0.12, len(load))
+    for number, typical in enumerate(np.linspace(30, 70, nodes or _NODES), 1):
+        load = rng.normal(typical, 8, rng.integers(150, 450))
+        latency = (12 + load**2 / 120) * rng.lognormal(0, 0.15, len(load))
         rows[f"server-{number}"] = Rows.of(np.column_stack([latency, load]))
     return Sites(("latency_ms", "load_pct"), rows)
 

@@ -103,7 +103,8 @@ def convergence(options: Options) -> Report:
             done += trial.scenario.nodes
             options.progress(done / (sum(sizes) * trial.scenario.cycles))
     last = trials[-1]
-    parameters = parameters_of(last.scenario) | {
+    parameters: dict[str, Cell] = {
+        **parameters_of(last.scenario),
         "nodes": " and ".join(map(str, sizes)),
         "cycles": _CYCLES,
         "view_size": last.scenario.protocol.view_size,
