@@ -20,6 +20,7 @@ MIN_SPARSE_WIDTH = 1e-100
 
 # Requests.
 MAX_REQUEST_BYTES = 48 * MIB  # after decompression; holds 100,000 rows of 16 full-length numbers
+MAX_URL_BYTES = 64 * 1024  # holds MAX_QUANTILES full-length numbers
 MAX_ROWS = 200_000
 MAX_SMALL_REQUEST_BYTES = 64 * 1024  # a body that holds no rows
 MAX_BUFFERED_BYTES = 96 * MIB  # of all request bodies in hand

@@ -56,6 +56,11 @@ def document() -> _Json:
     for name, example in _EXAMPLE_BODIES.items():
         schemas[name]["examples"] = [example]
     problem = _content(Problem, "application/problem+json")
+    responses = {
+        f"Error{s}": {"description": text, "content": problem} for s, text in _ERRORS.items()
+    }
+    # A request that is not HTTP, or whose URL is too long, never reaches a route.
+    responses["Error400"]["content"] = problem | {"text/plain": {"schema": {"type": "string"}}}
     paths: dict[str, _Json] = {}
     for route in ROUTES:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
@@ -69,10 +74,7 @@ def document() -> _Json:
         "paths": paths,
         "components": {
             "schemas": schemas,
-            "responses": {
-                f"Error{status}": {"description": text, "content": problem}
-                for status, text in _ERRORS.items()
-            },
+            "responses": responses,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }

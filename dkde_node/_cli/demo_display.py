@@ -27,8 +27,8 @@ def follow(nodes: list[Watched], looks: Iterator[None]) -> None:
     """A terminal gets a table that moves, and a log gets a line for each change."""
     console = Console(stderr=True)
     if not console.is_terminal:
-        for line, _same in groupby(filter(None, (_progress(nodes) for _ in looks))):
-            remark(line)
+        for news, _same in groupby(filter(None, (_progress(nodes) for _ in looks))):
+            remark(news)
         return
     with Live(console=console, transient=True, auto_refresh=False) as live:
         for _ in looks:

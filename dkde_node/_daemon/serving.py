@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
+from dkde_node import _limits as limits
 from dkde_node._daemon import statsd, tls
 from dkde_node._daemon.addresses import Address, url_of
 from dkde_node._daemon.daemon import Daemon
@@ -74,6 +75,7 @@ async def _run(
         runner = web.AppRunner(
             make_app(daemon),
             access_log=None,
+            max_line_size=limits.MAX_URL_BYTES,
             shutdown_timeout=_FINISH_REQUESTS_S,
             keepalive_timeout=_IDLE_CONNECTION_S,
         )

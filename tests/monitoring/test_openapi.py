@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import schemathesis
 
+from dkde_node import _limits as limits
 from dkde_node._api.routes import ROUTES
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("openapi")]
@@ -37,6 +38,14 @@ def test_the_document_is_valid_and_lists_every_route(guarded):
     assert listed == {(route.method, route.path) for route in ROUTES}
 
 
+def test_as_many_values_as_the_document_allows_fit_in_a_url(guarded):
+    guarded.push([1, 2, 3])
+    levels = np.random.default_rng(0).random(limits.MAX_QUANTILES).tolist()
+    assert guarded.query("/quantiles", q=",".join(map(repr, levels)))["q"] == levels
+    too_long = guarded.request("GET", "/healthz", padding="x" * limits.MAX_URL_BYTES)
+    assert too_long.status == 400
+
+
 @pytest.mark.parametrize("columns", [1, 2])
 def test_generated_requests_get_the_documented_answers(guarded, tmp_path, columns):
     rows = np.random.default_rng(0).normal(size=(200, columns))
@@ -49,7 +58,7 @@ def test_generated_requests_get_the_documented_answers(guarded, tmp_path, column
     )
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{guarded.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--checks", ",".join(CHECKS)]
-    command += ["--phases", "examples,fuzzing", "--max-examples", "15", "--seed", str(columns)]
+    command += ["--phases", "examples,fuzzing", "--max-examples", "30", "--seed", str(columns)]
     command += ["--generation-database", "none", "--suppress-health-check", "all", "--no-color"]
     command += [f"--exclude-path={path}" for path in UNTRIED]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
