@@ -24,7 +24,8 @@ MAX_URL_BYTES = 64 * 1024  # holds MAX_QUANTILES full-length numbers
 MAX_ROWS = 200_000
 MAX_SMALL_REQUEST_BYTES = 64 * 1024  # a body that holds no rows
 MAX_BUFFERED_BYTES = 96 * MIB  # of all request bodies in hand
-MAX_BODY_WAIT_S = 60
+MAX_UNSENT_BYTES = 64 * MIB  # of all large answers that clients have yet to read
+MAX_BODY_WAIT_S = 60  # for a body to arrive, or an answer to be read
 MAX_WAITING_JOBS = 512  # of queries, and likewise of writes
 MAX_IDEMPOTENCY_KEYS = 20_000
 

@@ -120,6 +120,11 @@ def test_input_past_a_limit_is_refused_with_its_cause_and_changes_nothing(node, 
     assert node.request("GET", "/v1/streams/other").status == 404
 
 
+def test_refused_bodies_do_not_pile_up(node):
+    body = filled(b"a\n", b"1\n", b"")
+    assert {node.request("POST", SAMPLES, body, CSV).status for _ in range(12)} == {413}
+
+
 def test_many_of_the_largest_uploads_at_once_are_taken_or_told_to_wait(node):
     rows = np.random.default_rng(0).normal(size=(100_000, 16))
     body = json.dumps({"samples": rows.tolist()}).encode()

@@ -19,18 +19,19 @@ from dkde_node._daemon.web.metrics import MetricsRoute
 from dkde_node._daemon.web.node_routes import NodeRoutes
 from dkde_node._daemon.web.problems import answer, explain
 from dkde_node._daemon.web.query_route import QueryRoute
+from dkde_node._daemon.web.sending import Sender
 from dkde_node._daemon.web.stream_routes import StreamRoutes
 
 _schema = cache(openapi.document)
 
 
 def make_app(daemon: Daemon) -> web.Application:
-    guard, handlers = Guard(daemon.settings, daemon.tokens), _handlers(daemon)
+    guard, handlers, sender = Guard(daemon.settings, daemon.tokens), _handlers(daemon), Sender()
 
     def guarded(handler: Handler, access: Access) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
             guard.check(request, access)
-            return await handler(request)
+            return await sender.send(request, await handler(request))
 
         return handle
 
@@ -72,7 +73,10 @@ async def _return_problems(request: web.Request, handler: Handler) -> web.Stream
     try:
         return await handler(request)
     except Exception as error:
-        return explain(request, error)
+        response = explain(request, error)
+        # Its frames hold the request's body, in cycles that would be collected only much later.
+        error.__traceback__ = error.__context__ = error.__cause__ = None
+        return response
 
 
 async def _openapi(request: web.Request) -> web.Response:

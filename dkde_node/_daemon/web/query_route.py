@@ -27,7 +27,9 @@ class QueryRoute:
         if query.body is not None:
             async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
                 workers = daemon.bulk_queries if len(body) > limits.MIB else daemon.queries
-                return json_bytes(await workers.run(partial(self._json, views, parameters, body)))
+                return json_bytes(
+                    await workers.run(partial(self._json, request, views, parameters, body))
+                )
         if query.is_quick(views, parameters, None):
             return answer(query.run(views, parameters, None))
         if isinstance(parameters, GridParameters) and (
@@ -35,9 +37,15 @@ class QueryRoute:
         ):
             text = await daemon.queries.run(partial(self._csv, views, parameters))
             return web.Response(text=text, content_type="text/csv")
-        return json_bytes(await daemon.queries.run(partial(self._json, views, parameters, b"")))
+        return json_bytes(
+            await daemon.queries.run(partial(self._json, request, views, parameters, b""))
+        )
 
-    def _json(self, views: Views, parameters: msgspec.Struct, body: bytes) -> bytes:
+    def _json(
+        self, request: web.Request, views: Views, parameters: msgspec.Struct, body: bytes
+    ) -> bytes:
+        if request.transport is None:  # the client gave up while the query waited
+            return b""
         return msgspec.json.encode(self._query.run(views, parameters, self._query.parse_body(body)))
 
     def _csv(self, views: Views, parameters: GridParameters) -> str:
