@@ -21,6 +21,7 @@ from dkde_node._simulator.reference import Reference
 
 _BARS = "▁▂▃▄▅▆▇█"  # one for each factor of about 3 in distance, from 1e-4 up
 _LOOKS_SHOWN = 16
+_CLOSE_KL = 2e-3
 
 
 def follow(nodes: list[Watched], looks: Iterator[None]) -> None:
@@ -70,6 +71,11 @@ def print_result(nodes: list[Watched]) -> None:
         f"\nEvery node now serves {amount(served.count)} rows from {served.nodes} nodes, "
         f"within KL {worst:.1e} of the KDE of the pooled rows."
     )
+    if worst > _CLOSE_KL:
+        click.echo(
+            "What is left is detail finer than the gossiped kernels. A wider --bandwidth smooths "
+            "it away."
+        )
 
 
 def print_suggestions(nodes: list[Watched], column: str, cluster: str) -> None:

@@ -39,10 +39,15 @@ class View:
         self._tombstones: dict[int, tuple[int, float]] = {}
 
     def partners(self, heard_before: float) -> list[Peer]:
-        """A random peer. If that is a fixed link that has long been silent, a living one too."""
+        """A random peer. If that is a fixed link that has long been silent, a living one too.
+
+        Of two draws it is the one heard from less lately. The freshest peers are recent partners
+        and theirs, which hold much the same mass already.
+        """
         if not self.peers:
             return []
-        peer = self._rng.choice(list(self.peers.values()))
+        drawn = self._rng.choices(list(self.peers.values()), k=2)
+        peer = min(drawn, key=lambda peer: peer.heard_at)
         if peer.heard_at >= heard_before:
             return [peer]
         living = [other for other in self.peers.values() if other.heard_at >= heard_before]

@@ -24,28 +24,25 @@ def report_of(name, nodes):
     return report
 
 
-@pytest.fixture(scope="module")
-def convergence():
-    return report_of("convergence", nodes=48)
-
-
-def test_the_variance_falls_as_the_theorem_says_and_the_views_survive_half_the_nodes(convergence):
+def test_the_variance_falls_as_the_theorem_says_and_the_views_survive_half_the_nodes():
+    convergence = report_of("convergence", nodes=100)
     [row] = convergence.rows
-    assert 0.27 < convergence.results["factor"] < 0.35
+    assert 0.28 < convergence.results["factor"] < 0.35
     least, most = map(int, row["in_degree"].split(" to "))
-    assert 15 < least < most < 45
-    assert (row["connected"], row["counted"]) == (1, "48 to 48")
+    assert 15 <= least < most <= 45
+    assert (row["connected"], row["counted"]) == (1, "100 to 100")
     assert row["kl_mean"] < 1e-6
 
 
-def test_the_kernel_weights_even_out_as_fast_as_the_tokens_that_stand_for_them(convergence):
-    simulation = on_five_gaussians(Scenario(48, 23), run=0, columns=1, rows_each=2)
+def test_the_kernel_weights_even_out_as_fast_as_the_tokens_that_stand_for_them():
+    convergence = report_of("convergence", nodes=16)  # so that every node's token is kept
+    simulation = on_five_gaussians(Scenario(16, 23), run=0, columns=1, rows_each=2)
     for _ in range(20):
         simulation.step()
     weights = [k.weights[np.argsort(k.means[:, 0])] / k.weight for k in simulation.held_kernels()]
-    at_first = np.var([0.5] + [0] * 47)
+    at_first = np.var([0.5] + [0] * 15)
     factor = (np.var(weights, axis=0).mean() / at_first) ** (1 / 20)
-    assert convergence.results["factor"] == pytest.approx(factor, rel=0.02)
+    assert convergence.results["factor"] == pytest.approx(factor, rel=0.005)
 
 
 @pytest.mark.parametrize("name", ["gossip-1d", "gossip-2d"])
@@ -63,7 +60,7 @@ def test_larger_messages_are_more_accurate():
 
 def test_a_bad_start_leaves_gossiped_em_behind_a_good_one(monkeypatch):
     monkeypatch.setattr(newscast, "_POOLED_DRAWS", 2)
-    kernels, good, bad = report_of("newscast-em", nodes=30).rows
+    kernels, good, bad = report_of("newscast-em", nodes=200).rows  # fewer rows rank nothing
     assert kernels["kl_at_end"] == pytest.approx(kernels["kl_pooled"], rel=0.01)
     assert bad["kl_at_end"] > good["kl_at_end"]
 

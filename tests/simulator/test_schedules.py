@@ -42,11 +42,11 @@ def never_publish(self, now):
 
 # Each with the first seed that shows it, which only saves time: the search goes on from there.
 PLANTED = {
-    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 0),
-    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 0),
+    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 26),
+    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 20),
     "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 0),
-    "view is too large": (View, {"_shed": nothing}, 0),
-    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 0),
+    "view is too large": (View, {"_shed": nothing}, 1),
+    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 4),
     "no recovery": (Estimation, {"_close": never_publish}, 0),
 }
 
@@ -56,7 +56,6 @@ def breaches(seeds):
         try:
             Trial(seed).run()
         except BrokenInvariantError as error:
-            print("SEED", seed, error)
             yield str(error)
 
 
