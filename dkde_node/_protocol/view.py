@@ -1,8 +1,8 @@
 """Peer sampling after Jelasity, Voulgaris, Guerraoui, Kermarrec and van Steen (2007).
 
 A node knows a bounded view of peers, and swaps half of it with one of them each cycle. When the
-view overflows, the *healer* drops the oldest entries, which flushes out the dead, and the *swapper*
-drops the entries just sent, which keeps the number of nodes that know each node even.
+view overflows, the *swapper* drops the entries just sent, which keeps the number of nodes that know
+each node even, and the *healer* drops the oldest entries, which flushes out the dead.
 """
 
 from __future__ import annotations
@@ -41,13 +41,13 @@ class View:
     def partners(self, heard_before: float) -> list[Peer]:
         """A random peer. If that is a fixed link that has long been silent, a living one too.
 
-        Of two draws it is the one heard from less lately. The freshest peers are recent partners
-        and theirs, which hold much the same mass already.
+        The peer heard from last is passed over: it is the last partner, and holds the same mass.
         """
         if not self.peers:
             return []
-        drawn = self._rng.choices(list(self.peers.values()), k=2)
-        peer = min(drawn, key=lambda peer: peer.heard_at)
+        oldest_first = self._oldest_first()
+        candidates = oldest_first[:-1] if len(oldest_first) > 2 else oldest_first
+        peer = self.peers[self._rng.choice(candidates)]
         if peer.heard_at >= heard_before:
             return [peer]
         living = [other for other in self.peers.values() if other.heard_at >= heard_before]
@@ -74,8 +74,9 @@ class View:
             self._learn(descriptor.identity, descriptor.address, now - descriptor.age_ms / 1000)
         if len(self.peers) <= self._size:
             return
-        self._shed(self._oldest_first()[: self._healer])
+        # In this order, no entry that was handed on stays too, to be in ever more views.
         self._shed([d.identity.id for d in sent if d.identity.id in self.peers][: self._swapper])
+        self._shed(self._oldest_first()[: self._healer])
         self._shed(self._rng.sample(list(self.peers), len(self.peers) - self._size))
 
     def drop(self, peer_id: int, stale_until: float) -> None:
