@@ -28,15 +28,9 @@ def choice_of(parameters: shapes.BaseParameters, label: str | None) -> Choice:
 
 
 def head(view: View, estimator: Estimator | None, smooth: bool = True) -> Head:
-    source = view.provenance
     fit = estimator and estimator.fit(smooth)
     return (
-        source.scope,
-        source.round,
-        source.age_s,
-        source.converged,
-        source.imbalance,
-        source.nodes,
+        *view.provenance,
         estimator.count if estimator else 0.0,
         fit and shapes.SparseFit(len(fit.kernels), fit.method, fit.distance),
     )

@@ -48,16 +48,11 @@ class SnapshotAnswer(Answer, frozen=True, kw_only=True):
 
 def snapshot(views: Views, parameters: SnapshotParameters, _: None) -> SnapshotAnswer:
     view = views(parameters.scope)
-    model, source = view.model, view.provenance
+    model = view.model
     if not model.summaries:
         raise NoDataError(f"stream {model.name!r} has no data in this scope; push samples first")
     return SnapshotAnswer(
-        source.scope,
-        source.round,
-        source.age_s,
-        source.converged,
-        source.imbalance,
-        source.nodes,
+        *view.provenance,
         sum(summary.count for summary in model.summaries.values()),
         snapshot_format=FORMAT,
         name=model.name,

@@ -91,8 +91,9 @@ class StreamModel:
         return pooled.reduced(limit, columns=columns)
 
 
-@dataclass(frozen=True, slots=True)
-class Provenance:
+class Provenance(NamedTuple):
+    """The fields that every answer starts with, in their order."""
+
     scope: Scope
     round: int | None
     age_s: float | None

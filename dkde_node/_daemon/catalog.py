@@ -1,7 +1,7 @@
 """Which data answers for a stream: the estimate, the running round, local data or a baseline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from dkde_node._api.node_shapes import StreamInfo
 from dkde_node._api.view import Provenance, Scope, StreamModel, View, Views
@@ -18,7 +18,7 @@ from dkde_node._protocol.streams import Stream
 
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
-_STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
+_STAND_IN = _LOCAL._replace(converged=False, imbalance=1.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +150,7 @@ class Catalog:
             )
         model = self._model(name, "baseline", frozen, frozen.definition, lambda: frozen.summaries)
         age_s = (frozen.provenance.age_s or 0.0) + max(moment.now - frozen.frozen_at, 0.0)
-        return model, replace(frozen.provenance, scope="baseline", age_s=age_s)
+        return model, frozen.provenance._replace(scope="baseline", age_s=age_s)
 
     def _model(
         self,

@@ -133,9 +133,3 @@ class Simulation:
         elif luck < faults.crash + faults.leave + faults.churn:
             return self.network.restart(host)
         return host
-
-
-def simulate(scenario: Scenario, shards: list[Rows]) -> Outcome:
-    simulation = Simulation(scenario, shards)
-    cycles = [simulation.measured_step() for _ in range(scenario.cycles)]
-    return Outcome(cycles, simulation.reference)

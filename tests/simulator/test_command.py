@@ -7,7 +7,7 @@ from dkde_node._cli.main import main
 from dkde_node._cli.simulate import simulate
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.scenario import Scenario
-from dkde_node._simulator.simulation import simulate as run_scenario
+from dkde_node._simulator.simulation import Simulation
 
 
 def run(arguments, *paths):
@@ -37,7 +37,8 @@ def test_json_has_one_entry_a_cycle_and_the_error_falls():
 
 def test_the_commands_defaults_are_the_protocols():
     scenario = Scenario(nodes=3, cycles=2)
-    expected = run_scenario(scenario, five_gaussians(900, 1, 0).dealt(3)).cycles[-1]
+    simulation = Simulation(scenario, five_gaussians(900, 1, 0).dealt(3))
+    _, expected = simulation.measured_step(), simulation.measured_step()
     last = document("--nodes 3 --cycles 2 --rows-per-node 300")["cycles"][-1]
     assert (last["kl_mean"], last["bytes"]) == (expected.kl_mean, expected.bytes)
     defaults = {option.name: option.default for option in simulate.params}

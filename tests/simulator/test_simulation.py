@@ -9,12 +9,13 @@ from dkde_node._simulator.data import Rows
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.links import Conditions
 from dkde_node._simulator.scenario import Faults, Scenario
-from dkde_node._simulator.simulation import Simulation, simulate
+from dkde_node._simulator.simulation import Simulation
 
 
 def cycles_of(nodes=10, cycles=12, rows=None, **scenario):
     shards = five_gaussians(rows or nodes, 1, random_seed=0).dealt(nodes, "sorted")
-    return simulate(Scenario(nodes, cycles, **scenario), shards).cycles
+    simulation = Simulation(Scenario(nodes, cycles, **scenario), shards)
+    return [simulation.measured_step() for _ in range(cycles)]
 
 
 def test_the_example_in_the_docstring_runs():

@@ -159,13 +159,8 @@ def _stream_record(stream: LocalStream) -> StreamRecord:
 
 def _baseline_record(baseline: Baseline) -> BaselineRecord:
     summaries = [(label, StoredSummary.of(s)) for label, s in baseline.summaries.items()]
-    was = baseline.provenance
-    return BaselineRecord(
-        baseline.definition,
-        summaries,
-        clock.to_wall(baseline.frozen_at),
-        *(was.scope, was.round, was.age_s, was.converged, was.imbalance, was.nodes),
-    )
+    frozen_at = clock.to_wall(baseline.frozen_at)
+    return BaselineRecord(baseline.definition, summaries, frozen_at, *baseline.provenance)
 
 
 def _baseline(sealed: bytes) -> Baseline:

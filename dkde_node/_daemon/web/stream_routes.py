@@ -49,12 +49,7 @@ class StreamRoutes:
         view = self._catalog.views(request.match_info["stream"])("cluster")
         await self._writes.freeze(view)
         count = sum(summary.count for summary in view.model.summaries.values())
-        was = view.provenance
-        return answer(
-            shapes.Frozen(
-                was.scope, was.round, was.age_s, was.converged, was.imbalance, was.nodes, count
-            )
-        )
+        return answer(shapes.Frozen(*view.provenance, count))
 
     async def thaw(self, request: web.Request) -> web.Response:
         await self._writes.thaw(self._catalog.describe(request.match_info["stream"]).name)
