@@ -1,13 +1,13 @@
 """Run one round of a scenario, and measure the nodes after every cycle.
 
 >>> shards = [Rows.of([float(node), node + 0.5]) for node in range(16)]
->>> outcome = simulate(Scenario(nodes=16, cycles=20), shards)
->>> last = outcome.cycles[-1]
+>>> simulation = Simulation(Scenario(nodes=16, cycles=20), shards)
+>>> *_, last = (simulation.measured_step() for _ in range(20))
 >>> last.kl_mean < 1e-6, last.counted_least, last.counted_most
 (True, 16, 16)
 
 `Cycle.bytes` counts the bodies of requests and replies, as a daemon's counters do, and
-`outcome.reference.kl(kernels)` measures any other kernels, such as a daemon's, in the same way.
+`simulation.reference.kl(kernels)` measures other kernels, such as a daemon's, in the same way.
 """
 
 from dataclasses import dataclass
