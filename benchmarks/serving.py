@@ -4,10 +4,12 @@ The two sides take turns, and each figure is the median of the turns.
 """
 
 import json
+import math
 import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +22,7 @@ from benchmarks.nodes import CYCLE_S, DEFAULT_PACE, ROUND_CYCLES, feed, local_cl
 from tests.support.nodes import NodeProcess, settled
 from tests.support.shapes import blobs
 
-TURNS, TURN_S = 3, 5
+TURNS, TURN_S = 5, 6  # each turn outlasts a round
 BATCH_ROWS = 1_000
 QUERIES = {"GET /pdf": "pdf?at=0.5,1", "GET /quantiles": "quantiles?column=x1&q=0.5,0.99"}
 
@@ -57,12 +59,14 @@ def _queries() -> list[Row]:
     with local_cluster() as cluster, _bare_server() as bare:
         nodes = cluster.start_many(3, *DEFAULT_PACE)
         settled(nodes, len(feed(nodes, 10_000)))
-        ages: list[float] = []
+        spans: list[float] = []
 
         def loaded(query: str) -> Callable[[], float]:
             def rate() -> float:
+                first, first_at = _last_round(nodes[0], len(nodes))
                 found = _wrk(f"{nodes[0].url}/v1/streams/default/{query}", 32)
-                ages.append(_age_in_rounds(nodes[0], len(nodes)))
+                last, last_at = _last_round(nodes[0], len(nodes))
+                spans.append((last_at - first_at) / (last - first) if last > first else math.inf)
                 return found
 
             return rate
@@ -78,14 +82,16 @@ def _queries() -> list[Row]:
         )
         for name, rate in zip(QUERIES, ours, strict=True)
     ]
-    on_time = Row("the oldest estimate meanwhile", "one round", max(ages), 1, lower_is_better=True)
+    lateness = max(spans) / (CYCLE_S * ROUND_CYCLES)
+    on_time = Row("the longest round meanwhile", "as set", lateness, 1.05, lower_is_better=True)
     return [*rows, on_time]
 
 
-def _age_in_rounds(node: NodeProcess, nodes: int) -> float:
+def _last_round(node: NodeProcess, nodes: int) -> tuple[int, float]:
+    """The number of the last finished round, and when it ended."""
     about = node.get("/v1/node")
     assert (about["warnings"], about["estimate"]["nodes"]) == ([], nodes), about
-    return float(about["estimate"]["age_s"]) / (CYCLE_S * ROUND_CYCLES)
+    return about["estimate"]["round"], time.monotonic() - about["estimate"]["age_s"]
 
 
 def _ingest() -> list[Row]:

@@ -97,7 +97,7 @@ def summary(views: Views, parameters: shapes.Parameters, _: None) -> shapes.Summ
         max=found.summary.maximum.tolist() if found else None,
         classes=model.classes,
         class_counts={label: model.summaries[label].count for label in model.classes},
-        warnings=[*view.warnings, *(_warnings(found) if found else ())],
+        warnings=[*view.warnings(), *(_warnings(found) if found else ())],
     )
 
 

@@ -69,7 +69,7 @@ def snapshot(views: Views, parameters: SnapshotParameters, _: None) -> SnapshotA
             )
             for label, summary in model.summaries.items()
         ],
-        warnings=list(view.warnings),
+        warnings=view.warnings(),
     )
 
 
@@ -83,7 +83,7 @@ def view_of(saved: SnapshotAnswer) -> View:
         Provenance(
             saved.scope, saved.round, saved.age_s, saved.converged, saved.imbalance, saved.nodes
         ),
-        tuple(saved.warnings),
+        saved.warnings.copy,
     )
 
 

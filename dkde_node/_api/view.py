@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from threading import Lock
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -102,11 +101,10 @@ class Provenance(NamedTuple):
     nodes: int
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     model: StreamModel
     provenance: Provenance
-    warnings: tuple[str, ...] = ()
+    warnings: Callable[[], list[str]] = list  # few queries ask for them
 
 
 Views = Callable[[Scope], View]

@@ -1,7 +1,7 @@
 """Which data answers for a stream: the estimate, the running round, local data or a baseline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dkde_node._api.node_shapes import StreamInfo
 from dkde_node._api.view import Provenance, Scope, StreamModel, View, Views
@@ -21,8 +21,7 @@ _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 _STAND_IN = _LOCAL._replace(converged=False, imbalance=1.0)
 
 
-@dataclass(frozen=True, slots=True)
-class _Moment:
+class _Moment(NamedTuple):
     """The node's state, fixed, so that a query on another thread sees one consistent whole."""
 
     now: float
@@ -69,9 +68,18 @@ class Catalog:
     def views(self, name: str) -> Views:
         moment = self._moment()
         definition = moment.definition(name)
-        warning = _disagreement(moment, name, definition)
-        warnings = (warning,) if warning else ()
-        return lambda scope: View(*self._source(moment, name, definition, scope), warnings)
+        opened: dict[Scope, View] = {}
+
+        def warnings() -> list[str]:
+            warning = _disagreement(moment, name, definition)
+            return [warning] if warning else []
+
+        def view(scope: Scope) -> View:
+            if scope not in opened:
+                opened[scope] = View(*self._source(moment, name, definition, scope), warnings)
+            return opened[scope]
+
+        return view
 
     def describe_all(self) -> list[StreamInfo]:
         return [self.describe(name) for name in self.names()]

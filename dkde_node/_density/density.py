@@ -30,6 +30,10 @@ class Density:
         self.kernels = narrowed(kernels.scaled(1 / kernels.weight), self.ranges)
         self.images = images(self.kernels, self.ranges)
         self._logs = [at for at, column in enumerate(columns) if column.scale == "log"]
+        self._plain = not any(
+            column.scale == "log" or column.period or own_bounds(column) != (-math.inf, math.inf)
+            for column in columns
+        )
         self._sum = self.chain if self.images is None else Evaluator(self.images)
         self.cost = (  # about the nanoseconds that one point takes
             self.chain.cost
@@ -62,6 +66,8 @@ class Density:
         """`logpdf` of one point, at a fraction of numpy's overhead."""
         if not all(map(math.isfinite, point)):
             return math.nan
+        if self._plain and isinstance(self._sum, Evaluator):
+            return self._sum.logpdf_at(point)
         place, jacobian = [], 0.0
         for value, column in zip(point, self.columns, strict=True):
             low, high = own_bounds(column)

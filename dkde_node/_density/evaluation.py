@@ -4,6 +4,8 @@ The sum is taken in log space, so that a far point keeps a finite answer. A kern
 subtracted before anything is multiplied, so that epoch times keep their precision.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dkde_node._density.backend import loops
@@ -37,6 +39,11 @@ class Evaluator:
         out = np.empty(len(points))
         loops.log_density(self._table, np.require(points, np.float64, ["C", "A"]), out)
         return out
+
+    def logpdf_at(self, point: Sequence[float]) -> float:
+        out = np.empty(1)
+        loops.log_density(self._table, np.array(point, np.float64, ndmin=2), out)
+        return out.item()
 
 
 def _whiteners(covariances: Floats) -> Floats:
