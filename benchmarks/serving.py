@@ -1,10 +1,10 @@
 """Requests a second under wrk: queries beside a bare handler, and ingest with and without a disk.
 
-The two sides take turns, and each figure is the median of the turns.
+The sides take many short turns, since a shared machine changes speed from second to second. Each
+figure is the mean of the turns.
 """
 
 import json
-import math
 import re
 import shutil
 import subprocess
@@ -12,8 +12,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from benchmarks.nodes import CYCLE_S, DEFAULT_PACE, ROUND_CYCLES, feed, local_cl
 from tests.support.nodes import NodeProcess, settled
 from tests.support.shapes import blobs
 
-TURNS, TURN_S = 5, 6  # each turn outlasts a round
+TURNS, TURN_S = 25, 1
+STEADY_LOAD_S = 16  # three rounds
 BATCH_ROWS = 1_000
 QUERIES = {"GET /pdf": "pdf?at=0.5,1", "GET /quantiles": "quantiles?column=x1&q=0.5,0.99"}
 
@@ -33,8 +35,8 @@ def run() -> list[Row]:
     return [*_queries(), *_ingest()]
 
 
-def _wrk(url: str, connections: int, *options: object) -> float:
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{TURN_S}s", *map(str, options), url]
+def _wrk(url: str, connections: int, *options: object, seconds: int = TURN_S) -> float:
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", *map(str, options), url]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert not re.search("Non-2xx|Socket errors", report), report
     return float(report.split("Requests/sec:")[1].split()[0])
@@ -42,7 +44,7 @@ def _wrk(url: str, connections: int, *options: object) -> float:
 
 def _in_turns(*sides: Callable[[], float]) -> list[float]:
     turns = [[side() for side in sides] for _ in range(TURNS)]
-    return [median(rates) for rates in zip(*turns, strict=True)]
+    return [mean(rates) for rates in zip(*turns, strict=True)]
 
 
 @contextmanager
@@ -59,19 +61,11 @@ def _queries() -> list[Row]:
     with local_cluster() as cluster, _bare_server() as bare:
         nodes = cluster.start_many(3, *DEFAULT_PACE)
         settled(nodes, len(feed(nodes, 10_000)))
-        spans: list[float] = []
-
-        def loaded(query: str) -> Callable[[], float]:
-            def rate() -> float:
-                first, first_at = _last_round(nodes[0], len(nodes))
-                found = _wrk(f"{nodes[0].url}/v1/streams/default/{query}", 32)
-                last, last_at = _last_round(nodes[0], len(nodes))
-                spans.append((last_at - first_at) / (last - first) if last > first else math.inf)
-                return found
-
-            return rate
-
-        peer, *ours = _in_turns(lambda: _wrk(bare, 32), *map(loaded, QUERIES.values()))
+        urls = [f"{nodes[0].url}/v1/streams/default/{query}" for query in QUERIES.values()]
+        peer, *ours = _in_turns(*(partial(_wrk, url, 32) for url in [bare, *urls]))
+        first, first_at = _last_round(nodes[0], len(nodes))
+        _wrk(urls[0], 32, seconds=STEADY_LOAD_S)
+        last, last_at = _last_round(nodes[0], len(nodes))
     rows = [
         Row(
             f"{name}, 32 connections, one of 3 gossiping nodes",
@@ -82,8 +76,8 @@ def _queries() -> list[Row]:
         )
         for name, rate in zip(QUERIES, ours, strict=True)
     ]
-    lateness = max(spans) / (CYCLE_S * ROUND_CYCLES)
-    on_time = Row("the longest round meanwhile", "as set", lateness, 1.05, lower_is_better=True)
+    lateness = (last_at - first_at) / (last - first) / (CYCLE_S * ROUND_CYCLES)
+    on_time = Row("a round under that load", "as set", lateness, 1.05, lower_is_better=True)
     return [*rows, on_time]
 
 
@@ -104,7 +98,7 @@ def _ingest() -> list[Row]:
         urls = [f"{node.url}/v1/streams/default/samples" for node in nodes]
         rows = []
         for writers in (1, 8):
-            sides = (lambda url=url, n=writers: _wrk(url, n, "-s", script) for url in urls)
+            sides = (partial(_wrk, url, writers, "-s", script) for url in urls)
             durable, memory = (BATCH_ROWS * rate for rate in _in_turns(*sides))
             rows.append(
                 Row(

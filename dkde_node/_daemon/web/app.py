@@ -17,9 +17,9 @@ from dkde_node._daemon.web.gossip_route import GossipRoute
 from dkde_node._daemon.web.guard import Guard
 from dkde_node._daemon.web.metrics import MetricsRoute
 from dkde_node._daemon.web.node_routes import NodeRoutes
-from dkde_node._daemon.web.problems import answer, explain
+from dkde_node._daemon.web.problems import answer, explain, no_route
 from dkde_node._daemon.web.query_route import QueryRoute
-from dkde_node._daemon.web.sending import Sender
+from dkde_node._daemon.web.sending import Sender, large_body
 from dkde_node._daemon.web.stream_routes import StreamRoutes
 
 _schema = cache(openapi.document)
@@ -28,14 +28,25 @@ _schema = cache(openapi.document)
 def make_app(daemon: Daemon) -> web.Application:
     guard, handlers, sender = Guard(daemon.settings, daemon.tokens), _handlers(daemon), Sender()
 
-    def guarded(handler: Handler, access: Access) -> Handler:
+    def guarded(handler: Handler, access: Access | None) -> Handler:
+        """One wrapper does it all: a middleware would slow a small query by a twentieth."""
+
         async def handle(request: web.Request) -> web.StreamResponse:
-            guard.check(request, access)
-            return await sender.send(request, await handler(request))
+            try:
+                if access is not None:
+                    guard.check(request, access)
+                whole = await handler(request)
+                body = large_body(whole)
+                return whole if body is None else await sender.send(request, whole, body)
+            except Exception as error:
+                response = explain(request, error)
+                # Its frames hold the request's body, in cycles that are collected only much later.
+                error.__traceback__ = error.__context__ = error.__cause__ = None
+                return response
 
         return handle
 
-    app = web.Application(middlewares=[_return_problems])
+    app = web.Application()
     # The router tries a stream's routes in turn, so the queries, which are the busiest, go first.
     for route in sorted(ROUTES, key=lambda route: route.name not in ("pdf", "quantiles")):
         handler = guarded(handlers[route.name], route.access)
@@ -43,7 +54,8 @@ def make_app(daemon: Daemon) -> web.Application:
     app.router.add_get("/openapi.json", guarded(_openapi, "read"))
     for path, page in dashboard.pages():
         app.router.add_get(path, guarded(page, "open"))
-    app.router.add_post(envelope.PATH, GossipRoute(daemon).handle)
+    app.router.add_post(envelope.PATH, guarded(GossipRoute(daemon).handle, None))
+    app.router.add_route("*", r"/{path:[\s\S]*}", guarded(no_route, None))
     return app
 
 
@@ -66,17 +78,6 @@ def _handlers(daemon: Daemon) -> dict[str, Handler]:
         "freeze": streams.freeze,
         "thaw": streams.thaw,
     }
-
-
-@web.middleware
-async def _return_problems(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except Exception as error:
-        response = explain(request, error)
-        # Its frames hold the request's body, in cycles that would be collected only much later.
-        error.__traceback__ = error.__context__ = error.__cause__ = None
-        return response
 
 
 async def _openapi(request: web.Request) -> web.Response:

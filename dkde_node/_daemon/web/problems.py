@@ -63,18 +63,22 @@ def problem(status: HTTPStatus, detail: str) -> web.Response:
     )
 
 
-def explain(request: web.Request, error: Exception) -> web.Response:
-    if isinstance(error, HttpError):
-        return problem(error.status, str(error))
-    if isinstance(error, web.HTTPMethodNotAllowed):
-        allowed = ", ".join(sorted(error.allowed_methods))
+async def no_route(request: web.Request) -> web.Response:
+    """The last route, which takes any request."""
+    *others, _ = request.app.router.resources()
+    methods = [(await resource.resolve(request))[1] for resource in others]
+    if allowed := ", ".join(sorted(set().union(*methods))):
         detail = f"{request.path[:200]} takes {allowed}, not {request.method}"
         response = problem(HTTPStatus.METHOD_NOT_ALLOWED, detail)
         response.headers["Allow"] = allowed
         return response
-    if isinstance(error, web.HTTPNotFound):
-        detail = f"there is no route {request.path[:200]}; /openapi.json lists them all"
-        return problem(HTTPStatus.NOT_FOUND, detail)
+    detail = f"there is no route {request.path[:200]}; /openapi.json lists them all"
+    return problem(HTTPStatus.NOT_FOUND, detail)
+
+
+def explain(request: web.Request, error: Exception) -> web.Response:
+    if isinstance(error, HttpError):
+        return problem(error.status, str(error))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return problem(status, str(error))

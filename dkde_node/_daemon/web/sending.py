@@ -10,14 +10,18 @@ from dkde_node._errors import BusyError
 _CHUNK_BYTES = 1 << 16  # about what a connection buffers in any case
 
 
+def large_body(response: web.StreamResponse) -> bytes | None:
+    body = response.body if type(response) is web.Response else None
+    return body if isinstance(body, bytes) and len(body) > _CHUNK_BYTES else None
+
+
 class Sender:
     def __init__(self) -> None:
         self._unsent_bytes = 0
 
-    async def send(self, request: web.Request, whole: web.StreamResponse) -> web.StreamResponse:
-        body = whole.body if isinstance(whole, web.Response) else None
-        if not isinstance(body, bytes) or len(body) <= _CHUNK_BYTES:
-            return whole
+    async def send(
+        self, request: web.Request, whole: web.StreamResponse, body: bytes
+    ) -> web.StreamResponse:
         if self._unsent_bytes and self._unsent_bytes + len(body) > limits.MAX_UNSENT_BYTES:
             raise BusyError("too many large answers wait to be read; send fewer at once")
         response = web.StreamResponse(headers=whole.headers)
