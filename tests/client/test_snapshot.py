@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.stats import norm
+from threadpoolctl import threadpool_limits
 
 from dkde_node import Column, InputError, NoDataError, Snapshot
 
@@ -37,8 +38,9 @@ def test_a_saved_snapshot_answers_exactly_as_the_node_did(stream, tmp_path):
     stream.push(np.transpose(rows), labels=["a", "b"] * 350)
     stream.snapshot(scope="local").save(tmp_path / "saved.json")
     snapshot = Snapshot.load(tmp_path / "saved.json")
-    for question in QUESTIONS:
-        np.testing.assert_array_equal(question(snapshot), question(stream, scope="local"))
+    with threadpool_limits(1):  # as in a node: more threads add in another order
+        for question in QUESTIONS:
+            np.testing.assert_array_equal(question(snapshot), question(stream, scope="local"))
 
 
 @pytest.mark.processes
