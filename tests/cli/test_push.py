@@ -9,6 +9,7 @@ import pytest
 from tests.support.commands import Commands
 from tests.support.lossy import LossyProxy
 from tests.support.nodes import wait_for
+from tests.support.ports import free_port
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("push")]
 
@@ -115,7 +116,7 @@ def test_a_push_that_breaks_off_says_how_far_it_got(cli, table):
 
 
 def test_piped_rows_go_in_as_they_come_and_outlast_a_restart(cluster, tmp_path):
-    node = cluster.start("--data-dir", tmp_path)
+    node = cluster.start("--data-dir", tmp_path, "--listen", f"127.0.0.1:{free_port()}")
     cli = Commands(node)
     with cli.piped("push", "-", "--json") as push:
         push.stdin.write("t,h\n20,40\n")

@@ -4,6 +4,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from tests.support.nodes import settled, wait_for
+from tests.support.ports import free_port
 from tests.support.tools import require, run
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("dashboard")]
@@ -74,7 +75,7 @@ def test_a_round_that_mixed_badly_is_named(page, cluster):
 
 
 def test_it_tells_when_the_node_has_gone_and_carries_on_when_one_is_back(page, cluster):
-    node = cluster.start()
+    node = cluster.start("--listen", f"127.0.0.1:{free_port()}")
     node.push([3.3] * 50)
     settled([node], 50)
     page.open(node)

@@ -3,7 +3,6 @@
 import json
 import secrets
 import shutil
-import socket
 import subprocess
 from contextlib import ExitStack
 
@@ -11,16 +10,11 @@ import pytest
 import yaml
 
 from tests.support.nodes import settled, wait_for
+from tests.support.ports import free_port
 from tests.support.tools import ROOT, require, run
 
 MANIFESTS = ROOT / "deploy/kubernetes"
 ONE_API_SERVER = pytest.mark.xdist_group("kubernetes")
-
-
-def free_ports(count):
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
 
 
 def server_commands(folder, token, port, etcd_port, etcd_peer_port):
@@ -47,7 +41,7 @@ def kubectl(tmp_path_factory):
     """In a namespace that enforces the restricted Pod Security Standard."""
     require("etcd", "kube-apiserver", "kubectl", "openssl")
     folder = tmp_path_factory.mktemp("kubernetes")
-    token, ports = secrets.token_hex(16), free_ports(3)
+    token, ports = secrets.token_hex(16), [free_port() for _ in range(3)]
     (folder / "config").touch()
 
     def call(*arguments, **options):

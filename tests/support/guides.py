@@ -15,7 +15,6 @@ import os
 import re
 import select
 import signal
-import socket
 import subprocess
 import sys
 import textwrap
@@ -24,6 +23,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.nodes import CYCLE_S, Rest
+from tests.support.ports import free_port
 from tests.support.tools import ROOT
 
 _DEFAULT_PORT = 7420
@@ -51,7 +51,7 @@ class Guide:
         """Each of `ports`, and the default one, is swapped for a free port wherever it stands."""
         self.folder = folder
         self.namespace = {}
-        self.ports = _free_ports({_DEFAULT_PORT, *ports})
+        self.ports = {port: free_port() for port in (_DEFAULT_PORT, *ports)}
         text = self.localised((ROOT / "docs" / page).read_text())
         self._blocks = [(kind, textwrap.dedent(code)) for _, kind, code in _BLOCK.findall(text)]
         self._unused = set(range(len(self._blocks)))
@@ -142,9 +142,3 @@ class Guide:
     def _output(self):
         self._runs += 1
         return Output(self.folder / f"block-{self._runs}")
-
-
-def _free_ports(wanted):
-    with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in wanted]
-        return {port: s.getsockname()[1] for port, s in zip(wanted, servers, strict=True)}
