@@ -30,9 +30,8 @@ class Density:
         self.kernels = narrowed(kernels.scaled(1 / kernels.weight), self.ranges)
         self.images = images(self.kernels, self.ranges)
         self._logs = [at for at, column in enumerate(columns) if column.scale == "log"]
-        self._plain = not any(
-            column.scale == "log" or column.period or own_bounds(column) != (-math.inf, math.inf)
-            for column in columns
+        self._plain = not any(  # a log column has a bound of its own
+            column.period or own_bounds(column) != (-math.inf, math.inf) for column in columns
         )
         self._sum = self.chain if self.images is None else Evaluator(self.images)
         self.cost = (  # about the nanoseconds that one point takes

@@ -1,5 +1,6 @@
 """One query's route. A cheap answer is given at once; any other is worked out on a thread."""
 
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -12,6 +13,7 @@ from dkde_node._api.view import Views
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer, json_bytes
+from dkde_node._daemon.workers import Workers
 
 
 class QueryRoute:
@@ -27,28 +29,27 @@ class QueryRoute:
         if query.body is not None:
             async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
                 workers = daemon.bulk_queries if len(body) > limits.MIB else daemon.queries
-                return json_bytes(
-                    await workers.run(partial(self._json, request, views, parameters, body))
-                )
+                job = partial(self._json, views, parameters, body)
+                return json_bytes(await _queued(request, workers, job))
         if query.is_quick(views, parameters, None):
             return answer(query.run(views, parameters, None))
         if isinstance(parameters, GridParameters) and (
             parameters.format == "csv" or request.headers.get("Accept", "").startswith("text/csv")
         ):
-            text = await daemon.queries.run(partial(self._csv, views, parameters))
-            return web.Response(text=text, content_type="text/csv")
-        return json_bytes(
-            await daemon.queries.run(partial(self._json, request, views, parameters, b""))
-        )
+            table = await _queued(request, daemon.queries, partial(self._csv, views, parameters))
+            return web.Response(body=table, content_type="text/csv", charset="utf-8")
+        job = partial(self._json, views, parameters, b"")
+        return json_bytes(await _queued(request, daemon.queries, job))
 
-    def _json(
-        self, request: web.Request, views: Views, parameters: msgspec.Struct, body: bytes
-    ) -> bytes:
-        if request.transport is None:  # the client gave up while the query waited
-            return b""
+    def _json(self, views: Views, parameters: msgspec.Struct, body: bytes) -> bytes:
         return msgspec.json.encode(self._query.run(views, parameters, self._query.parse_body(body)))
 
-    def _csv(self, views: Views, parameters: GridParameters) -> str:
+    def _csv(self, views: Views, parameters: GridParameters) -> bytes:
         grid = self._query.run(views, parameters, None)
         assert isinstance(grid, GridAnswer)
-        return grid_csv(grid)
+        return grid_csv(grid).encode()
+
+
+async def _queued(request: web.Request, workers: Workers, job: Callable[[], bytes]) -> bytes:
+    """The job is skipped if the client gave up while it waited."""
+    return await workers.run(lambda: b"" if request.transport is None else job())

@@ -30,8 +30,9 @@ class Sender:
         try:
             async with asyncio.timeout(limits.MAX_BODY_WAIT_S):
                 await response.prepare(request)
-                for start in range(0, len(body) * (request.method != "HEAD"), _CHUNK_BYTES):
-                    await response.write(body[start : start + _CHUNK_BYTES])
+                if request.method != "HEAD":
+                    for start in range(0, len(body), _CHUNK_BYTES):
+                        await response.write(body[start : start + _CHUNK_BYTES])
         except (TimeoutError, ConnectionError):
             if request.transport is not None:
                 request.transport.abort()
