@@ -8,10 +8,10 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-SOURCES = Path("dkde_node/_density/native")
+SOURCES = Path("dkde_node/_density/kernels/native")
 
 native = Extension(
-    "dkde_node._density._native",
+    "dkde_node._density.kernels._native",
     sources=sorted(path.as_posix() for path in SOURCES.glob("*.c")),
     depends=sorted(path.as_posix() for path in SOURCES.glob("*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000")],

@@ -16,7 +16,7 @@ from sklearn.neighbors import KernelDensity
 
 from benchmarks.measuring import Row, Work, duration, growth_rows, seconds, speed_row
 from dkde_node import Mixture
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from tests.support.shapes import blobs
 
 ROWS, POINTS = 100_000, 5_000

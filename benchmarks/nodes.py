@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from tests.support.nodes import Cluster, NodeProcess
 from tests.support.shapes import blobs
 

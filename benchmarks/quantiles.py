@@ -16,9 +16,9 @@ from ddsketch import DDSketch
 from ddsketch.pb.proto import DDSketchProto
 
 from benchmarks.measuring import Row
-from dkde_node._density.kernels import Floats
-from dkde_node._density.summary import Summary
-from dkde_node._protocol.packing import pack_summary
+from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._protocol.wire.v1_kernels import pack_summary
 from tests.support.exact import quantile_errors
 from tests.support.gossiped import SENT, gossiped
 from tests.support.round_trips import NODES, Q, quantiles_of, round_trips

@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.measuring import Row, Work, growth_rows, seconds, speed_row
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.reduction import reduce_kernels
-from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summarising import summarise_rows
 from tests.support.backends import on_numpy
 from tests.support.exact import PooledDensity
 from tests.support.shapes import blobs

@@ -9,8 +9,8 @@ from scipy.stats import gaussian_kde
 from benchmarks.measuring import Row, duration, seconds, speed_row
 from dkde_node import sparse_kde
 from dkde_node._density.bandwidth.choosing import choose_bandwidth
-from dkde_node._density.kernels import Floats
-from dkde_node._density.sparse_model import candidate_models, sparse_model
+from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.sparse.of_mixture import candidate_models, sparse_model
 from dkde_node._experiments.sparse_truths import ONE_COLUMN, SIX_COLUMNS, TWO_COLUMNS
 from tests.support.gossiped import gossiped
 

@@ -5,8 +5,8 @@ from datasketches import tdigest_double
 
 from benchmarks.measuring import Row, Work, growth_rows, seconds, speed_row
 from dkde_node import Mixture
-from dkde_node._density.kernels import Floats
-from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.kernels.summarising import summarise_rows
 from tests.support.exact import PooledDensity, quantile_errors
 from tests.support.shapes import ORDERS, SHAPES, blobs, ingested
 

@@ -22,14 +22,14 @@ from dkde_node._errors import (
 from dkde_node._version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from dkde_node._api.node_shapes import Receipt
+    from dkde_node._api.shapes.operations import Receipt
     from dkde_node._client.client import AsyncClient, Client
     from dkde_node._client.queries import Classification, Grid
     from dkde_node._client.snapshot import Snapshot
     from dkde_node._client.stream import AsyncStream, Stream
-    from dkde_node._density.definition import Column
     from dkde_node._density.mixture import Mixture
     from dkde_node._density.sparse.public import sparse_kde
+    from dkde_node._model.definition import Column
 
 # Each name is imported at its first use, so that `dkde --help` does not wait for numpy.
 _HOMES = {
@@ -37,9 +37,9 @@ _HOMES = {
     "AsyncStream": "dkde_node._client.stream",
     "Classification": "dkde_node._client.queries",
     "Client": "dkde_node._client.client",
-    "Column": "dkde_node._density.definition",
+    "Column": "dkde_node._model.definition",
     "Grid": "dkde_node._client.queries",
-    "Receipt": "dkde_node._api.node_shapes",
+    "Receipt": "dkde_node._api.shapes.operations",
     "Snapshot": "dkde_node._client.snapshot",
     "Stream": "dkde_node._client.stream",
     "Mixture": "dkde_node._density.mixture",

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dkde_node import _limits as limits
 from dkde_node._density import arguments
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.classes import estimate_classes, log_posteriors
 from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.fitting import Method

@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
-from dkde_node._api import answers
-from dkde_node._api import query_shapes as shapes
-from dkde_node._api.classify import classify
-from dkde_node._api.drift import drift
-from dkde_node._api.query_string import QueryString
-from dkde_node._api.rows import decode_json
-from dkde_node._api.snapshot import SnapshotAnswer, SnapshotParameters, snapshot
-from dkde_node._api.view import Views
+from dkde_node._api.answers import density as answers
+from dkde_node._api.answers.classify import classify
+from dkde_node._api.answers.drift import drift
+from dkde_node._api.answers.subject import Views
+from dkde_node._api.shapes import queries as shapes
+from dkde_node._api.shapes.query_string import QueryString
+from dkde_node._api.shapes.rows import decode_json
+from dkde_node._api.snapshots.exporting import SnapshotAnswer, SnapshotParameters, snapshot
 
 
 def _never(views: Views, parameters: Struct, body: Struct | None) -> bool:

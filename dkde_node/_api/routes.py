@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dkde_node._api import node_shapes as shapes
 from dkde_node._api.queries import QUERIES
-from dkde_node._density.definition import Definition
+from dkde_node._api.shapes import operations as shapes
+from dkde_node._model.definition import Definition
 
 # "open" never needs the token, "read" needs none under --public-read, and "write" always does.
 Access = Literal["open", "read", "write"]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from dkde_node._errors import InputError
-from dkde_node._tables.options import WHITESPACE, ReadOptions, split_columns
+from dkde_node._sources.tables.options import WHITESPACE, ReadOptions, split_columns
 
 _Result = TypeVar("_Result")
 

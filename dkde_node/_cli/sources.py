@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from dkde_node._errors import InputError
 
 if TYPE_CHECKING:
-    from dkde_node._tables.reading import Table
+    from dkde_node._sources.tables.reading import Table
 
 
 @contextmanager

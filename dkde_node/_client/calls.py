@@ -69,7 +69,7 @@ def _json(body: object) -> bytes:
 
 
 def _pairs(parameters: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    """The reverse of `_api/query_string.py`."""
+    """The reverse of `_api/shapes/query_string.py`."""
     for name, value in parameters.items():
         if isinstance(value, Mapping):
             yield from ((f"{name}.{key}", _text(item)) for key, item in value.items())

@@ -4,7 +4,7 @@ import asyncio
 import os
 from typing import Self
 
-from dkde_node._api import node_shapes as shapes
+from dkde_node._api.shapes import operations as shapes
 from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
 from dkde_node._client.operation import operation

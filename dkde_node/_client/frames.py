@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
-from dkde_node._tables.notes import listed, shown
+from dkde_node._sources.tables.notes import listed, shown
 
 
 class Frame(Protocol):

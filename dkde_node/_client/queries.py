@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dkde_node import _limits as limits
-from dkde_node._api import query_shapes as shapes
+from dkde_node._api.answers.subject import Scope
 from dkde_node._api.queries import QUERIES
-from dkde_node._api.view import Scope
+from dkde_node._api.shapes import queries as shapes
 from dkde_node._client import frames
 from dkde_node._client.calls import Steps, ask, in_parts
 from dkde_node._client.operation import operation
-from dkde_node._density.definition import BandwidthRule
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.mixture import Mixture
 from dkde_node._errors import InputError
+from dkde_node._model.definition import BandwidthRule
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dkde_node._api.node_shapes import Receipt, StreamInfo
+from dkde_node._api.shapes.operations import Receipt, StreamInfo
 from dkde_node._client import frames
 from dkde_node._client.calls import Steps, ask, in_parts
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import DkdeError, InputError
 
 ROWS_AT_ONCE = 50_000

@@ -8,10 +8,10 @@ from typing import Self, Unpack
 import msgspec
 
 from dkde_node import _limits as limits
+from dkde_node._api.answers.subject import Views
 from dkde_node._api.queries import QUERIES
-from dkde_node._api.query_shapes import DriftAnswer
-from dkde_node._api.snapshot import FORMAT, SnapshotAnswer, view_of
-from dkde_node._api.view import Views
+from dkde_node._api.shapes.queries import DriftAnswer
+from dkde_node._api.snapshots.exporting import FORMAT, SnapshotAnswer, view_of
 from dkde_node._client.calls import Call, Steps, ask
 from dkde_node._client.operation import Blocking
 from dkde_node._client.queries import Options, Queries

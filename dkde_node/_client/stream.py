@@ -5,10 +5,10 @@ from typing import Any, Literal, Unpack
 
 from numpy.typing import ArrayLike
 
-from dkde_node._api import node_shapes as shapes
-from dkde_node._api.query_shapes import DriftAnswer
-from dkde_node._api.snapshot import SnapshotAnswer
-from dkde_node._api.view import Scope
+from dkde_node._api.answers.subject import Scope
+from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes.queries import DriftAnswer
+from dkde_node._api.snapshots.exporting import SnapshotAnswer
 from dkde_node._client import frames
 from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
@@ -16,7 +16,7 @@ from dkde_node._client.operation import operation
 from dkde_node._client.queries import Options, Queries
 from dkde_node._client.samples import Samples
 from dkde_node._client.snapshot import Snapshot
-from dkde_node._density.definition import BandwidthRule, Column, check_stream_name
+from dkde_node._model.definition import BandwidthRule, Column, check_stream_name
 
 
 class _Stream(Queries):

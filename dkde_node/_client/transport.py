@@ -13,7 +13,7 @@ import aiohttp
 import msgspec
 
 from dkde_node import _errors as errors
-from dkde_node._api.node_shapes import Problem
+from dkde_node._api.shapes.operations import Problem
 from dkde_node._client.calls import Call
 
 DEFAULT_PORT = 7420

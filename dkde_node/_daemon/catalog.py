@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dkde_node._api.node_shapes import StreamInfo
-from dkde_node._api.view import Provenance, Scope, StreamModel, View, Views
+from dkde_node._api.answers.subject import Provenance, Scope, StreamModel, View, Views
+from dkde_node._api.shapes.operations import StreamInfo
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.local.stream import Summaries
-from dkde_node._density.definition import Definition, check_stream_name
 from dkde_node._errors import NoDataError, UnknownStreamError
-from dkde_node._protocol.estimate import Estimate
-from dkde_node._protocol.estimation import Estimation
-from dkde_node._protocol.mass import Mass
+from dkde_node._model.definition import Definition, check_stream_name
+from dkde_node._protocol.gossip.mass import Mass
+from dkde_node._protocol.rounds.estimate import Estimate
+from dkde_node._protocol.rounds.succession import Estimation
 from dkde_node._protocol.streams import Stream
 
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)

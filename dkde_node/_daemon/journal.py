@@ -4,7 +4,7 @@ import logging
 import time
 
 from dkde_node._daemon.daemon import Daemon
-from dkde_node._density.backend import BACKEND
+from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._version import VERSION
 
 _log = logging.getLogger(__name__)

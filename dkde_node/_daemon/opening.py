@@ -4,7 +4,7 @@ import secrets
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from dkde_node._api.node_shapes import Receipt
+from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.defining import define
 from dkde_node._daemon.local.holdings import Holdings

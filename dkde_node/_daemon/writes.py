@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from dkde_node._api.node_shapes import Receipt
-from dkde_node._api.view import View
+from dkde_node._api.answers.subject import View
+from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import Seeds
@@ -16,10 +16,10 @@ from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.stream import Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
-from dkde_node._density.definition import Definition, check_stream_name
 from dkde_node._errors import NoDataError
+from dkde_node._model.definition import Definition, check_stream_name
 from dkde_node._protocol.node import Node
-from dkde_node._tables.reading import Batch
+from dkde_node._sources.tables.reading import Batch
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
 _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Definition
 from dkde_node._errors import InputError, LimitError
+from dkde_node._model.definition import Definition
 from dkde_node._simulator.data import Rows, plain_columns
 from dkde_node._simulator.files import read_rows
-from dkde_node._tables.options import ReadOptions
+from dkde_node._sources.tables.options import ReadOptions
 
 _NODES = 6
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels import SMALLEST_WEIGHT, Floats, Kernels
+from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels
 from dkde_node._errors import InputError, LimitError
 
 _ROUNDING = 1e-8  # in correlations

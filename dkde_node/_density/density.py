@@ -12,11 +12,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dkde_node._density.chain import Chain
-from dkde_node._density.definition import Column
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.folding import Range, images, narrowed
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.columns.chain import Chain
+from dkde_node._density.columns.folding import Range, images, narrowed
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._model.definition import Column
 
 LARGEST_LOG = 700.0  # its exponential is finite, and that of its negative is positive
 

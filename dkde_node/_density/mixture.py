@@ -12,19 +12,19 @@ from numpy.typing import ArrayLike
 
 from dkde_node._density import arguments
 from dkde_node._density.bandwidth.choosing import choose_bandwidth
-from dkde_node._density.box import box_probability
-from dkde_node._density.cholesky import roots
-from dkde_node._density.conditioning import conditioned
-from dkde_node._density.definition import BandwidthRule, Column
+from dkde_node._density.columns.folding import Range
 from dkde_node._density.density import Density
-from dkde_node._density.folding import Range
-from dkde_node._density.kernels import Floats, Kernels, MergeCost
-from dkde_node._density.quantile_table import QuantileTable
-from dkde_node._density.reduction import reduce_kernels
-from dkde_node._density.smooth_cdf import SmoothCdf
-from dkde_node._density.summarising import summarise_rows
-from dkde_node._density.tail import Tail
+from dkde_node._density.kernels.cholesky import roots
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
+from dkde_node._density.kernels.summarising import summarise_rows
+from dkde_node._density.queries.box import box_probability
+from dkde_node._density.queries.conditioning import conditioned
+from dkde_node._density.queries.quantile_table import QuantileTable
+from dkde_node._density.queries.smooth_cdf import SmoothCdf
+from dkde_node._density.queries.tail import Tail
 from dkde_node._errors import InputError
+from dkde_node._model.definition import BandwidthRule, Column
 
 _PLAIN = Column("plain")
 _SINGULAR = 1e-7  # of a standard deviation, what the other columns leave unexplained

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.sparse.classes import estimate_classes
 from dkde_node._density.sparse.sample import Sample
 from dkde_node._density.sparse.settings import Settings

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
 from dkde_node._limits import MAX_EXPERIMENT_VALUE
-from dkde_node._tables.options import ReadOptions
-from dkde_node._tables.reading import read_table
+from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.reading import read_table
 
 _TITANIC_LEVELS = {
     "Class": ["1st", "2nd", "3rd", "Crew"],

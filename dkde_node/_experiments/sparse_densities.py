@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._experiments import sparse_truths as truths
 from dkde_node._experiments.report import Cell, Options, Report
 from dkde_node._experiments.sparse_figures import draw_densities

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._experiments.report import Cell
 from dkde_node._experiments.sparse_data import Labelled
 from dkde_node._experiments.sparse_methods import EM, PARZEN, SPARSE

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.em import em_step
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.sparse.em import em_step
 from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.sample import Sample
 from dkde_node._density.sparse.settings import Settings

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
 
 
 @dataclass(frozen=True)

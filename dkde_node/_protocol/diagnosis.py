@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dkde_node._protocol.estimation import Estimation
 from dkde_node._protocol.messages import Header, Identity, Pace
+from dkde_node._protocol.rounds.succession import Estimation
 from dkde_node._protocol.settings import ProtocolSettings
 
 STALLED = (

@@ -18,8 +18,8 @@ import msgspec
 from msgspec import Meta
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Name
-from dkde_node._protocol.mass import Mass
+from dkde_node._model.definition import Name
+from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.streams import Streams
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]

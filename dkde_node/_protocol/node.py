@@ -14,11 +14,9 @@ from dataclasses import dataclass, field
 from random import Random
 
 from dkde_node._protocol import diagnosis
-from dkde_node._protocol.cadence import Cadence
 from dkde_node._protocol.calls import Call, Failure
-from dkde_node._protocol.estimation import Contribution, Estimation
-from dkde_node._protocol.exchanger import Exchanger
-from dkde_node._protocol.membership import Membership, timeout_s
+from dkde_node._protocol.gossip.exchanger import Exchanger
+from dkde_node._protocol.membership.contacts import Membership, timeout_s
 from dkde_node._protocol.messages import (
     Exchange,
     Exchanged,
@@ -36,6 +34,8 @@ from dkde_node._protocol.messages import (
     Stamp,
 )
 from dkde_node._protocol.notices import Notices
+from dkde_node._protocol.rounds.cadence import Cadence
+from dkde_node._protocol.rounds.succession import Contribution, Estimation
 from dkde_node._protocol.settings import ProtocolSettings
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels import MergeCost
+from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._errors import InputError
 from dkde_node._protocol.messages import Pace
 from dkde_node._protocol.streams import Streams

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Column, Definition, Label
-from dkde_node._density.kernels import MergeCost
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.sets import MergeCost
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition, Label
 
 StreamKey = tuple[str, tuple[Column, ...]]
 

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dkde_node._density.definition import Column, Definition, Label
-from dkde_node._density.kernels import Floats, Kernels
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition, Label
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Stream, Streams
 

@@ -3,9 +3,9 @@
 from random import Random
 from typing import Literal
 
-from dkde_node._protocol.estimation import Contribution
 from dkde_node._protocol.messages import Identity
 from dkde_node._protocol.node import Node
+from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Streams
 from dkde_node._simulator.clock import Action

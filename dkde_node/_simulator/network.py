@@ -30,12 +30,12 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from dkde_node._protocol import codec
 from dkde_node._protocol.calls import Call, Failure
-from dkde_node._protocol.estimation import Contribution
 from dkde_node._protocol.messages import Identity, Reply, Request
+from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.wire import codec
 from dkde_node._simulator.clock import VirtualClock
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.links import Conditions, Cut

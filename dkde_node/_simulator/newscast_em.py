@@ -8,10 +8,10 @@ took from the round before. No node sees another's rows or model in any other wa
 
 import numpy as np
 
-from dkde_node._density.definition import Definition, Label
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import SMALLEST_WEIGHT, Kernels
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Definition, Label
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Stream, Streams
 from dkde_node._simulator.data import Rows, plain_columns, summaries_in

@@ -8,10 +8,10 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.bandwidth import choose_bandwidth
-from dkde_node._density.definition import BandwidthRule
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Floats, Kernels
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import BandwidthRule
 from dkde_node._simulator.data import Rows, plain_columns
 
 _POINTS = 1000  # drawn at each of the two widths

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import BandwidthRule
 from dkde_node._errors import InputError, LimitError
-from dkde_node._protocol.rounds import Round
+from dkde_node._model.definition import BandwidthRule
+from dkde_node._protocol.rounds.timing import Round
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._simulator import topologies
 from dkde_node._simulator.links import Conditions

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._simulator.data import Rows, kernels_in, streams_of
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Network

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dkde_node._protocol.estimation import Contribution
+from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.streams import Streams
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Network

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dkde_node._density.definition import Column
 from dkde_node._errors import LimitError, NoDataError
+from dkde_node._model.definition import Column
 from tests.support.answering import Asker, asker, gossiped_models, model_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

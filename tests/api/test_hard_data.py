@@ -2,11 +2,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from dkde_node._api.rows import rows_to_array
-from dkde_node._api.view import StreamModel
-from dkde_node._density.columns import faults
-from dkde_node._density.definition import Definition
+from dkde_node._api.answers.subject import StreamModel
+from dkde_node._api.shapes.rows import rows_to_array
+from dkde_node._density.columns.units import faults
 from dkde_node._errors import NoDataError
+from dkde_node._model.definition import Definition
 from tests.support.answering import Asker, gossiped_models, model_of
 from tests.support.hard_data import CASES
 

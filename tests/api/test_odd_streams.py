@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dkde_node._density.definition import Column
 from dkde_node._errors import InputError
+from dkde_node._model.definition import Column
 from tests.support.answering import Asker, gossiped_models, model_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

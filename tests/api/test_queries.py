@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 from dkde_node import _limits as limits
+from dkde_node._api.answers.subject import Choice, StreamModel
 from dkde_node._api.queries import QUERIES, grid_csv
-from dkde_node._api.query_shapes import GridAnswer
-from dkde_node._api.view import Choice, StreamModel
-from dkde_node._density.definition import Column
+from dkde_node._api.shapes.queries import GridAnswer
 from dkde_node._errors import InputError, LimitError, NoDataError
+from dkde_node._model.definition import Column
 from tests.support.answering import Asker, asker, model_of, pairs_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

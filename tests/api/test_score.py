@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dkde_node._api.view import StreamModel
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.summary import Summary
+from dkde_node._api.answers.subject import StreamModel
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column
 from tests.support.answering import Asker, asker, gossiped_models, model_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, norm
 
-from dkde_node._api.node_shapes import Frozen
-from dkde_node._cli.provenance import Caveats
+from dkde_node._api.shapes.operations import Frozen
+from dkde_node._cli.caveats import Caveats
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("asking")]
 

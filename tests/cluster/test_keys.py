@@ -6,8 +6,8 @@ import msgpack
 import pytest
 
 from dkde_node._daemon.gossip import signing
-from dkde_node._protocol import codec
 from dkde_node._protocol.messages import Exchange
+from dkde_node._protocol.wire import codec
 from tests.support.forwarding import Forwarder
 from tests.support.nodes import settled, wait_for
 

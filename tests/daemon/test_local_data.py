@@ -12,10 +12,10 @@ from dkde_node._daemon.local.ingest import ingest
 from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.stream import LocalStream, Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
-from dkde_node._density.definition import Column, Definition
 from dkde_node._errors import InputError
+from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol.streams import Stream, Streams
-from dkde_node._tables.reading import Batch
+from dkde_node._sources.tables.reading import Batch
 
 SIZING = Sizing(32, "balanced")
 PLAIN = Definition((Column("ms"),))

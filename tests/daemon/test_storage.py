@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dkde_node import _limits as limits
-from dkde_node._api.node_shapes import Receipt
+from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.stream import Sizing
 from dkde_node._daemon.storage.store import Store

@@ -7,11 +7,11 @@ import pytest
 
 REPORT = """
 import numpy as np
-from dkde_node._density.backend import BACKEND
-from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.kernels.backend import BACKEND
+from dkde_node._density.kernels.summarising import summarise_rows
 print(BACKEND, summarise_rows(np.arange(5.0)[:, None], None, 1).covariances.item())
 """
-WITHOUT_EXTENSION = "import sys; sys.modules['dkde_node._density._native'] = None"
+WITHOUT_EXTENSION = "import sys; sys.modules['dkde_node._density.kernels._native'] = None"
 
 
 def python(*arguments, **environment):

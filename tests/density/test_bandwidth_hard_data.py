@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from dkde_node._density.bandwidth import choose_bandwidth
-from dkde_node._density.definition import Column
+from dkde_node._model.definition import Column
 from tests.support.bandwidth_trials import smoothed_logpdf
 from tests.support.gossiped import gossiped
 

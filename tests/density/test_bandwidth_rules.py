@@ -14,10 +14,10 @@ from scipy.stats import gaussian_kde, multivariate_normal, norm
 
 from dkde_node._density.bandwidth import choose_bandwidth
 from dkde_node._density.bandwidth.plug_in import roughness_matrix
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summary import Summary
 from dkde_node._errors import InputError
+from dkde_node._model.definition import Column
 from tests.support.bandwidth_trials import smoothed_logpdf
 from tests.support.gossiped import gossiped
 
@@ -185,7 +185,7 @@ def test_choosing_a_bandwidth_imports_no_scipy():
     script = (
         "import sys, numpy\n"
         "from dkde_node._density.bandwidth import choose_bandwidth\n"
-        "from dkde_node._density.kernels import Kernels\n"
+        "from dkde_node._density.kernels.sets import Kernels\n"
         "choose_bandwidth(Kernels.at_rows(numpy.arange(300.0)[:, None]), 300)\n"
         "print('scipy' in sys.modules)"
     )

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dkde_node._density.coarsening import coarsen
-from dkde_node._density.definition import Column
-from dkde_node._density.summary import Summary
-from dkde_node._protocol.packing import pack_summary, unpack_summary
+from dkde_node._density.kernels.coarsening import coarsen
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column
+from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
 
 COLUMNS = (Column("a"), Column("b", "log"), Column("c", lower=0), Column("d", period=50))
 

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from dkde_node._density.box import folded_probability
-from dkde_node._density.conditioning import conditioned
-from dkde_node._density.definition import Column
 from dkde_node._density.density import Density
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.smooth_cdf import SmoothCdf
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.queries.box import folded_probability
+from dkde_node._density.queries.conditioning import conditioned
+from dkde_node._density.queries.smooth_cdf import SmoothCdf
+from dkde_node._model.definition import Column
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

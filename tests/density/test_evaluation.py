@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Kernels
 from tests.support.kernel_sets import random_kernels
 
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from dkde_node._density import numpy_loops
-from dkde_node._density.backend import BACKEND, loops
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import SMALLEST_WEIGHT, Kernels
-from dkde_node._density.reduction import reduce_kernels
-from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.kernels import numpy_loops
+from dkde_node._density.kernels.backend import BACKEND, loops
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Kernels
+from dkde_node._density.kernels.summarising import summarise_rows
 from tests.support.backends import on_numpy
 from tests.support.kernel_sets import kernel_sets, random_kernels
 

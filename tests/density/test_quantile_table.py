@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dkde_node import Mixture
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.quantile_table import QuantileTable
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.queries.quantile_table import QuantileTable
+from dkde_node._model.definition import Column
 from tests.support.answering import Asker, gossiped_models, model_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

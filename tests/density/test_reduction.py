@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dkde_node._density.backend import loops
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.reduction import reduce_kernels
+from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Kernels
 from tests.support.kernel_sets import assert_same_moments, kernel_sets, random_kernels
 
 COSTS = ["balanced", "closest"]

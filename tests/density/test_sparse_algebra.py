@@ -9,9 +9,9 @@ from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 
 from dkde_node import sparse_kde
-from dkde_node._density.em import em_step
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.sparse.d_optimal import d_optimal_order
+from dkde_node._density.sparse.em import em_step
 from dkde_node._density.sparse.leave_one_out import forward_pass
 from dkde_node._density.sparse.mnqp import multiplicative_steps, weigh
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.reduction import reduce_kernels
-from dkde_node._density.sparse_model import candidate_models, sparse_model
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.sparse.of_mixture import candidate_models, sparse_model
 from dkde_node._experiments.sparse_truths import TWO_COLUMNS
 from tests.support.gossiped import gossiped
 

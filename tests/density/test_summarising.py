@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summarising import summarise_rows
 from tests.support.exact import PooledDensity
 from tests.support.kernel_sets import assert_same_moments, kernel_sets
 from tests.support.shapes import ORDERS, blobs, ingested

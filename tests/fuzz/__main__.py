@@ -18,7 +18,7 @@ import atheris
 import click
 
 _HERE = Path(__file__).parent
-_NATIVE = "dkde_node._density._native"
+_NATIVE = "dkde_node._density.kernels._native"
 _WORK = "DKDE_FUZZ_FOLDER"  # set in the process that runs under the sanitiser
 _HANG_S = 60  # twice what the largest allowed query takes
 _LONGEST_INPUT = 4096
@@ -44,7 +44,7 @@ def main(target, minutes):
 
 
 def _build(path):
-    sources = sorted((_HERE.parents[1] / "dkde_node/_density/native").glob("*.c"))
+    sources = sorted((_HERE.parents[1] / "dkde_node/_density/kernels/native").glob("*.c"))
     options = ["-shared", "-fPIC", "-O1", "-g", "-fsanitize=address,fuzzer-no-link"]
     include = f"-I{sysconfig.get_path('include')}"
     subprocess.run(["clang", *options, include, *sources, "-lm", "-o", path], check=True)

@@ -5,13 +5,13 @@ from random import Random
 import msgpack
 import numpy as np
 
-from dkde_node._api.view import StreamModel
+from dkde_node._api.answers.subject import StreamModel
 from dkde_node._errors import DkdeError
-from dkde_node._protocol import codec
 from dkde_node._protocol import messages as m
 from dkde_node._protocol.calls import Call
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.wire import codec
 from tests.fuzz.mutating import mutated_tree
 from tests.support.answering import Asker
 from tests.support.wire_examples import EXAMPLES

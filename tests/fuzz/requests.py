@@ -15,23 +15,23 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from dkde_node._api.node_shapes import Join, SamplesParameters
+from dkde_node._api.answers.subject import StreamModel
 from dkde_node._api.queries import QUERIES
-from dkde_node._api.query_string import QueryString
-from dkde_node._api.rows import decode_json
-from dkde_node._api.view import StreamModel
+from dkde_node._api.shapes.operations import Join, SamplesParameters
+from dkde_node._api.shapes.query_string import QueryString
+from dkde_node._api.shapes.rows import decode_json
 from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.local import defining
 from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.ingest import ingest
 from dkde_node._daemon.local.stream import Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
-from dkde_node._daemon.statsd import lines
 from dkde_node._daemon.web.uploads import read_upload
-from dkde_node._density.definition import Definition
 from dkde_node._errors import DkdeError
-from dkde_node._protocol import codec
+from dkde_node._model.definition import Definition
 from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.wire import codec
+from dkde_node._sources import statsd as lines
 from tests.fuzz.mutating import mutated_tree
 from tests.support.answering import Asker
 from tests.support.wire_examples import EXAMPLES

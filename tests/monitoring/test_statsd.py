@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dkde_node import _limits as limits
-from dkde_node._daemon.statsd.lines import parse
+from dkde_node._sources.statsd import parse
 from tests.monitoring.statsd_port import port_of, send
 from tests.support.nodes import Cluster, dkde, settled, wait_for
 

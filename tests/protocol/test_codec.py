@@ -13,16 +13,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.summary import Summary
-from dkde_node._protocol import codec
-from dkde_node._protocol.codec import MessageError
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column
 from dkde_node._protocol.messages import Exchanged, Identity, Reply, Request
 from dkde_node._protocol.node import Node
-from dkde_node._protocol.packing import pack_summary, unpack_summary
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Streams, kernel_bytes
+from dkde_node._protocol.wire import codec
+from dkde_node._protocol.wire.codec import MessageError
+from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
 from tests.support.wire_examples import EXAMPLES
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "wire-v1"

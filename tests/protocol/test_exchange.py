@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels import Kernels
-from dkde_node._protocol import codec
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._protocol.calls import Failure
 from dkde_node._protocol.messages import Exchange, Exchanged, Fetched, Identity, Refusal
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.wire import codec
 from dkde_node._simulator.data import kernels_in, streams_of
 from dkde_node._simulator.links import Conditions
 from tests.support.virtual_cluster import Cluster, count_of, estimate_of

@@ -7,14 +7,14 @@ import pytest
 from msgspec import structs
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Column, Definition
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.summary import Summary
-from dkde_node._protocol import codec
-from dkde_node._protocol.exchange import Ledger
-from dkde_node._protocol.mass import Mass
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition
+from dkde_node._protocol.gossip.ledger import Ledger
+from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Stream, Streams, fits_limits
+from dkde_node._protocol.wire import codec
 from dkde_node._simulator.data import summary_in
 from dkde_node._simulator.network import Network
 from tests.support.virtual_cluster import SEED, estimate_of

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dkde_node._density.definition import Column, Definition
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Stream, Streams
 from dkde_node._simulator.network import Network

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.scenario import Scenario

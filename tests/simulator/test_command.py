@@ -3,8 +3,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from dkde_node._cli.experimenting.simulate import simulate
 from dkde_node._cli.main import main
-from dkde_node._cli.simulate import simulate
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.scenario import Scenario
 from dkde_node._simulator.simulation import Simulation

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.newscast_em import NewscastEM
 

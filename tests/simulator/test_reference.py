@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.reduction import reduce_kernels
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._simulator.data import Rows
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.reference import Reference

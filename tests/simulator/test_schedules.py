@@ -3,9 +3,9 @@
 import pytest
 from click.testing import CliRunner
 
-from dkde_node._protocol.estimation import Estimation
-from dkde_node._protocol.exchange import Ledger
-from dkde_node._protocol.view import View
+from dkde_node._protocol.gossip.ledger import Ledger
+from dkde_node._protocol.membership.view import View
+from dkde_node._protocol.rounds.succession import Estimation
 from dkde_node._simulator.schedules.__main__ import main
 from dkde_node._simulator.schedules.audit import BrokenInvariantError
 from dkde_node._simulator.schedules.trial import Trial

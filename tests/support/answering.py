@@ -5,12 +5,12 @@ import json
 import msgspec
 import numpy as np
 
+from dkde_node._api.answers.subject import Provenance, StreamModel, View
 from dkde_node._api.queries import QUERIES
-from dkde_node._api.view import Provenance, StreamModel, View
-from dkde_node._density.definition import Column, Definition
-from dkde_node._density.summary import Summary
-from dkde_node._protocol.packing import pack_summary, unpack_summary
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol.streams import Stream
+from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
 
 ROUTES = {(query.method, query.path): query for query in QUERIES.values()}
 

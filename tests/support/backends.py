@@ -3,7 +3,7 @@
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from dkde_node._density import evaluation, numpy_loops, reduction, summarising
+from dkde_node._density.kernels import evaluation, numpy_loops, reduction, summarising
 
 
 @contextmanager

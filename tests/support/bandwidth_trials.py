@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import gaussian_kde, mannwhitneyu
 
 from dkde_node._density.bandwidth import choose_bandwidth
-from dkde_node._density.evaluation import Evaluator
+from dkde_node._density.kernels.evaluation import Evaluator
 from tests.support import marron_wand
 from tests.support.gossiped import gossiped
 

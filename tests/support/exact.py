@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from dkde_node._density.evaluation import Evaluator
+from dkde_node._density.kernels.evaluation import Evaluator
 
 _BINS, _STRIDE = 1024, 8
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.reduction import reduce_kernels
-from dkde_node._density.summarising import summarise_rows
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summarising import summarise_rows
 
 SENT, KEPT, CYCLES = 128, 256, 15
 

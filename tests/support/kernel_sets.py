@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 
 
 def random_kernels(rng, count, columns):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dkde_node._density.definition import Column
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column
 
 
 def _cache(rng, n):

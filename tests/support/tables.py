@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dkde_node._tables.options import ReadOptions
-from dkde_node._tables.reading import open_table
+from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.reading import open_table
 
 
 class Read(NamedTuple):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dkde_node._density.definition import Column, Definition
-from dkde_node._density.kernels import Kernels
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol import messages as m
-from dkde_node._protocol.census import Census
-from dkde_node._protocol.mass import Mass
+from dkde_node._protocol.gossip.census import Census
+from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.streams import Stream, Streams
 
 

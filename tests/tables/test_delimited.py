@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from dkde_node._errors import InputError
-from dkde_node._tables.options import ReadOptions
-from dkde_node._tables.reading import read_table
+from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.reading import read_table
 from tests.support.tables import read
 
 CLEAN = "site,temp,load\nZürich,21.5,1234.5\nsouth,-3.25,987\nnorth,0.125,15020\n"

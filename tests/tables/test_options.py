@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from dkde_node._cli.reading import reading_options
-from dkde_node._tables.options import ReadOptions
+from dkde_node._sources.tables.options import ReadOptions
 
 
 @click.command()

@@ -7,8 +7,8 @@ import pytest
 
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
-from dkde_node._tables.options import ReadOptions
-from dkde_node._tables.reading import open_table
+from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.reading import open_table
 from tests.support.tables import read
 
 

@@ -13,9 +13,9 @@ from dkde_node import _limits as limits
 from dkde_node._daemon.addresses import url_of
 from dkde_node._daemon.gossip import envelope, signing
 from dkde_node._daemon.secret_file import SecretFile
-from dkde_node._protocol import codec
 from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.messages import Reply
+from dkde_node._protocol.wire import codec
 
 _IDLE_CONNECTION_S = 15  # well under the server's, so that it is always this side that closes
 

@@ -8,8 +8,8 @@ from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.room import Room
 from dkde_node._daemon.local.stream import LocalStream
 from dkde_node._daemon.local.surroundings import Surroundings
-from dkde_node._density.definition import Definition
 from dkde_node._errors import ConflictError
+from dkde_node._model.definition import Definition
 from dkde_node._protocol.streams import Stream
 
 _LARGEST_REVISION = (1 << 63) - 1  # on the wire

@@ -13,10 +13,10 @@ from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.room import Room
 from dkde_node._daemon.local.stream import LocalStream
 from dkde_node._daemon.local.surroundings import Surroundings
-from dkde_node._density.columns import faults
-from dkde_node._density.definition import Column, Label
-from dkde_node._density.summary import Summary
-from dkde_node._tables.reading import Batch
+from dkde_node._density.columns.units import faults
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Label
+from dkde_node._sources.tables.reading import Batch
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from dkde_node import _limits as limits
-from dkde_node._api.node_shapes import Receipt
+from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.storage.store import Store

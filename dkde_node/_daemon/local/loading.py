@@ -9,8 +9,8 @@ from dkde_node._daemon.local.ingest import ingest
 from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import InputError
-from dkde_node._tables.options import ReadOptions
-from dkde_node._tables.reading import open_table
+from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.reading import open_table
 
 _log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dkde_node import _limits as limits
-from dkde_node._density.definition import Column, Definition
 from dkde_node._errors import InputError, LimitError
+from dkde_node._model.definition import Column, Definition
 
 
 @dataclass(frozen=True, slots=True)

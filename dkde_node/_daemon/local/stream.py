@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dkde_node import _limits as limits
-from dkde_node._density.coarsening import coarsen
-from dkde_node._density.definition import Definition, Label
-from dkde_node._density.kernels import MergeCost
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.coarsening import coarsen
+from dkde_node._density.kernels.sets import MergeCost
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Definition, Label
 from dkde_node._protocol.streams import Stream
 
 Summaries = Mapping[Label, Summary]

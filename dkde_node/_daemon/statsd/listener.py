@@ -14,11 +14,11 @@ from dkde_node._daemon import clock
 from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.local.matching import Offered
-from dkde_node._daemon.statsd.lines import Metric, parse
 from dkde_node._daemon.upkeep import repeat
 from dkde_node._daemon.writes import Upload
 from dkde_node._errors import DkdeError, InputError
-from dkde_node._tables.reading import Batch
+from dkde_node._sources.statsd import Metric, parse
+from dkde_node._sources.tables.reading import Batch
 
 _log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dkde_node import _limits as limits
-from dkde_node._api.node_shapes import Receipt
-from dkde_node._api.view import Provenance
+from dkde_node._api.answers.subject import Provenance
+from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.holdings import Baseline, Holdings
 from dkde_node._daemon.local.stream import LocalStream, Sizing, Slice
@@ -21,7 +21,7 @@ from dkde_node._daemon.storage.records import (
     seal,
     unseal,
 )
-from dkde_node._density.summary import Summary
+from dkde_node._density.kernels.summary import Summary
 from dkde_node._protocol.messages import Identity
 
 _NO_LABEL = ""  # no label is empty, and a primary key cannot hold NULL

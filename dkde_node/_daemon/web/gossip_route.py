@@ -10,7 +10,7 @@ from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.gossip import envelope, signing
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import HttpError
-from dkde_node._protocol import codec
+from dkde_node._protocol.wire import codec
 
 
 class GossipRoute:

@@ -14,12 +14,12 @@ from prometheus_client.core import (
     UnknownMetricFamily,
 )
 
-from dkde_node._api.view import Choice, Scope, StreamModel, Views
+from dkde_node._api.answers.subject import Choice, Scope, StreamModel, Views
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
-from dkde_node._density.backend import BACKEND
-from dkde_node._density.distances import kolmogorov_smirnov
-from dkde_node._density.estimator import Estimator
+from dkde_node._density.kernels.backend import BACKEND
+from dkde_node._density.queries.distances import kolmogorov_smirnov
+from dkde_node._density.queries.kde import Estimator
 from dkde_node._version import VERSION
 
 _EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")

@@ -5,8 +5,8 @@ from http import HTTPStatus
 from aiohttp import web
 
 from dkde_node import _limits as limits
-from dkde_node._api import node_shapes as shapes
-from dkde_node._api.rows import decode_json
+from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes.rows import decode_json
 from dkde_node._daemon import clock
 from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.daemon import Daemon
@@ -14,7 +14,7 @@ from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import JOIN_PATIENCE_S
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer, problem
-from dkde_node._density.backend import BACKEND
+from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._version import VERSION
 
 _JOIN_WAIT_S = 2.5

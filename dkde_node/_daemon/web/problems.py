@@ -6,7 +6,7 @@ from http import HTTPStatus
 import msgspec
 from aiohttp import web
 
-from dkde_node._api.node_shapes import Problem
+from dkde_node._api.shapes.operations import Problem
 from dkde_node._errors import (
     BusyError,
     ConflictError,

@@ -7,9 +7,9 @@ import msgspec
 from aiohttp import web
 
 from dkde_node import _limits as limits
+from dkde_node._api.answers.subject import Views
 from dkde_node._api.queries import Query, grid_csv
-from dkde_node._api.query_shapes import GridAnswer, GridParameters
-from dkde_node._api.view import Views
+from dkde_node._api.shapes.queries import GridAnswer, GridParameters
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer, json_bytes

@@ -6,15 +6,15 @@ from functools import partial
 from aiohttp import web
 
 from dkde_node import _limits as limits
-from dkde_node._api import node_shapes as shapes
-from dkde_node._api.query_string import QueryString
-from dkde_node._api.rows import decode_json
+from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes.query_string import QueryString
+from dkde_node._api.shapes.rows import decode_json
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer
 from dkde_node._daemon.web.uploads import read_upload
-from dkde_node._density.definition import Definition
 from dkde_node._errors import InputError
+from dkde_node._model.definition import Definition
 
 _SAMPLES_PARAMETERS = QueryString(shapes.SamplesParameters)
 

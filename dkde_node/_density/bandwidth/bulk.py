@@ -14,8 +14,8 @@ from dkde_node._density.bandwidth.floors import rounding_floor
 from dkde_node._density.bandwidth.pairs import squared_distances, sum_of_outer_differences
 from dkde_node._density.bandwidth.spikes import without_spikes
 from dkde_node._density.bandwidth.values import weighted_quantile
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._model.definition import Column
 
 # Pairs fade out at this many times the distance between two typical rows.
 PAIR_REACH = 5.0

@@ -17,10 +17,10 @@ from dkde_node._density.bandwidth.floors import spacing_floor
 from dkde_node._density.bandwidth.matrices import at_least
 from dkde_node._density.bandwidth.plug_in import plug_in
 from dkde_node._density.bandwidth.values import SAME_VALUE
-from dkde_node._density.definition import BandwidthRule, Column
-from dkde_node._density.kernels import Floats, Kernels
-from dkde_node._density.reduction import reduce_kernels
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._errors import InputError
+from dkde_node._model.definition import BandwidthRule, Column
 
 # The plug-in rule's time grows with the square of this; its answer hardly changes.
 PLUG_IN_KERNELS = 128

@@ -5,7 +5,7 @@ Their covariance is singular, so a rule is applied to the free columns, and the 
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 # Columns are dependent if their correlation matrix has an eigenvalue below this.
 DEPENDENT = 1e-6

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._model.definition import Column
 
 # Each edge doubles the kernels. Only the images nearest to the data are kept, this many per kernel.
 IMAGES_PER_KERNEL = 2

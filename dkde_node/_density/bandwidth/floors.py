@@ -8,8 +8,8 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.bandwidth.values import SAME_VALUE, places_of, weighted_quantile
-from dkde_node._density.definition import Column
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._model.definition import Column
 
 # Gaussians 0.6 of a step wide, one on each point of a grid, ripple by under 0.2%.
 STEP_WIDTH = 0.6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 
 def at_least(matrix: Floats, floor: Floats) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 from dkde_node._density.bandwidth import normal
 from dkde_node._density.bandwidth.matrices import at_least, at_most
 from dkde_node._density.bandwidth.pairs import squared_distances, sum_of_outer_differences
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
 
 # A higher first order forgets more of the normal start, and adds noise.
 FIRST_ORDER = 5

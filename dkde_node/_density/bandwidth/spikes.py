@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dkde_node._density.bandwidth.values import places_of, weighted_quantile
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
 
 # A spike outweighs its neighbours, and every value that is no such peak, by this factor.
 SPIKE_RATIO = 2.5

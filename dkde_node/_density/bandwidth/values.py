@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 # Values this close, relative to their size, differ by the rounding of a merge at most.
 SAME_VALUE = 1e-14

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.fitting import Plan, fit
 from dkde_node._density.sparse.ladder import Ladder
 from dkde_node._density.sparse.model import Model

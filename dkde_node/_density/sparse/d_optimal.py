@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 # Norms are kept by subtraction, so what is left under this share of a norm is rounding error.
 _VANISHED = 1e-10

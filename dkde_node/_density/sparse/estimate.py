@@ -7,7 +7,7 @@ simpler, but one outlier decides it.
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.fitting import Plan, fit
 from dkde_node._density.sparse.ladder import RUNG, Ladder
 from dkde_node._density.sparse.model import Model

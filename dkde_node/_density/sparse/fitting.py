@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.d_optimal import d_optimal_order
 from dkde_node._density.sparse.leave_one_out import select_by_leave_one_out
 from dkde_node._density.sparse.mnqp import weigh

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.sample import Sample
 from dkde_node._limits import MIN_SPARSE_WIDTH
 

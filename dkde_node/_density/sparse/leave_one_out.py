@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 _FIRST_RIDGE = 1e-6
 _PASSES = 10

@@ -7,7 +7,7 @@ it is finished by solving for the surviving weights directly.
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 _STEPS = 20
 _NEGLIGIBLE_WEIGHT = 1e-4

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.sparse.regression import squared_distances
 
 _FARTHEST = 1e300  # squared widths; any point keeps a finite log density

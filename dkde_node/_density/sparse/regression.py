@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 # exp() is many times slower where it underflows, and so are products of such values.
 _FARTHEST = 300.0

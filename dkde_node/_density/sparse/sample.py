@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dkde_node._density import arguments
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 
 
 @dataclass(frozen=True, slots=True, eq=False)

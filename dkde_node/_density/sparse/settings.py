@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dkde_node._density import arguments
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.fitting import Method, Plan
 from dkde_node._errors import InputError, LimitError
 from dkde_node._limits import MAX_MAGNITUDE, MAX_SPARSE_KERNELS, MIN_SPARSE_WIDTH

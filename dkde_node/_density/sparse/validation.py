@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dkde_node._density.kernels import Floats
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.sparse.fitting import Fitter, Plan, Target
 from dkde_node._density.sparse.model import Model
 from dkde_node._density.sparse.sample import Sample

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dkde_node._density.evaluation import Evaluator
+from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians, parameters_of
 from dkde_node._experiments.report import Cell, Options, Report
 from dkde_node._simulator.drawing import draw_divergence

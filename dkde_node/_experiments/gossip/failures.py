@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._errors import InputError
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians, parameters_of
 from dkde_node._experiments.report import Cell, Options, Report

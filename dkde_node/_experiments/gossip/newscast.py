@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dkde_node._density.bandwidth import choose_bandwidth
-from dkde_node._density.em import em_step
-from dkde_node._density.evaluation import Evaluator
-from dkde_node._density.kernels import Floats, Kernels
+from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.sparse.em import em_step
 from dkde_node._experiments.gossip.runs import Progress, mean
 from dkde_node._experiments.report import Cell, Options, Report
 from dkde_node._simulator.data import Rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dkde_node._density.kernels import MergeCost
+from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians
 from dkde_node._experiments.report import Cell, Options, Report
 from dkde_node._protocol.settings import ProtocolSettings

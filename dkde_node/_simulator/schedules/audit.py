@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from dkde_node._protocol.census import TOKENS
-from dkde_node._protocol.exchange import Ledger
-from dkde_node._protocol.mass import Mass
+from dkde_node._protocol.gossip.census import TOKENS
+from dkde_node._protocol.gossip.ledger import Ledger
+from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.messages import Exchange, Exchanged, Fetched
-from dkde_node._protocol.rounds import Round
+from dkde_node._protocol.rounds.timing import Round
 from dkde_node._protocol.streams import Streams
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network

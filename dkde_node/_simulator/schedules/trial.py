@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
-from dkde_node._density.kernels import Kernels
+from dkde_node._density.kernels.sets import Kernels
 from dkde_node._protocol.messages import Greeted
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import Streams

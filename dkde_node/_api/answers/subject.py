@@ -1,0 +1,110 @@
+"""What a query is answered from: a stream's summaries, and where they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from threading import Lock
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from dkde_node import _limits as limits
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.queries.kde import Estimator
+from dkde_node._errors import NoDataError
+from dkde_node._model.definition import BandwidthRule, Definition, Label
+
+Scope = Literal["cluster", "live", "local", "baseline"]
+
+_POOLED_KERNELS = 256  # all labels together keep at least this many
+_KEPT_VARIANTS = 16
+
+
+class Choice(NamedTuple):
+    """Which estimator of a stream a query asks for."""
+
+    label: str | None = None  # None takes all rows, labelled or not
+    bandwidth: BandwidthRule | tuple[float, ...] | None = None
+    kernels: int | None = None
+    given: tuple[tuple[str, float], ...] = ()
+
+
+class StreamModel:
+    """One stream in one estimate. It never changes, and keeps what queries derive from it.
+
+    Threads may share it. Two that ask for the same new thing may both compute it.
+    """
+
+    def __init__(
+        self, name: str, definition: Definition, summaries: Mapping[Label, Summary]
+    ) -> None:
+        self.name = name
+        self.definition = definition
+        self.summaries: Mapping[Label, Summary] = MappingProxyType(dict(summaries))
+        self.classes = sorted(label for label in summaries if label is not None)
+        self._plain: dict[Choice, Estimator] = {}  # one per label at most
+        self._variants: dict[Choice, Estimator] = {}  # the oldest first
+        self._lock = Lock()
+
+    def holds(self, label: str | None) -> bool:
+        return bool(self.summaries) if label is None else label in self.summaries
+
+    def cached(self, choice: Choice) -> Estimator | None:
+        return self._plain.get(choice) or self._variants.get(choice)
+
+    def estimator(self, choice: Choice) -> Estimator:
+        if found := self.cached(choice):
+            return found
+        plain = Choice(choice.label)
+        if choice == plain:
+            summary = self._summary(choice.label)
+            made = Estimator(summary, self.definition.columns, self.definition.bandwidth)
+            return self._plain.setdefault(plain, made)
+        if choice.given:
+            made = self.estimator(choice._replace(given=())).given(dict(choice.given))
+        elif choice.kernels:
+            made = self.estimator(choice._replace(kernels=None)).sparse(choice.kernels)
+        else:
+            summary = self.estimator(plain).summary
+            made = Estimator(summary, self.definition.columns, choice.bandwidth or "auto")
+        with self._lock:
+            self._variants[choice] = made
+            if len(self._variants) > _KEPT_VARIANTS + len(self.classes):
+                del self._variants[next(iter(self._variants))]
+        return made
+
+    def _summary(self, label: str | None) -> Summary:
+        if not self.holds(label):
+            what = "no data" if label is None else f"no data with the label {label!r}"
+            raise NoDataError(f"stream {self.name!r} has {what} in this scope; push samples first")
+        if label is not None:
+            return self.summaries[label]
+        parts = [self.summaries[key] for key in (None, *self.classes) if key in self.summaries]
+        if len(parts) == 1:
+            return parts[0]
+        limit = max(_POOLED_KERNELS, *(len(part.kernels) for part in parts))
+        pooled, columns = parts[0], self.definition.columns
+        for part in parts[1:]:  # in batches, since reduction takes quadratic time
+            pooled = Summary.union([pooled, part])
+            if len(pooled.kernels) > limits.MAX_KERNELS:
+                pooled = pooled.reduced(limit, columns=columns)
+        return pooled.reduced(limit, columns=columns)
+
+
+class Provenance(NamedTuple):
+    """The fields that every answer starts with, in their order."""
+
+    scope: Scope
+    round: int | None
+    age_s: float | None
+    converged: bool
+    imbalance: float
+    nodes: int
+
+
+class View(NamedTuple):
+    model: StreamModel
+    provenance: Provenance
+    warnings: Callable[[], list[str]] = list  # few queries ask for them
+
+
+Views = Callable[[Scope], View]

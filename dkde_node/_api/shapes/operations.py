@@ -1,0 +1,153 @@
+"""The REST shapes that operate a node and feed it. Queries have their own."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from dkde_node import _limits as limits
+from dkde_node._api.shapes.rows import Rows
+from dkde_node._model.definition import BandwidthRule, Column, Name
+
+NodeId = Annotated[str, Meta(description="Sixteen hexadecimal digits; kept in the data directory.")]
+
+
+class Problem(msgspec.Struct):
+    """An error, as RFC 9457 has it."""
+
+    title: str
+    status: int
+    detail: Annotated[str, Meta(description="The cause and, if there is one, the remedy.")]
+    type: str = "about:blank"
+
+
+class Status(msgspec.Struct):
+    status: Literal["ok", "ready", "leaving"]
+
+
+class RoundProgress(msgspec.Struct):
+    """The running round gossips for `length_s`; the next one starts after `period_s`."""
+
+    age_s: float
+    length_s: float
+    period_s: float
+
+
+class EstimateInfo(msgspec.Struct):
+    """The last finished round."""
+
+    round: int
+    age_s: float
+    converged: bool
+    imbalance: float
+    nodes: int
+
+
+class NodeInfo(msgspec.Struct):
+    id: NodeId
+    address: Annotated[str, Meta(description="What peers dial.")]
+    cluster: str
+    version: str
+    round: Annotated[int, Meta(description="The running round.")]
+    backend: Literal["native", "numpy"]
+    warnings: list[str]
+    durable: Annotated[bool, Meta(description="Whether the node has a data directory.")]
+    uptime_s: float
+    message_kernels: int
+    stored_kernels: int
+    progress: RoundProgress
+    estimate: EstimateInfo | None
+
+
+class Peer(msgspec.Struct):
+    id: NodeId
+    address: str
+    age: Annotated[float, Meta(description="Seconds since any node heard from this peer.")]
+
+
+class Peers(msgspec.Struct):
+    """This node's view: in a large cluster, a changing sample of the nodes."""
+
+    peers: list[Peer]
+
+
+class Join(msgspec.Struct, forbid_unknown_fields=True):
+    address: Annotated[str, Meta(max_length=limits.MAX_ADDRESS_CHARS, examples=["127.0.0.1:7421"])]
+
+
+class Joined(msgspec.Struct):
+    address: str
+    joined: Annotated[bool, Meta(description="If false, the node goes on trying for a while.")]
+    detail: str
+
+
+class StreamInfo(msgspec.Struct):
+    """A stream's definition, and how much data it holds."""
+
+    name: str
+    columns: tuple[Column, ...]
+    bandwidth: BandwidthRule | float | tuple[float, ...]
+    window_s: float | None
+    min_kernel_weight: float | None
+    held: Annotated[bool, Meta(description="Whether this node defines it, or only hears of it.")]
+    count: Annotated[float, Meta(description="In the estimate, or else on this node.")]
+    local_count: float
+    classes: list[str]
+    has_baseline: bool
+
+
+class StreamList(msgspec.Struct):
+    streams: list[StreamInfo]
+
+
+class Deleted(msgspec.Struct):
+    name: str
+    dropped: Annotated[float, Meta(description="The sample weight that this node held.")]
+
+
+class Frozen(msgspec.Struct):
+    """The baseline that was taken."""
+
+    scope: str
+    round: int | None
+    age_s: float | None
+    converged: bool
+    imbalance: float
+    nodes: int
+    count: float
+
+
+class Samples(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    samples: Rows
+    columns: Annotated[list[Name], Meta(min_length=1, max_length=limits.MAX_COLUMNS)] | None = None
+    weights: list[float | None] | None = None
+    labels: list[str | bool | int | float | None] | None = None
+
+
+class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    """All but `replace` say how to read a CSV or NDJSON body, as the options of `dkde push` do."""
+
+    replace: Annotated[
+        bool, Meta(description="Drop this node's data first, provided that a row is accepted.")
+    ] = False
+    columns: Annotated[str | None, Meta(description="Such as a,b or, by number, 2,3.")] = None
+    label: Annotated[str | None, Meta(description="The column of each row's class.")] = None
+    weight: Annotated[str | None, Meta(description="The column of each row's weight.")] = None
+    missing: Annotated[list[str], Meta(description="Further spellings of a missing value.")] = (
+        msgspec.field(default_factory=list)
+    )
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[".", ","] | None = None
+    header: bool | None = None
+    skip_rows: Annotated[int, Meta(ge=0, le=limits.MAX_ROWS)] = 0
+    keep_totals: bool = False
+    literal_labels: bool = False
+
+
+class Receipt(msgspec.Struct, omit_defaults=True, frozen=True):
+    accepted: int
+    rejected: int
+    reasons: Annotated[dict[str, int], Meta(description="Rejected rows, by their first fault.")]
+    durable: Annotated[bool, Meta(description="Whether the rows are committed to disk.")]
+    notes: Annotated[tuple[str, ...], Meta(description="How a CSV or NDJSON body was read.")] = ()

@@ -1,0 +1,56 @@
+"""Say so whenever an answer is less than it looks: local, stale or not converged."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dkde_node._cli.printing import counted, duration, remark
+
+if TYPE_CHECKING:
+    from dkde_node._api.shapes.operations import Frozen
+    from dkde_node._api.shapes.queries import Answer
+    from dkde_node._client.client import Client
+
+_STALE_ROUNDS = 3  # as in the node's own warning
+
+
+def origin(answer: "Answer | Frozen") -> str:
+    whose = "this node alone" if answer.round is None else counted(answer.nodes, "node")
+    scope = {"live": ", in the running round", "baseline": ", as frozen in the baseline"}
+    return f"{counted(answer.count, 'row')} from {whose}{scope.get(answer.scope, '')}"
+
+
+class Caveats:
+    """Over a run of answers, each caveat is told when it starts, and so is their end."""
+
+    def __init__(self, client: "Client | None") -> None:
+        self._client = client  # None for a snapshot, which is meant to be old
+        self._told: set[str] = set()
+
+    def tell(self, answer: "Answer | Frozen") -> None:
+        caveats = {}
+        if answer.round is None and not answer.converged:  # it stands in for the estimate
+            caveats["local"] = (
+                "this is one node's own data, not the cluster's: the stream was in no finished "
+                "round yet"
+            )
+        elif not answer.converged:
+            caveats["unconverged"] = (
+                f"the estimate has not converged (imbalance {answer.imbalance:.2f}), so some nodes "
+                "weigh too much"
+            )
+        age_s = answer.age_s or 0.0
+        if answer.scope == "cluster" and age_s > self._stale_after_s:
+            caveats["stale"] = (
+                f"the estimate is stale: it is {duration(age_s)} old, and `dkde status` says why"
+            )
+        for kind in caveats.keys() - self._told:
+            remark(f"Note: {caveats[kind]}.")
+        if self._told and not caveats:
+            remark(f"Note: the estimate is current now, with {origin(answer)}.")
+        self._told = set(caveats)
+
+    @cached_property
+    def _stale_after_s(self) -> float:
+        if self._client is None:
+            return float("inf")
+        return _STALE_ROUNDS * self._client.node().progress.period_s

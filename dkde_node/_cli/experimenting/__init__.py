@@ -1,0 +1,1 @@
+"""The commands that need no node: simulations, and the experiments of the papers."""

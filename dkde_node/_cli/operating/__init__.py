@@ -1,0 +1,1 @@
+"""The commands that manage a running node and give it data."""

@@ -1,0 +1,1 @@
+"""The commands that ask a node, or a snapshot, about its data."""

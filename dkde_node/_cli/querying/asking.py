@@ -1,0 +1,89 @@
+"""The options of every query, handed to its command as one `Asker`."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dkde_node import _limits as limits
+from dkde_node._cli import parsing
+from dkde_node._cli.caveats import Caveats
+from dkde_node._cli.connecting import FILE, Command, Target, node_options, with_options
+
+if TYPE_CHECKING:
+    from dkde_node._client.stream import Stream
+    from dkde_node._model.definition import Column
+
+_PARAMETERS = ("scope", "bandwidth", "kernels", "given", "label")
+_OPTIONS = (
+    click.option(
+        "--scope",
+        type=click.Choice(["cluster", "live", "local", "baseline"]),
+        help="The estimate, the running round, this node's own data, or its baseline.",
+    ),
+    click.option("--label", metavar="CLASS", help="Answer for this class alone."),
+    click.option(
+        "--given",
+        metavar="COLUMN=X",
+        multiple=True,
+        callback=parsing.assignments,
+        help="Condition on this value of a column. Repeatable.",
+    ),
+    click.option(
+        "--bandwidth",
+        metavar="RULE",
+        callback=parsing.bandwidth,
+        help="auto, scott, silverman, or a standard deviation for each column.",
+    ),
+    click.option(
+        "--kernels",
+        metavar="N",
+        type=click.IntRange(1, limits.MAX_SPARSE_KERNELS),
+        help="Answer from a sparse model of at most this many kernels.",
+    ),
+    click.option(
+        "--from",
+        "saved",
+        type=FILE,
+        help="Answer from a file that `dkde export --snapshot` wrote, with no node.",
+    ),
+)
+
+
+class Asker:
+    def __init__(self, target: Target, saved: Path | None, parameters: dict[str, Any]) -> None:
+        from dkde_node._client.snapshot import Snapshot
+
+        self.as_json = target.as_json
+        self.parameters = parameters
+        self.source: Snapshot | Stream
+        self.source = Snapshot.load(saved) if saved else target.client.stream(target.stream)
+        self._target = None if saved else target
+        self._caveats = Caveats(None if saved else target.client)
+
+    def ask(self, route: str, **fields: Any) -> Any:
+        answer = self.source.query(route, **fields, **self.parameters)
+        self._caveats.tell(answer)
+        return answer
+
+    def columns(self) -> tuple["Column", ...]:
+        """Those that a point has: all but the given ones."""
+        scope, given = self.parameters.get("scope"), self.parameters.get("given", ())
+        columns = self.source.query("summary", scope=scope).columns
+        return tuple(column for column in columns if column.name not in given)
+
+    def grow_patient(self) -> None:
+        if self._target:
+            self.source = self._target.patient.stream(self._target.stream)
+
+
+def query_options(command: Command) -> Command:
+    """Add these and the node's options to a command, which takes them as its argument `asker`."""
+
+    @functools.wraps(command)
+    def with_asker(target: Target, saved: Path | None, **given: Any) -> None:
+        chosen = {name: value for name in _PARAMETERS if (value := given.pop(name))}
+        command(asker=Asker(target, saved, chosen), **given)
+
+    return with_options(node_options(with_asker), _OPTIONS)

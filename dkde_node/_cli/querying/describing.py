@@ -1,0 +1,132 @@
+"""`dkde summary`, `quantiles`, `cdf` and `drift`: questions about a stream as a whole."""
+
+from typing import Any
+
+import click
+
+from dkde_node._cli import parsing
+from dkde_node._cli.caveats import origin
+from dkde_node._cli.connecting import stream_argument
+from dkde_node._cli.operating.streams import column_text
+from dkde_node._cli.printing import amount, counted, figure, print_json, print_table, remark
+from dkde_node._cli.querying.asking import Asker, query_options
+
+_column = click.option(
+    "-c", "--column", metavar="NAME", help="The column.  [default: each in turn]"
+)
+_smooth = click.option(
+    "--smooth", is_flag=True, help="Put the bandwidth in: describe the density, not the data."
+)
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  dkde summary
+  dkde summary air --given O3=60 --json"""
+)
+@stream_argument
+@query_options
+def summary(asker: Asker) -> None:
+    """Describe a stream: count, mean, extremes, bandwidth, classes."""
+    found = asker.ask("summary")
+    if asker.as_json:
+        print_json(found)
+        return
+    click.echo(f"{found.name}: {origin(found)}, in {counted(found.kernels, 'kernel')}\n")
+    nothing = [None] * len(found.columns)
+    figures = (part or nothing for part in (found.min, found.mean, found.max, found.bandwidth))
+    rows = zip(map(column_text, found.columns), *figures, strict=True)
+    print_table([("column", "min", "mean", "max", f"bandwidth ({found.bandwidth_rule})"), *rows])
+    if found.classes:
+        click.echo()
+        counts = [(label, amount(count)) for label, count in found.class_counts.items()]
+        print_table([("class", "rows"), *counts])
+    for warning in found.warnings:
+        remark(f"Warning: {warning}.")
+
+
+@click.command(
+    context_settings=parsing.SIGNED_ARGUMENTS,
+    epilog="""\b
+Examples:
+  dkde quantiles
+  dkde quantiles 0.5 0.99 --stream latency --label /checkout
+  dkde quantiles -q 0.1,0.9 --column PM2.5 --given O3=60""",
+)
+@click.argument("levels", metavar="[Q]...", nargs=-1)
+@click.option("-q", "--q", metavar="Q,Q", multiple=True, help="The same as the arguments.")
+@_column
+@_smooth
+@query_options
+def quantiles(asker: Asker, levels: tuple[str, ...], q: tuple[str, ...], **fields: Any) -> None:
+    """Print quantiles, at levels from 0 to 1.
+
+    The default levels are 0.5, 0.9, 0.99 and 0.999.
+    """
+    wanted = parsing.all_numbers(levels + q)
+    if wrong := [level for level in wanted if not 0 <= level <= 1]:
+        raise click.UsageError(f"a level runs from 0 to 1, such as 0.99, and {wrong[0]:g} does not")
+    if answers := _by_column(asker, "quantiles", q=wanted, **fields):
+        columns = [answer.values for answer in answers.values()]
+        print_table([("q", *answers), *zip(next(iter(answers.values())).q, *columns, strict=True)])
+
+
+@click.command(
+    context_settings=parsing.SIGNED_ARGUMENTS,
+    epilog="""\b
+Examples:
+  dkde cdf 100 250 --stream latency
+  dkde cdf --at -5,0 --column temp""",
+)
+@click.argument("values", metavar="VALUE...", nargs=-1)
+@click.option("--at", metavar="X,X", multiple=True, help="The same as the arguments.")
+@_column
+@_smooth
+@query_options
+def cdf(asker: Asker, values: tuple[str, ...], at: tuple[str, ...], **fields: Any) -> None:
+    """Print the share of rows at or below each value."""
+    if not (wanted := parsing.all_numbers(values + at)):
+        raise click.UsageError("give one value or more, as in `dkde cdf 100 250`")
+    if answers := _by_column(asker, "cdf", at=wanted, **fields):
+        columns = [answer.cdf for answer in answers.values()]
+        print_table([("at", *answers), *zip(wanted, *columns, strict=True)])
+
+
+def _by_column(asker: Asker, route: str, column: str | None, **fields: Any) -> dict[str, Any]:
+    """The answers to tabulate; none with --json, which prints the route's own, of one column."""
+    if asker.as_json:
+        print_json(asker.ask(route, column=column, **fields))
+        return {}
+    names = [column] if column else [found.name for found in asker.columns()]
+    return {name: asker.ask(route, column=name, **fields) for name in names}
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  dkde drift --node node7:7420
+  dkde drift latency --against baseline --json"""
+)
+@stream_argument
+@click.option(
+    "--against",
+    type=click.Choice(["cluster", "baseline"]),
+    default="cluster",
+    help="Compare this node with the cluster (the default), or the estimate with the baseline.",
+)
+@query_options
+def drift(asker: Asker, against: str) -> None:
+    """Measure how unlike the cluster a node is, or the present the past.
+
+    Both distances run from 0, the same, to 1, nothing in common.
+    """
+    found = asker.ask("drift", against=against)
+    if asker.as_json:
+        print_json(found)
+        return
+    other = f"this node's {amount(found.local_count)}" if against == "cluster" else "the baseline"
+    click.echo(f"Hellinger distance {figure(round(found.distance, 3))}: {origin(found)}", nl=False)
+    click.echo(f", against {other}\n")
+    ranked = sorted(found.by_column.items(), key=lambda pair: -pair[1])
+    print_table([("column", "Kolmogorov-Smirnov"), *((name, round(d, 3)) for name, d in ranked)])

@@ -1,0 +1,192 @@
+"""`dkde serve`."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dkde_node._cli.reading import reading_options
+from dkde_node._cli.running.config_file import read_config
+from dkde_node._daemon.addresses import Address
+from dkde_node._errors import InputError
+
+_option = partial(click.option, show_default=True)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+_Callback = Callable[[click.Context, click.Parameter, Any], Any]
+
+
+def _parsed_by(parse: Callable[[Any], object]) -> _Callback:
+    def callback(_context: click.Context, _option: click.Parameter, given: Any) -> object:
+        try:
+            return None if given is None else parse(given)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _split(texts: tuple[str, ...]) -> tuple[str, ...]:
+    """Repeats may also be written with commas, as is usual in the environment."""
+    return tuple(part.strip() for text in texts for part in text.split(",") if part.strip())
+
+
+_to_listen = _parsed_by(partial(Address.parse, to_listen=True))
+
+
+@click.command(
+    context_settings={"auto_envvar_prefix": "DKDE"},
+    epilog="""\b
+Examples:
+  dkde serve --load site1.csv --columns PM2.5,O3
+  dkde serve --listen 127.0.0.1:7421 --seed 127.0.0.1:7420 --data-dir ./node2
+  dkde serve --listen 0.0.0.0:7420 --seed dkde.internal:7420 --statsd 127.0.0.1:8125 \\
+      --cluster-key-file cluster.key --api-token-file api.token""",
+)
+@_option(
+    "--config",
+    type=_FILE,
+    is_eager=True,
+    callback=read_config,
+    help="A TOML file of these options, and of streams as [streams.NAME].",
+)
+@_option(
+    "--listen",
+    metavar="HOST:PORT",
+    default="127.0.0.1:7420",
+    callback=_to_listen,
+    help="One port for REST, gossip and the dashboard; port 0 takes a free one.",
+)
+@_option(
+    "--advertise",
+    metavar="HOST:PORT",
+    callback=_parsed_by(Address.parse),
+    help="The address that peers dial.  [default: derived]",
+)
+@_option(
+    "--seed",
+    metavar="HOST:PORT",
+    multiple=True,
+    callback=_parsed_by(lambda texts: tuple(map(Address.parse, _split(texts)))),
+    help="A node to join through. Repeatable; a name stands for all its addresses.",
+)
+@_option(
+    "--cluster", metavar="NAME", default="default", help="Nodes of different clusters never mix."
+)
+@_option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keeps identity, peers and data.  [default: memory only]",
+)
+@_option("--load", type=_FILE, help="Local data; it replaces what an earlier --load put there.")
+@_option("--stream", metavar="NAME", default="default", help="The stream that --load fills.")
+@reading_options
+@_option(
+    "-L",
+    "--message-kernels",
+    metavar="N",
+    default=128,
+    help="Most kernels of one mixture in an exchange.",
+)
+@_option(
+    "-M",
+    "--stored-kernels",
+    metavar="N",
+    default=256,
+    help="Most kernels in any mixture that the node keeps.",
+)
+@_option(
+    "--merge-cost",
+    type=click.Choice(["balanced", "closest"]),
+    default="balanced",
+    help="Which pair of kernels is merged first.",
+)
+@_option("--cycle", metavar="SECONDS", default=0.25, help="Time between this node's exchanges.")
+@_option("--round-cycles", metavar="N", default=20, help="Cycles in a round.")
+@_option(
+    "--round-interval",
+    metavar="SECONDS",
+    type=float,
+    help="Start a round only this often, and stay nearly silent between.",
+)
+@_option("--min-nodes", metavar="N", default=1, help="A round with fewer is not published.")
+@_option("--view-size", metavar="N", default=30, help="Peers that the node knows at a time.")
+@_option(
+    "--neighbours-only",
+    is_flag=True,
+    help="Gossip only with the seeds, and with nodes that dial in.",
+)
+@_option(
+    "--statsd",
+    metavar="HOST:PORT",
+    callback=_to_listen,
+    help="Take StatsD timers, histograms and distributions over UDP.",
+)
+@_option("--statsd-label", metavar="TAG", help="The tag whose value labels each sample.")
+@_option(
+    "--statsd-window",
+    metavar="SECONDS",
+    default=300.0,
+    help="The window of a stream that StatsD creates; 0 keeps everything.",
+)
+@_option(
+    "--metrics-quantiles",
+    metavar="Q,Q",
+    default="0.5,0.9,0.99,0.999",
+    callback=_parsed_by(lambda text: tuple(map(float, _split((text,))))),
+    help="What /metrics exports.",
+)
+@_option(
+    "--cluster-key-file",
+    type=_FILE,
+    help="Keys that authenticate peers, one a line; the first one signs.",
+)
+@_option("--api-token-file", type=_FILE, help="Bearer tokens for REST, one a line.")
+@_option("--public-read", is_flag=True, help="Queries and /metrics need no token.")
+@_option(
+    "--allowed-host",
+    metavar="NAME",
+    multiple=True,
+    callback=_parsed_by(_split),
+    help="A host name that requests without a token may use. Repeatable.",
+)
+@_option("--tls-cert", type=_FILE, help="Serve REST and gossip over TLS with this certificate.")
+@_option("--tls-key", type=_FILE, help="Its private key.")
+@_option("--tls-ca", type=_FILE, help="The authority that signs the peers' certificates.")
+@_option("--insecure", is_flag=True, help="Allow a non-loopback listener without both secrets.")
+@_option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], False),
+    default="info",
+    help="The least that is logged.",
+)
+def serve(log_level: str, **options: Any) -> None:
+    """Run a node.
+
+    Every option can also come from DKDE_<OPTION> or from --config. A flag beats the environment,
+    which beats the file.
+    """
+    from dkde_node._daemon.journal import log_to_stderr
+    from dkde_node._daemon.serving import serve as run
+    from dkde_node._daemon.settings import Settings
+    from dkde_node._protocol.settings import ProtocolSettings
+
+    for seconds in ("cycle", "round_interval", "statsd_window"):
+        options[f"{seconds}_s"] = options.pop(seconds)
+    try:
+        settings = Settings(
+            protocol=ProtocolSettings(
+                **{field.name: options.pop(field.name) for field in fields(ProtocolSettings)}
+            ),
+            definitions=options.pop("config"),
+            seeds=options.pop("seed"),
+            allowed_hosts=options.pop("allowed_host"),
+            **options,
+        )
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+    log_to_stderr(log_level)
+    run(settings)

@@ -1,0 +1,1 @@
+"""Sets of Gaussian kernels: made from rows, merged, coarsened and evaluated."""

@@ -1,0 +1,53 @@
+"""Turn a batch of rows into a bounded set of kernels.
+
+Merging row by row takes time in proportion to rows × kernels. Instead the rows are cut into twice
+as many cells as kernels are wanted, which is quick, and only the cells are merged.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.numpy_loops import Indices
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
+
+_BLOCK_ROWS = 1 << 16  # cut at one time, which bounds the working memory
+_RUN_ROWS = 64
+_CELLS_PER_KERNEL = 2  # more take longer to merge, and are no more accurate
+_FEWEST_CELLS = 256
+
+
+def summarise_rows(
+    rows: Floats, weights: Floats | None, limit: int, cost: MergeCost = "balanced"
+) -> Kernels:
+    """At most `limit` kernels with the weight, mean and covariance of the finite (n, d) rows."""
+    # `take` would copy all the rows for each block, were they not contiguous and aligned.
+    rows = np.require(rows, np.float64, ["C", "A"])
+    weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
+    parts: list[Kernels] = []
+    for block in _blocks(len(rows)):
+        masses = None if weights is None else weights.take(block)
+        parts.append(_cells(rows.take(block, axis=0), masses, limit))
+        parts = [reduce_kernels(Kernels.union(parts), limit, cost)]
+    return parts[0]
+
+
+def _blocks(count: int) -> Iterator[Indices]:
+    """Deal short runs of rows out in turn, so that a block of sorted rows still spans them all."""
+    stride = math.ceil(count / _BLOCK_ROWS) * _RUN_ROWS
+    for start in range(0, stride, _RUN_ROWS):
+        block = np.add.outer(np.arange(start, count, stride), np.arange(_RUN_ROWS)).ravel()
+        yield block[: block.searchsorted(count)]
+
+
+def _cells(rows: Floats, weights: Floats | None, limit: int) -> Kernels:
+    count, columns = rows.shape
+    cells = max(_CELLS_PER_KERNEL * limit, _FEWEST_CELLS)
+    if count <= cells:
+        return Kernels.at_rows(rows, weights)
+    out = np.empty(cells), np.empty((cells, columns)), np.empty((cells, columns, columns))
+    made = loops.split_rows(rows, weights, out)
+    return Kernels(out[0][:made], out[1][:made], out[2][:made])

@@ -1,0 +1,1 @@
+"""The questions that a density answers: quantiles, boxes, tails, drift and classes."""

@@ -1,0 +1,260 @@
+"""A summary with a bandwidth rule: everything that queries derive from them, each made once.
+
+There are two sides. `data` is unsmoothed, and gives quantiles. `smoothed` gives the density.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._density.bandwidth.choosing import Bandwidth, choose_bandwidth
+from dkde_node._density.columns.folding import Range
+from dkde_node._density.density import LARGEST_LOG, Density, own_bounds, to_places
+from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.queries.box import box_probability, folded_probability
+from dkde_node._density.queries.conditioning import conditioned, explained
+from dkde_node._density.queries.distances import hellinger
+from dkde_node._density.queries.quantile_table import QuantileTable
+from dkde_node._density.queries.smooth_cdf import SmoothCdf
+from dkde_node._density.queries.tail import Tail
+from dkde_node._density.sparse.of_mixture import SparseModel, sparse_model
+from dkde_node._errors import InputError, LimitError
+from dkde_node._model.definition import BandwidthRule, Column
+
+Rule = BandwidthRule | float | tuple[float, ...]
+
+
+class Estimator:
+    def __init__(self, summary: Summary, columns: Sequence[Column], rule: Rule) -> None:
+        if isinstance(rule, tuple):
+            choose_bandwidth(summary.kernels, 1, rule)  # refuses a wrong number of values
+        self.summary, self.columns, self.rule = summary, tuple(columns), rule
+        self.count = summary.count
+        self.names = [column.name for column in columns]
+        self.tables: dict[int, QuantileTable] = {}
+
+    @cached_property
+    def bandwidth(self) -> Bandwidth:
+        summary = self.summary
+        return choose_bandwidth(summary.kernels, summary.effective_size, self.rule, self.columns)
+
+    @property
+    def data(self) -> Kernels:
+        return self.summary.kernels
+
+    @property
+    def smoothed(self) -> Kernels:
+        return self.data.widened(self.bandwidth.matrix)
+
+    @cached_property
+    def density(self) -> Density:
+        return Density(self.smoothed, self.columns)
+
+    @property
+    def has_density(self) -> bool:
+        """Whether `density` has been made already."""
+        return "density" in self.__dict__
+
+    @cached_property
+    def tail(self) -> Tail:
+        size = self.summary.effective_size
+        return Tail.of_data(self.density, self.data, size, self.bandwidth.matrix)
+
+    @cached_property
+    def mean(self) -> list[float]:
+        """In own units. It is exact on a plain column, and circular on a periodic one."""
+        data = self.data
+        weights, means = data.weights / data.weight, data.moments()[0]
+        for at, column in enumerate(self.columns):
+            centres, variances = data.means[:, at], data.covariances[:, at, at]
+            if column.period:
+                turn = 2 * math.pi / column.period
+                pull = weights @ np.exp(1j * turn * centres - turn**2 * variances / 2)
+                means[at] = round(float(np.angle(pull)) / (2 * math.pi), 14) % 1 * column.period
+                continue
+            if column.scale == "log":
+                means[at] = weights @ np.exp(np.minimum(centres + variances / 2, LARGEST_LOG))
+            means[at] = np.clip(means[at], self.summary.minimum[at], self.summary.maximum[at])
+        return list(map(float, means))
+
+    def export(self) -> tuple[Kernels, Floats]:
+        """Kernels, and the matrix that widens them into the density."""
+        return self.data, self.bandwidth.matrix
+
+    def fit(self, smooth: bool) -> SparseModel | None:
+        """The sparse model that stands in for the density, or for the data, if one does."""
+        return None
+
+    def index(self, name: str | None) -> int:
+        """The place of a column, whose name may be left out if it is the only one."""
+        if name in self.names:
+            return self.names.index(name)
+        if name is None and len(self.names) == 1:
+            return 0
+        cause = "`column` is missing" if name is None else f"unknown column {name[:80]!r}"
+        raise InputError(f"{cause}; choose from {', '.join(map(repr, self.names))}")
+
+    def table(self, index: int) -> QuantileTable:
+        if index not in self.tables:
+            extremes = self.summary.minimum[index], self.summary.maximum[index]
+            self.tables[index] = QuantileTable(
+                self.data.marginal([index]), self.columns[index], extremes, self._rows
+            )
+        return self.tables[index]
+
+    def distribution(self, index: int, smooth: bool) -> QuantileTable | SmoothCdf:
+        if smooth:
+            return SmoothCdf(self.density.kernels.marginal([index]), self.columns[index])
+        return self.table(index)
+
+    def probability(self, lower: Floats, upper: Floats, smooth: bool) -> float:
+        """Of a closed box in own units. A periodic column's arc may pass through 0."""
+        pieces = list(map(_intervals, self.columns, lower, upper))
+        if sum(len(piece) > 1 for piece in pieces) > limits.MAX_WRAPPED_ARCS:
+            raise LimitError(
+                f"the box passes through 0 in more than {limits.MAX_WRAPPED_ARCS} periodic "
+                "columns; ask for it in parts"
+            )
+        boxes = (np.array(box).T for box in product(*pieces))
+        return min(1.0, sum(self._box(box[0], box[1], smooth) for box in boxes))
+
+    def given(self, values: Mapping[str, float]) -> Estimator:
+        return _Conditional(self, values)
+
+    def sparse(self, kernels: int) -> Estimator:
+        return _Sparse(self, kernels)
+
+    @property
+    def _rows(self) -> float:
+        return self.summary.effective_size
+
+    def _box(self, lower: Floats, upper: Floats, smooth: bool) -> float:
+        least, most = self.summary.minimum, self.summary.maximum
+        if smooth:
+            least, most = np.array([own_bounds(column) for column in self.columns]).T
+        if (lower > most).any() or (upper < least).any():
+            return 0.0
+        lower, upper = (
+            np.where(lower > least, lower, -np.inf),
+            np.where(upper < most, upper, np.inf),
+        )
+        cut = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist()
+        if not cut:
+            return 1.0
+        if len(cut) == 1 and not smooth:
+            return self.table(cut[0]).between(lower[cut[0]], upper[cut[0]])
+        places = [to_places(self.columns[at], np.array([lower[at], upper[at]])) for at in cut]
+        low, high = np.array(places).T
+        if smooth:
+            return folded_probability(self.density.marginal(cut), low, high)
+        return box_probability(self.data.marginal(cut).scaled(1 / self.data.weight), low, high)
+
+
+class _Sparse(Estimator):
+    """A few kernels. The data side is merged down, since only merging leaves it unsmoothed."""
+
+    def __init__(self, whole: Estimator, kernels: int) -> None:
+        super().__init__(whole.summary, whole.columns, whole.rule)
+        self._whole, self._kernels = whole, kernels
+        self._data = reduce_kernels(whole.data, kernels)
+        self.bandwidth = whole.bandwidth
+        self._fits: dict[bool, SparseModel] = {}
+
+    @property
+    def data(self) -> Kernels:
+        return self._data
+
+    @property
+    def smoothed(self) -> Kernels:
+        return self.fit(smooth=True).kernels
+
+    @cached_property
+    def tail(self) -> Tail:
+        if len(self._whole.data) <= self._kernels:
+            return self._whole.tail
+        return Tail.of_data(self.density, self._whole.data, self._rows, None)
+
+    def export(self) -> tuple[Kernels, Floats]:
+        return self.smoothed, np.zeros_like(self.bandwidth.matrix)
+
+    def fit(self, smooth: bool) -> SparseModel:
+        if smooth not in self._fits:
+            whole, matrix = self._whole, self.bandwidth.matrix
+            if smooth or len(whole.data) <= self._kernels:
+                self._fits[smooth] = sparse_model(whole.data, matrix, self._kernels)
+            else:
+                merged = Density(self.data.widened(matrix), self.columns)
+                distance = hellinger(merged, whole.density)
+                self._fits[smooth] = SparseModel(merged.kernels, distance, "merged")
+        return self._fits[smooth]
+
+
+class _Conditional(Estimator):
+    """The columns that are not given. Even the data side needs smoothing in those that are."""
+
+    def __init__(self, whole: Estimator, values: Mapping[str, float]) -> None:
+        self._whole = whole
+        self._places: dict[int, float] = {}
+        for name, value in values.items():
+            at = whole.index(name)
+            low, high = own_bounds(whole.columns[at])
+            if not low <= value <= high:
+                raise InputError(f"given.{name}={value:g} is outside the bounds of that column")
+            self._places[at] = float(to_places(whole.columns[at], np.array(value)))
+        rest = [at for at in range(len(whole.columns)) if at not in self._places]
+        if not rest:
+            raise InputError("every column is given; leave at least one to ask about")
+        matrix, summary = whole.bandwidth.matrix, whole.summary
+        data = self._sliced(whole.data.widened(explained(matrix, list(self._places))))
+        # Rounding leaves a trace of the bandwidth on exact rows.
+        spread = data.covariances.diagonal(axis1=1, axis2=2) > 1e-12 * np.diag(matrix)[rest]
+        data = replace(data, covariances=data.covariances * spread[:, :, None] * spread[:, None, :])
+        extremes = summary.minimum[rest], summary.maximum[rest]
+        sliced = Summary(data.scaled(summary.count), *extremes, summary.squared_weight)
+        super().__init__(sliced, [whole.columns[at] for at in rest], "auto")
+        self.count = whole.count
+        floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
+        self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
+
+    @property
+    def smoothed(self) -> Kernels:
+        return self._sliced(self._whole.smoothed)
+
+    @cached_property
+    def tail(self) -> Tail:
+        return Tail.of_density(self.density)
+
+    def export(self) -> tuple[Kernels, Floats]:
+        return self.smoothed, np.zeros_like(self.bandwidth.matrix)
+
+    def fit(self, smooth: bool) -> SparseModel | None:
+        return self._whole.fit(smooth)
+
+    @property
+    def _rows(self) -> float:
+        return 1.0  # the weights now tell nearness, so a heavy kernel is no repeated value
+
+    def _sliced(self, kernels: Kernels) -> Kernels:
+        return conditioned(kernels, list(map(Range.of, self._whole.columns)), self._places)
+
+
+def _intervals(column: Column, lower: float, upper: float) -> list[tuple[float, float]]:
+    period = column.period
+    if period is None:
+        if lower > upper:
+            raise InputError(f"`lower` is above `upper` in column {column.name!r}; swap them")
+        return [(lower, upper)]
+    lower, upper = (0 if math.isinf(lower) else lower), (period if math.isinf(upper) else upper)
+    if upper - lower >= period:
+        return [(-math.inf, math.inf)]
+    lower, upper = lower % period, upper % period
+    return [(lower, upper)] if lower <= upper else [(lower, math.inf), (-math.inf, upper)]

@@ -1,0 +1,1 @@
+"""The paper's exchange: two nodes swap half of what they hold."""

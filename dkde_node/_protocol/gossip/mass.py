@@ -1,0 +1,31 @@
+"""What an exchange moves: the streams' kernels, and the census that says how to scale them."""
+
+from __future__ import annotations
+
+import msgspec
+
+from dkde_node._protocol.gossip.census import Census
+from dkde_node._protocol.streams import Streams
+
+
+class Mass(msgspec.Struct, frozen=True, array_like=True):
+    census: Census
+    streams: Streams
+
+    @classmethod
+    def of_contributor(cls, streams: Streams, token: int) -> Mass:
+        return cls(Census(share=1.0, absent=0.0, tokens=((token, 1.0),)), streams)
+
+    @classmethod
+    def of_relay(cls) -> Mass:
+        return cls(Census(share=0.0, absent=1.0, tokens=()), Streams())
+
+    @classmethod
+    def nothing(cls) -> Mass:
+        return cls(Census(share=0.0, absent=0.0, tokens=()), Streams())
+
+    def halved(self) -> Mass:
+        return Mass(self.census.halved(), self.streams.scaled(0.5))
+
+    def joined(self, other: Mass) -> Mass:
+        return Mass(self.census.joined(other.census), self.streams.joined(other.streams))

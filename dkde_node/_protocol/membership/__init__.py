@@ -1,0 +1,1 @@
+"""Whom a node knows, and whom it greets."""

@@ -1,0 +1,1 @@
+"""When rounds start and end, and which result a node serves."""

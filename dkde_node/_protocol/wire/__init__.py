@@ -1,0 +1,1 @@
+"""Messages as bytes, with a frozen module for each version."""

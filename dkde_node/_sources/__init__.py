@@ -1,0 +1,1 @@
+"""Bytes in, batches of rows out. Nothing here opens a socket."""

@@ -1,0 +1,206 @@
+"""What one cell means: a number, a label, or nothing.
+
+A file has one decimal mark. It is learnt from cells that can be read in only one way, and a cell
+that can be read in two, or that contradicts it, stops the reading rather than be guessed at.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+import numpy as np
+
+from dkde_node._density.kernels.sets import Floats
+from dkde_node._errors import InputError
+from dkde_node._sources.tables.notes import Notes, shown
+from dkde_node._sources.tables.options import ReadOptions
+
+Cell = Any  # text, or any value of JSON
+Kind = Literal["number", "missing", "text"]
+
+_MISSING_LABEL = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+_MISSING = re.compile(
+    r"[-–—.*?]*|n\.?[ad]\.?|n/d|[-+]nan|none|nil|missing|undefined"
+    r"|#(div/0!|value!|ref!|num!|null!|name\?|nv)"
+)
+_OTHER = {".": ",", ",": "."}
+_IP_ADDRESS = r"\d+(?:\.\d+){3}$"
+_NUMBER = {
+    mark: re.compile(
+        rf"(?!{_IP_ADDRESS})[-+]?(?=[{mark}]?\d)"
+        rf"(?:[1-9]\d{{0,2}}([{other} '\u2019])\d{{3}}(?:\1\d{{3}})*+|\d*+)"
+        rf"(?:[{mark}]\d*+)?(?:e[-+]?\d++)?|[-+]?inf(?:inity)?"
+    )
+    for mark, other in _OTHER.items()
+}
+_TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '\u2019") for mark, other in _OTHER.items()}
+_ACCOUNTING_MINUS = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+_WHOLE_LABEL = re.compile(r"(-?[0-9]+)[.,]0{1,2}")  # how pandas writes 1 in a column with gaps
+
+
+def _tidied(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    text = cell.strip().lower()
+    negative = _ACCOUNTING_MINUS.fullmatch(text)
+    return f"-{negative[1] or negative[2]}" if negative else text
+
+
+def _readings(text: str) -> dict[str, float]:
+    """The value of tidied text under each decimal mark that makes it a number."""
+    return {
+        mark: float(text.translate(_TO_PLAIN[mark]))
+        for mark, form in _NUMBER.items()
+        if form.fullmatch(text)
+    }
+
+
+class CellReader:
+    def __init__(self, options: ReadOptions, notes: Notes) -> None:
+        self._notes = notes
+        self._literal_labels = options.literal_labels
+        self._given = options.decimal or _OTHER.get(options.thousands or "")
+        self._decimal = self._given
+        self._grouped = self._given is not None  # whether the other mark is known to group digits
+        self._doubted = ","
+        self._comma_may_split = False
+        self._spellings = {_tidied(spelling) for spelling in options.missing}
+        self._sentinels = [
+            readings.get(self._given or ".", next(iter(readings.values())))
+            for readings in map(_readings, self._spellings)
+            if readings
+        ]
+
+    def kind(self, cell: Cell) -> Kind:
+        """What the cell could be, before the decimal mark is known."""
+        if not isinstance(cell, str):
+            return "missing" if cell is None else "number" if type(cell) in (int, float) else "text"
+        text = _tidied(cell)
+        if any(_NUMBER[mark].fullmatch(text) for mark in self._given or ".,"):
+            return "number"
+        return "missing" if self._is_missing(text) else "text"
+
+    def doubt_points(self) -> None:
+        """Take 1.234 to be as ambiguous as 1,234, as it is where semicolons part the cells."""
+        self._doubted = ".,"
+
+    def doubt_commas(self) -> None:
+        """Take 1,5 to be ambiguous too, as it is on a line of its own with no header above."""
+        self._comma_may_split = True
+
+    def learn(self, cells: Iterable[Cell]) -> None:
+        """Settle the marks, if they are still open and these cells agree on them."""
+        marks: set[str] = set()
+        grouped: set[str] = set()
+        for cell in cells:
+            if isinstance(cell, str) and ("," in cell or "." in cell):
+                readings = _readings(_tidied(cell))
+                if len(readings) == 1:
+                    marks.update(readings)
+                    grouped.update(mark for mark in readings if _OTHER[mark] in cell)
+        if self._decimal is None and len(marks) == 1 and not self._comma_may_split:
+            self._decimal = marks.pop()
+        self._grouped |= self._decimal in grouped
+
+    def numbers(self, cells: list[Cell], lines: Sequence[int], column: str) -> Floats:
+        """One column's values, with NaN for what is missing or unreadable."""
+        plain = self._plain(cells)
+        try:
+            values = np.fromiter(map(float, plain), np.float64, len(cells))
+        except (ValueError, OverflowError):
+            values = np.empty(len(cells))
+            for row, text in enumerate(plain):
+                try:
+                    values[row] = float(text)
+                except (ValueError, OverflowError):
+                    values[row] = self._number(cells[row], lines[row], column)
+        if self._sentinels:
+            values[np.isin(values, self._sentinels)] = np.nan
+        return values
+
+    def labels(self, cells: list[Cell], lines: Sequence[int]) -> list[str | None]:
+        texts = [cell if isinstance(cell, str) else _json_label(cell) for cell in cells]
+        known = {text: self._label(text.strip()) for text in set(texts)}
+        lost = {text for text, label in known.items() if label is None and text.strip()}
+        if lost:
+            kind = "labels read as missing (--literal-labels keeps the likes of NA)"
+            for text, line in zip(texts, lines, strict=True):
+                if text in lost:
+                    self._notes.count(kind, line, text)
+        return [known[text] for text in texts]
+
+    def _plain(self, cells: list[Cell]) -> list[Cell]:
+        """The cells such that `float` either reads each correctly or refuses it."""
+        unsafe = {".": "_", ",": "_.", None: "_."}[self._decimal]
+        try:
+            text = "".join(cells)
+        except TypeError:
+            return [cell if type(cell) in (int, float) else "" for cell in cells]
+        if any(character in text for character in unsafe):
+            cells = ["" if "_" in cell or unsafe[-1] in cell else cell for cell in cells]
+        return [cell.replace(",", ".") for cell in cells] if self._decimal == "," else cells
+
+    def _number(self, cell: Cell, line: int, column: str) -> float:
+        if cell is None or cell == "":
+            return math.nan
+        if isinstance(cell, str):
+            text = _tidied(cell)
+            if readings := _readings(text):
+                with suppress(KeyError):  # a number only under the mark that the user ruled out
+                    return readings[self._mark(text, readings, line)]
+            if self._is_missing(text):
+                return math.nan
+        self._notes.count(f"unreadable cells in column {column}, read as missing", line, cell)
+        return math.nan
+
+    def _mark(self, text: str, readings: dict[str, float], line: int) -> str:
+        """The decimal mark by which to read a number."""
+        if self._given or not ("." in text or "," in text):
+            return self._given or "."
+        place = f"line {line}: {shown(text)}"
+        if self._comma_may_split and "," in text:
+            raise InputError(
+                f"{place} may be one number or two; "
+                "say which with --decimal ',' or --thousands ',', or with --delimiter ','"
+            )
+        if len(readings) == 1:
+            (mark,) = readings
+            if self._decimal not in (None, mark):
+                raise InputError(
+                    f"{place} contradicts the decimal mark {self._decimal!r} of other numbers; "
+                    "mend the file, or choose with --decimal, which rejects the rows that differ"
+                )
+            self._grouped |= _OTHER[mark] in text
+        else:
+            mark = "." if "." in text else ","
+            if self._decimal == _OTHER[mark] and self._grouped:
+                return _OTHER[mark]
+            if self._decimal == _OTHER[mark] or (self._decimal is None and mark in self._doubted):
+                raise InputError(
+                    f"{place} may be {readings[mark]:g} or {readings[_OTHER[mark]]:g}; "
+                    f"say which with --decimal {mark!r} or --thousands {mark!r}"
+                )
+        self._decimal = mark
+        return mark
+
+    def _is_missing(self, text: str) -> bool:
+        return text in _MISSING_LABEL or text in self._spellings or bool(_MISSING.fullmatch(text))
+
+    def _label(self, text: str) -> str | None:
+        tidy = _tidied(text)
+        if not text or tidy in self._spellings:
+            return None
+        if self._sentinels and _readings(tidy).get(self._decimal or ".") in self._sentinels:
+            return None
+        if self._literal_labels:
+            return text
+        if whole := _WHOLE_LABEL.fullmatch(text):
+            return whole[1]
+        return None if tidy in _MISSING_LABEL else text
+
+
+def _json_label(value: Cell) -> str:
+    return str(value).lower() if isinstance(value, int | float) else ""

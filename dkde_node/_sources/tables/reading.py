@@ -1,0 +1,175 @@
+"""A table as batches of numbers, streamed from any source.
+
+The first lines, the head, settle how all are read. A row is never dropped: one that cannot be read
+keeps its place as NaN, so that whoever receives it rejects and counts it.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._density.kernels.sets import Floats
+from dkde_node._errors import InputError
+from dkde_node._sources.tables.cells import CellReader
+from dkde_node._sources.tables.delimited import DelimitedLayout
+from dkde_node._sources.tables.layout import Layout, TooEarlyError
+from dkde_node._sources.tables.lines import LineSource, Run
+from dkde_node._sources.tables.ndjson import JsonLayout, looks_like_json
+from dkde_node._sources.tables.notes import Notes, shown
+from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.selection import select, title
+
+# How long live input may wait for company, so that a quick pipe is read as a file is.
+_HEAD_WAIT_S = 0.3
+_BATCH_WAIT_S = 0.05
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: Floats  # (rows, columns); NaN where a cell is missing or unreadable
+    labels: list[str | None] | None
+    weights: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(
+            self.values[rows],
+            None if self.labels is None else self.labels[rows],
+            None if self.weights is None else self.weights[rows],
+        )
+
+
+class Table:
+    """An open table, made by `open_table`. Its rows can be read once."""
+
+    def __init__(self, source: LineSource, seen: Run, options: ReadOptions, name: str) -> None:
+        self._source = source
+        self._name = name
+        self._notes = Notes()
+        self._cells = CellReader(options, self._notes)
+        size = _head_size(seen.lines) or len(seen.lines)
+        head = Run(seen.first, seen.lines[:size])
+        self._rest = Run(seen.first + size, seen.lines[size:])
+        self._layout: Layout
+        if options.format == "ndjson" or (options.format is None and looks_like_json(head)):
+            self._layout = JsonLayout(head, options, self._notes)
+        else:
+            self._layout = DelimitedLayout(head, options, self._cells, self._notes)
+        self._chosen = select(self._layout, options, self._cells, self._notes)
+        self.columns: tuple[str, ...] | None = self._chosen.names
+        self.width: int = len(self._chosen.values)
+
+        samples = self._layout.samples
+        self._cells.learn(chain.from_iterable(samples[place] for place in self._chosen.values))
+        self._cells.learn(chain.from_iterable(samples))
+        self._head = self._parse(head, last=source.ended and not self._rest.lines)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should be told of the rows read so far. Ask again after the last batch."""
+        return [f"{self._name}: {note}" for note in self._notes.texts()]
+
+    def batches(self, rows: int = 50_000) -> Iterator[Batch]:
+        """Batches of this many rows; fewer at the end, and whenever a live source pauses."""
+        source = self._source
+        with _naming(self._name):
+            parts = [self._head, self._parse(self._rest, last=source.ended)]
+            while parts:
+                held = sum(map(len, parts))
+                deadline = time.monotonic() + _BATCH_WAIT_S
+                while held < rows and not source.ended and (not held or source.ready(deadline)):
+                    if part := self._parse(source.read(), last=source.ended):
+                        parts.append(part)
+                        held += len(part)
+                whole = _joined(parts)
+                due = held if source.ended or held < rows else held - held % rows
+                for start in range(0, due, rows):
+                    yield whole[start : start + rows]
+                parts = [] if source.ended else [whole[due:]]
+
+    def _parse(self, run: Run, *, last: bool) -> Batch:
+        chosen = self._chosen
+        numeric = chosen.values if chosen.weight is None else [*chosen.values, chosen.weight]
+        picks = numeric if chosen.label is None else [*numeric, chosen.label]
+        columns, lines = self._layout.cut(run, picks, last=last)
+        numbers = [
+            self._cells.numbers(cells, lines, shown(title(self._layout, place)))
+            for place, cells in zip(numeric, columns, strict=False)
+        ]
+        return Batch(
+            np.column_stack(numbers[: self.width]),
+            None if chosen.label is None else self._cells.labels(columns[-1], lines),
+            None if chosen.weight is None else numbers[-1],
+        )
+
+
+def open_table(source: BinaryIO, options: ReadOptions, *, name: str, live: bool = False) -> Table:
+    """Read the head of a table. The source stays the caller's to close, and need not seek.
+
+    With `live`, neither this nor `Table.batches` waits for more than the rows that have come.
+    """
+    lines = LineSource(source, options, live=live)
+    seen: list[str] = []
+    with _naming(name):
+        while True:
+            # Each pass waits for one read, and then takes what follows at once.
+            seen += lines.read().lines
+            deadline = time.monotonic() + _HEAD_WAIT_S
+            while not (lines.ended or _head_size(seen)) and lines.ready(deadline):
+                seen += lines.read().lines
+            try:
+                return Table(lines, Run(options.skip_rows + 1, seen), options, name)
+            except TooEarlyError as error:
+                if size := _head_size(seen):
+                    raise InputError(
+                        f"{error} (only the first {size:,} lines were looked at; "
+                        "--skip-rows starts further down)"
+                    ) from None
+                if lines.ended:
+                    raise
+
+
+def read_table(path: Path, options: ReadOptions) -> tuple[Table, Batch]:
+    """The whole of a file."""
+    try:
+        with path.open("rb") as source:
+            table = open_table(source, options, name=str(path))
+            return table, _joined(list(table.batches()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _head_size(lines: list[str]) -> int | None:
+    """How many of the lines make a full head, however they were cut into reads; None if too few."""
+    for count, size in enumerate(accumulate(map(len, lines)), 1):
+        if count == limits.HEAD_LINES or (size > limits.HEAD_CHARS and count > 2):
+            return count
+    return None
+
+
+def _joined(parts: Sequence[Batch]) -> Batch:
+    labels = [part.labels for part in parts if part.labels is not None]
+    weights = [part.weights for part in parts if part.weights is not None]
+    return Batch(
+        np.concatenate([part.values for part in parts]),
+        list(chain.from_iterable(labels)) if labels else None,
+        np.concatenate(weights) if weights else None,
+    )
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        kind = InputError if isinstance(error, TooEarlyError) else type(error)
+        raise kind(f"{name}: {error}") from None
