@@ -18,7 +18,7 @@ from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.fitting import Method
 from dkde_node._density.sparse.model import Model
 from dkde_node._density.sparse.sample import Sample
-from dkde_node._density.sparse.settings import Settings
+from dkde_node._density.sparse.settings import SparseSettings
 from dkde_node._errors import InputError, LimitError
 
 try:
@@ -54,14 +54,16 @@ class _SparseEstimator(BaseEstimator):  # type: ignore[misc]
         self.target_width = target_width
         self.method = method
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SparseSettings:
         columns = self.n_features_in_
         if columns > limits.MAX_SPARSE_COLUMNS:
             raise LimitError(
                 f"X has {columns} features, and the limit is {limits.MAX_SPARSE_COLUMNS}; "
                 "reduce them first, for example with PCA"
             )
-        return Settings.checked(columns, self.kernels, self.width, self.target_width, self.method)
+        return SparseSettings.checked(
+            columns, self.kernels, self.width, self.target_width, self.method
+        )
 
     def _points(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

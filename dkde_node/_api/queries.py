@@ -12,33 +12,33 @@ from msgspec import Struct
 from dkde_node._api.answers import density as answers
 from dkde_node._api.answers.classify import classify
 from dkde_node._api.answers.drift import drift
-from dkde_node._api.answers.subject import Views
+from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.query_string import QueryString
 from dkde_node._api.shapes.rows import decode_json
 from dkde_node._api.snapshots.exporting import SnapshotAnswer, SnapshotParameters, snapshot
 
 
-def _never(views: Views, parameters: Struct, body: Struct | None) -> bool:
+def _never(subjects: Subjects, parameters: Struct, body: Struct | None) -> bool:
     return False
 
 
 class Query:
     """One query: its route, its shapes, and how to answer it.
 
-    `run(views, parameters, body)` gives the answer. `is_quick`, with the same arguments, says
+    `run(subjects, parameters, body)` gives the answer. `is_quick`, with the same arguments, says
     whether that will take well under a millisecond.
     """
 
     def __init__(
         self,
-        run: Callable[[Views, Any, Any], Struct],
+        run: Callable[[Subjects, Any, Any], Struct],
         path: str,
         summary: str,
         parameters: type[Struct],
         answer: type[Struct],
         body: type[Struct] | None = None,
-        is_quick: Callable[[Views, Any, Any], bool] = _never,
+        is_quick: Callable[[Subjects, Any, Any], bool] = _never,
     ) -> None:
         self.name, self.path, self.summary = run.__name__, path, summary
         self.method: Literal["GET", "POST"] = "GET" if body is None else "POST"

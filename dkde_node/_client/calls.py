@@ -16,7 +16,7 @@ _ROUTES = {route.name: route for route in ROUTES}
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class RouteCall:
     route: Route
     stream: str
     parameters: list[tuple[str, str]]
@@ -25,7 +25,7 @@ class Call:
 
 
 # Work that needs answers: it yields each call, and is sent its answer or thrown its error.
-Steps = Generator[Call, Any, T]
+Steps = Generator[RouteCall, Any, T]
 
 
 def ask(
@@ -39,7 +39,7 @@ def ask(
     """One call. The shape only tells the type checker what the route answers."""
     encoded = None if body is None else _json(body)
     pairs = list(_pairs(parameters or {}))
-    answer: T = yield Call(_ROUTES[route], stream, pairs, encoded, idempotency_key)
+    answer: T = yield RouteCall(_ROUTES[route], stream, pairs, encoded, idempotency_key)
     return answer
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 
 import aiohttp
 
-from dkde_node._client.calls import Call
+from dkde_node._client.calls import RouteCall
 from dkde_node._client.operation import Awaiting, Blocking
 from dkde_node._client.transport import Transport
 
@@ -21,7 +21,7 @@ class _Worker:
         self._thread = threading.Thread(target=self._work, name="dkde-client", daemon=True)
         self._thread.start()
 
-    def submit(self, transport: Transport, call: Call) -> Future[object]:
+    def submit(self, transport: Transport, call: RouteCall) -> Future[object]:
         return asyncio.run_coroutine_threadsafe(self._send(transport, call), self._loop)
 
     def stop(self) -> None:
@@ -31,7 +31,7 @@ class _Worker:
         if threading.current_thread() is not self._thread:  # the collector may run anywhere
             self._thread.join()
 
-    async def _send(self, transport: Transport, call: Call) -> object:
+    async def _send(self, transport: Transport, call: RouteCall) -> object:
         self._session = self._session or aiohttp.ClientSession()
         return await transport.send(self._session, call)
 
@@ -58,7 +58,7 @@ class Connection:
         self._lock = threading.Lock()
         self._open: tuple[_Worker, weakref.finalize[[], Connection]] | None = None
 
-    def submit(self, call: Call) -> Future[object]:
+    def submit(self, call: RouteCall) -> Future[object]:
         with self._lock:
             if self._open is None or self._open[0].process != os.getpid():
                 worker = _Worker()
@@ -75,7 +75,7 @@ class Connection:
 class BlockingRemote(Blocking):
     _connection: Connection
 
-    def _answer(self, call: Call) -> object:
+    def _answer(self, call: RouteCall) -> object:
         future = self._connection.submit(call)
         try:
             return future.result()
@@ -86,5 +86,5 @@ class BlockingRemote(Blocking):
 class AwaitingRemote(Awaiting):
     _connection: Connection
 
-    async def _answer(self, call: Call) -> object:
+    async def _answer(self, call: RouteCall) -> object:
         return await asyncio.wrap_future(self._connection.submit(call))

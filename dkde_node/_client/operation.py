@@ -6,7 +6,7 @@ from functools import wraps
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
-from dkde_node._client.calls import Call, Steps
+from dkde_node._client.calls import RouteCall, Steps
 from dkde_node._errors import DkdeError
 
 P = ParamSpec("P")
@@ -15,12 +15,12 @@ T = TypeVar("T")
 
 class Blocking(ABC):
     @abstractmethod
-    def _answer(self, call: Call) -> object: ...
+    def _answer(self, call: RouteCall) -> object: ...
 
 
 class Awaiting(ABC):
     @abstractmethod
-    async def _answer(self, call: Call) -> object: ...
+    async def _answer(self, call: RouteCall) -> object: ...
 
 
 class operation(Generic[P, T]):

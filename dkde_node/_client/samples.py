@@ -19,7 +19,7 @@ NOTHING = Receipt(0, 0, {}, durable=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Samples:
+class OutgoingRows:
     values: Floats
     columns: Sequence[str] | None
     weights: Floats | None
@@ -33,7 +33,7 @@ class Samples:
         weights: Any,
         labels: Any,
         known: StreamInfo | None,
-    ) -> "Samples":
+    ) -> "OutgoingRows":
         """`weights` and `labels` may name columns of the data."""
         named = frames.named_columns(data)
         taken = [name for name in (weights, labels) if isinstance(name, str)]

@@ -8,11 +8,11 @@ from typing import Self, Unpack
 import msgspec
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Views
+from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes.queries import DriftAnswer
-from dkde_node._api.snapshots.exporting import FORMAT, SnapshotAnswer, view_of
-from dkde_node._client.calls import Call, Steps, ask
+from dkde_node._api.snapshots.exporting import FORMAT, SnapshotAnswer, subject_of
+from dkde_node._client.calls import RouteCall, Steps, ask
 from dkde_node._client.operation import Blocking
 from dkde_node._client.queries import Options, Queries
 from dkde_node._errors import InputError, LimitError, NoDataError
@@ -27,7 +27,7 @@ class Snapshot(Queries, Blocking):
 
     def __init__(self, saved: SnapshotAnswer) -> None:
         self._saved = saved
-        self._view = view_of(saved)
+        self._subject = subject_of(saved)
         self.name = saved.name
 
     def __repr__(self) -> str:
@@ -81,7 +81,7 @@ class Snapshot(Queries, Blocking):
         if not isinstance(against, Snapshot):
             raise InputError("a snapshot has no cluster or baseline; give another snapshot")
         call = next(ask("drift", DriftAnswer, self.name, {"against": "baseline", **options}))
-        answer = self._run(call, lambda scope: (against if scope == "baseline" else self)._view)
+        answer = self._run(call, lambda scope: (against if scope == "baseline" else self)._subject)
         assert isinstance(answer, DriftAnswer)
         return answer
 
@@ -89,15 +89,15 @@ class Snapshot(Queries, Blocking):
         yield from ()
         return self._saved.definition.names
 
-    def _answer(self, call: Call) -> object:
+    def _answer(self, call: RouteCall) -> object:
         if call.route.name == "drift":
             raise NoDataError("a snapshot holds one side only; use `drift(another_snapshot)`")
-        return self._run(call, lambda _scope: self._view)
+        return self._run(call, lambda _scope: self._subject)
 
-    def _run(self, call: Call, views: Views) -> object:
+    def _run(self, call: RouteCall, subjects: Subjects) -> object:
         held = self._saved.scope
         if (scope := dict(call.parameters).get("scope", held)) != held:
             raise NoDataError(f"this snapshot holds the scope {held!r}; take another for {scope!r}")
         query = QUERIES[call.route.name]
         parameters = query.parse_parameters(pair for pair in call.parameters if pair[0] != "scope")
-        return query.run(views, parameters, query.parse_body(call.body or b""))
+        return query.run(subjects, parameters, query.parse_body(call.body or b""))

@@ -14,7 +14,7 @@ from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
 from dkde_node._client.operation import operation
 from dkde_node._client.queries import Options, Queries
-from dkde_node._client.samples import Samples
+from dkde_node._client.samples import OutgoingRows
 from dkde_node._client.snapshot import Snapshot
 from dkde_node._model.definition import BandwidthRule, Column, check_stream_name
 
@@ -68,7 +68,7 @@ class _Stream(Queries):
         known = None
         if columns is None and frames.named_columns(samples) is not None:
             known = yield from self._listing()
-        rows = Samples.of(samples, columns, weights, labels, known)
+        rows = OutgoingRows.of(samples, columns, weights, labels, known)
         return (yield from rows.send(self.name, replace, idempotency_key))
 
     @operation

@@ -14,7 +14,7 @@ import msgspec
 
 from dkde_node import _errors as errors
 from dkde_node._api.shapes.operations import Problem
-from dkde_node._client.calls import Call
+from dkde_node._client.calls import RouteCall
 
 DEFAULT_PORT = 7420
 
@@ -58,7 +58,7 @@ class Transport:
         self._timeout = aiohttp.ClientTimeout(timeout_s, sock_connect=_CONNECT_S)
         self._retry_s = retry_s
 
-    async def send(self, session: aiohttp.ClientSession, call: Call) -> object:
+    async def send(self, session: aiohttp.ClientSession, call: RouteCall) -> object:
         retry_s = 0 if call.route.access == "open" else self._retry_s
         started, deadline, pause_s = time.monotonic(), None, _FIRST_PAUSE_S
         while True:
@@ -74,7 +74,7 @@ class Transport:
             await asyncio.sleep(min(pause_s * random.uniform(0.5, 1), left_s))
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
-    async def _attempt(self, session: aiohttp.ClientSession, call: Call) -> object:
+    async def _attempt(self, session: aiohttp.ClientSession, call: RouteCall) -> object:
         headers = self._headers | {"Content-Type": "application/json"}
         if call.idempotency_key is not None:
             headers["Idempotency-Key"] = call.idempotency_key
@@ -119,7 +119,7 @@ class Transport:
             "stopped, or may need https://"
         )
 
-    def _decoded(self, call: Call, status: int, body: bytes) -> object:
+    def _decoded(self, call: RouteCall, status: int, body: bytes) -> object:
         shape = call.route.answer
         try:
             if status != HTTPStatus.OK:
@@ -179,13 +179,13 @@ async def _unrepeated(
         raise aiohttp.ClientConnectionError from None
 
 
-def _may_repeat(call: Call, error: Exception) -> bool:
+def _may_repeat(call: RouteCall, error: Exception) -> bool:
     if call.route.name in _ONCE_ONLY:
         return isinstance(error, _NotSentError | errors.BusyError)
     return not isinstance(error, _UntrustedError)
 
 
-def _error_type(call: Call, status: int) -> type[errors.DkdeError]:
+def _error_type(call: RouteCall, status: int) -> type[errors.DkdeError]:
     if status == HTTPStatus.CONFLICT and call.route.name not in ("define", "samples"):
         return errors.NoDataError
     return _ERRORS.get(status, errors.DkdeError)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dkde_node._api.answers.subject import Provenance, Scope, StreamModel, View, Views
+from dkde_node._api.answers.subject import Provenance, QueriedStream, Scope, Subject, Subjects
 from dkde_node._api.shapes.operations import StreamInfo
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.holdings import Holdings
@@ -13,8 +13,8 @@ from dkde_node._errors import NoDataError, UnknownStreamError
 from dkde_node._model.definition import Definition, check_stream_name
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.rounds.estimate import Estimate
-from dkde_node._protocol.rounds.succession import Estimation
-from dkde_node._protocol.streams import Stream
+from dkde_node._protocol.rounds.succession import Succession
+from dkde_node._protocol.streams import SharedStream
 
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
@@ -30,7 +30,7 @@ class _Moment(NamedTuple):
     mass: Mass
     round: int
 
-    def variants(self, name: str) -> list[Stream]:
+    def variants(self, name: str) -> list[SharedStream]:
         finished = self.estimate.streams.named(name) if self.estimate else []
         return finished + self.mass.streams.named(name)
 
@@ -56,30 +56,30 @@ class _Moment(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, keeper: Keeper, estimation: Estimation) -> None:
+    def __init__(self, keeper: Keeper, rounds: Succession) -> None:
         self._keeper = keeper
-        self._estimation = estimation
+        self._rounds = rounds
         # A model caches its bandwidth and tables, so it is kept for as long as its source is.
-        self._models: dict[tuple[str, Scope], tuple[object, StreamModel]] = {}
+        self._models: dict[tuple[str, Scope], tuple[object, QueriedStream]] = {}
 
     def names(self) -> list[str]:
         return self._moment().names()
 
-    def views(self, name: str) -> Views:
+    def subjects(self, name: str) -> Subjects:
         moment = self._moment()
         definition = moment.definition(name)
-        opened: dict[Scope, View] = {}
+        opened: dict[Scope, Subject] = {}
 
         def warnings() -> list[str]:
             warning = _disagreement(moment, name, definition)
             return [warning] if warning else []
 
-        def view(scope: Scope) -> View:
+        def subject(scope: Scope) -> Subject:
             if scope not in opened:
-                opened[scope] = View(*self._source(moment, name, definition, scope), warnings)
+                opened[scope] = Subject(*self._source(moment, name, definition, scope), warnings)
             return opened[scope]
 
-        return view
+        return subject
 
     def describe_all(self) -> list[StreamInfo]:
         return [self.describe(name) for name in self.names()]
@@ -116,13 +116,13 @@ class Catalog:
             del self._models[key]
 
     def _moment(self) -> _Moment:
-        state = self._estimation
+        state = self._rounds
         holdings = self._keeper.holdings
         return _Moment(clock.now(), holdings, state.estimate, state.ledger.mass, state.round.number)
 
     def _source(
         self, moment: _Moment, name: str, definition: Definition, scope: Scope
-    ) -> tuple[StreamModel, Provenance]:
+    ) -> tuple[QueriedStream, Provenance]:
         if scope == "baseline":
             return self._baseline(moment, name)
         held = moment.holdings.streams.get(name)
@@ -149,7 +149,7 @@ class Catalog:
         )
         return model, _LOCAL if scope == "local" else _STAND_IN
 
-    def _baseline(self, moment: _Moment, name: str) -> tuple[StreamModel, Provenance]:
+    def _baseline(self, moment: _Moment, name: str) -> tuple[QueriedStream, Provenance]:
         frozen = moment.holdings.baselines.get(name)
         if frozen is None:
             raise NoDataError(
@@ -167,10 +167,13 @@ class Catalog:
         source: object,
         definition: Definition,
         summaries: Callable[[], Summaries],
-    ) -> StreamModel:
+    ) -> QueriedStream:
         cached = self._models.get((name, scope))
         if cached is None or cached[0] is not source or cached[1].definition != definition:
-            cached = self._models[name, scope] = source, StreamModel(name, definition, summaries())
+            cached = self._models[name, scope] = (
+                source,
+                QueriedStream(name, definition, summaries()),
+            )
         return cached[1]
 
 

@@ -19,7 +19,7 @@ from dkde_node._daemon.settings import Settings
 from dkde_node._daemon.workers import Workers
 from dkde_node._daemon.writes import Writes
 from dkde_node._protocol.node import Node
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 
 
 class Daemon:
@@ -53,7 +53,7 @@ class Daemon:
             self.advertised.reaching(address)
         dialler = Dialler(self.keys, tls.peer_context(settings), self.seeds.name_of, self.traffic)
         self.driver = Driver(self.node, dialler, self.seeds.answered)
-        self.catalog = Catalog(self.keeper, self.node.estimation)
+        self.catalog = Catalog(self.keeper, self.node.rounds)
         self.writes = Writes(self.keeper, self.node, self.seeds)
 
     def warnings(self) -> dict[str, str]:
@@ -74,8 +74,8 @@ class Daemon:
         self.node.address = str(self.advertised.address)
         self.driver.set_seeds(self.seeds.addresses)
 
-    def _contribution(self) -> Streams | None:
+    def _contribution(self) -> SharedStreams | None:
         if self.load_pending:
             return None
         holdings = self.keeper.holdings.at(clock.now())
-        return Streams(stream.shared for stream in holdings.streams.values())
+        return SharedStreams(stream.shared for stream in holdings.streams.values())

@@ -57,7 +57,7 @@ class Journal:
             self._connected = bool(peers)
             _log.info(f"in touch with {peers} peer(s)" if peers else "no peer is in reach any more")
 
-        estimate = node.estimation.estimate
+        estimate = node.rounds.estimate
         if estimate and abs(estimate.nodes - self._nodes) * _EXACT_COUNT_BELOW > self._nodes:
             self._nodes = estimate.nodes
             _log.info("the estimate covers %d node(s), as of round %d", self._nodes, estimate.round)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from dkde_node._api.answers.subject import View
+from dkde_node._api.answers.subject import Subject
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.gossip.driver import until
@@ -45,7 +45,7 @@ class Writes:
         )
 
     def surroundings(self) -> Surroundings:
-        now, node, state = clock.now(), self._node, self._node.estimation
+        now, node, state = clock.now(), self._node, self._node.rounds
         period_s = state.round.pace.period_s
         self._deleted_at = {
             name: at for name, at in self._deleted_at.items() if now - at < _ECHO_ROUNDS * period_s
@@ -71,7 +71,7 @@ class Writes:
         around = self.surroundings()
         await self._keeper.apply(lambda was: (defining.define(was, name, definition, around), None))
         if stream := self._keeper.holdings.streams.get(name):
-            self._node.estimation.ledger.announce(stream.declaration)
+            self._node.rounds.ledger.announce(stream.declaration)
 
     async def delete(self, name: str) -> float:
         """The weight that was dropped."""
@@ -122,12 +122,12 @@ class Writes:
             self.rejected_rows.update(receipt.reasons)
         return receipt
 
-    async def freeze(self, view: View) -> None:
-        model = view.model
-        if not model.summaries:
-            raise NoDataError(f"stream {model.name!r} has no data to freeze; push some rows first")
-        baseline = Baseline(model.definition, model.summaries, view.provenance, clock.now())
-        await self._keeper.apply(lambda was: (was.with_baseline(model.name, baseline), None))
+    async def freeze(self, subject: Subject) -> None:
+        stream = subject.stream
+        if not stream.summaries:
+            raise NoDataError(f"stream {stream.name!r} has no data to freeze; push some rows first")
+        baseline = Baseline(stream.definition, stream.summaries, subject.provenance, clock.now())
+        await self._keeper.apply(lambda was: (was.with_baseline(stream.name, baseline), None))
 
     async def thaw(self, name: str) -> None:
         await self._keeper.apply(lambda was: (was.without_baseline(name), None))

@@ -9,7 +9,7 @@ import numpy as np
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._model.definition import Definition
-from dkde_node._simulator.data import Rows, plain_columns
+from dkde_node._simulator.data import Dataset, plain_columns
 from dkde_node._simulator.files import read_rows
 from dkde_node._sources.tables.options import ReadOptions
 
@@ -19,12 +19,12 @@ _NODES = 6
 @dataclass(frozen=True)
 class Sites:
     columns: tuple[str, ...] | None
-    rows: dict[str, Rows]  # by the node's name
+    rows: dict[str, Dataset]  # by the node's name
     notes: list[str] = field(default_factory=list)
 
     @property
-    def pooled(self) -> Rows:
-        return Rows.pooled(list(self.rows.values()))
+    def pooled(self) -> Dataset:
+        return Dataset.pooled(list(self.rows.values()))
 
     def definition(self, bandwidth: object) -> Definition:
         unnamed = (column.name for column in plain_columns(self.pooled.columns))
@@ -42,7 +42,7 @@ def generated(nodes: int | None) -> Sites:
     for number, typical in enumerate(np.linspace(30, 70, nodes or _NODES), 1):
         load = rng.normal(typical, 8, rng.integers(150, 450))
         latency = (12 + load**2 / 120) * rng.lognormal(0, 0.15, len(load))
-        rows[f"server-{number}"] = Rows.of(np.column_stack([latency, load]))
+        rows[f"server-{number}"] = Dataset.of(np.column_stack([latency, load]))
     return Sites(("latency_ms", "load_pct"), rows)
 
 
@@ -65,5 +65,5 @@ def from_file(path: Path, reading: ReadOptions, by: str | None, nodes: int | Non
         share = list(groups)[start::nodes]
         name = share[0] if share else f"empty-{start + 1}"
         name += f" and {len(share) - 1} more" if share[1:] else ""
-        dealt[name] = Rows.pooled([rows[:0], *(groups[owner] for owner in share)])
+        dealt[name] = Dataset.pooled([rows[:0], *(groups[owner] for owner in share)])
     return Sites(names, dealt, notes)

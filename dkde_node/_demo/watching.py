@@ -12,7 +12,7 @@ from dkde_node._client.client import Client
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._errors import DkdeError, InputError, NoDataError, UnknownStreamError
 from dkde_node._model.definition import Definition
-from dkde_node._simulator.data import Rows
+from dkde_node._simulator.data import Dataset
 from dkde_node._simulator.reference import Reference
 
 _COUNT_TOLERANCE = 0.002
@@ -25,7 +25,7 @@ class Watched:
 
     name: str
     client: Client
-    rows: Rows
+    rows: Dataset
     alone: float | None = None  # of its own rows
     falling: list[float] = field(default_factory=list)  # at each look during the running round
     running_round: int | None = None

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from dkde_node._experiments.report import Options, Report
+from dkde_node._experiments.report import ExperimentOptions, Report
 
 
 @dataclass(frozen=True)
 class Experiment:
-    home: str  # "module:function" in this package; the function takes Options and gives a Report
+    home: (
+        str  # "module:function" in this package; the function takes the options and gives a Report
+    )
     summary: str  # one short line of `--help`
-    takes: tuple[str, ...] = ("runs", "nodes")  # the Options that it reads, beside the seed
+    takes: tuple[str, ...] = ("runs", "nodes")  # the options that it reads, beside the seed
 
-    def run(self, options: Options) -> Report:
+    def run(self, options: ExperimentOptions) -> Report:
         report: Report = resolve_name(f"{__package__}.{self.home}")(options)
         return report
 

@@ -14,7 +14,7 @@ Cell = str | int | float | None
 
 
 @dataclass(frozen=True)
-class Options:
+class ExperimentOptions:
     random_seed: int = 0
     runs: int | None = None  # repetitions; None means the experiment's own number
     nodes: int | None = None  # likewise, for the gossip experiments

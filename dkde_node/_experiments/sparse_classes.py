@@ -10,9 +10,9 @@ from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.sparse.classes import estimate_classes
 from dkde_node._density.sparse.sample import Sample
-from dkde_node._density.sparse.settings import Settings
+from dkde_node._density.sparse.settings import SparseSettings
 from dkde_node._errors import InputError
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._experiments.sparse_data import Labelled, load_ripley, load_titanic
 from dkde_node._experiments.sparse_figures import draw_boundaries, draw_splits
 from dkde_node._experiments.sparse_methods import EM, PARZEN, PREDECESSOR, SPARSE, Setup
@@ -42,7 +42,7 @@ class _Classifier:
         return 100 * int(wrong.sum()) / len(wrong), sum(map(len, self.classes))
 
 
-def ripley(options: Options) -> Report:
+def ripley(options: ExperimentOptions) -> Report:
     training, test = load_ripley(options.data)
     shuffle = np.random.default_rng(options.random_seed).permutation(len(training.rows))
     setup = Setup(0.16, 0.2, 2, 2)
@@ -64,7 +64,7 @@ def ripley(options: Options) -> Report:
     )
 
 
-def titanic(options: Options) -> Report:
+def titanic(options: ExperimentOptions) -> Report:
     data, splits = load_titanic(options.data), options.runs or _TITANIC_SPLITS
     if np.bincount(data.labels).min() <= max(_TITANIC_TRAINING_ROWS, len(data.rows) // 10):
         raise InputError(
@@ -117,7 +117,7 @@ def _classifiers(training: Labelled, setup: Setup) -> dict[str, _Classifier]:
 
 def _with_chosen_widths(training: Labelled, kernels: int, priors: Floats) -> _Classifier:
     samples = [Sample(rows, np.ones(len(rows))) for rows in training.by_class()]
-    models = estimate_classes(samples, priors, Settings(kernels))
+    models = estimate_classes(samples, priors, SparseSettings(kernels))
     return _Classifier([m.kernels().scaled(p) for m, p in zip(models, priors, strict=True)])
 
 

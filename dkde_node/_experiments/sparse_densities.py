@@ -8,7 +8,7 @@ import numpy as np
 from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._experiments import sparse_truths as truths
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._experiments.sparse_figures import draw_densities
 from dkde_node._experiments.sparse_methods import (
     CHOSEN,
@@ -37,7 +37,7 @@ class _Problem:
     slides: _Slides
 
 
-def one_column(options: Options) -> Report:
+def one_column(options: ExperimentOptions) -> Report:
     slides: _Slides = {
         PARZEN: (2.011e-2, 8.090e-2, 100),
         EM: (2.511e-2, 12.074e-2, 5),
@@ -48,7 +48,7 @@ def one_column(options: Options) -> Report:
     return _run(_Problem(title, truths.ONE_COLUMN, 100, 1000, setup, slides), options)
 
 
-def two_columns(options: Options) -> Report:
+def two_columns(options: ExperimentOptions) -> Report:
     slides: _Slides = {
         PARZEN: (3.620e-3, 3.422e-2, 500),
         EM: (3.675e-3, 3.392e-2, 8),
@@ -59,7 +59,7 @@ def two_columns(options: Options) -> Report:
     return _run(_Problem(title, truths.TWO_COLUMNS, 500, 100, setup, slides), options)
 
 
-def six_columns(options: Options) -> Report:
+def six_columns(options: ExperimentOptions) -> Report:
     slides: _Slides = {
         PARZEN: (3.5195e-5, None, 600),
         EM: (1.7428e-5, None, 8),
@@ -70,7 +70,7 @@ def six_columns(options: Options) -> Report:
     return _run(_Problem(title, truths.SIX_COLUMNS, 600, 100, setup, slides), options)
 
 
-def _run(problem: _Problem, options: Options) -> Report:
+def _run(problem: _Problem, options: ExperimentOptions) -> Report:
     runs = options.runs or problem.runs
     methods = problem.setup.methods() | {CHOSEN: chosen_from_data}
     scores: dict[str, list[tuple[float, float, int]]] = {name: [] for name in methods}

@@ -9,7 +9,7 @@ from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.sparse.em import em_step
 from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.sample import Sample
-from dkde_node._density.sparse.settings import Settings
+from dkde_node._density.sparse.settings import SparseSettings
 from dkde_node._experiments.report import Cell
 
 PARZEN, EM, PREDECESSOR, SPARSE = "Parzen", "EM mixture", "leave-one-out", "D-optimal"
@@ -49,17 +49,17 @@ class Setup:
 
     def _loo(self, rows: Floats) -> Kernels:
         return _fit(
-            rows, Settings.checked(rows.shape[1], None, self.width, self.target_width, "loo")
+            rows, SparseSettings.checked(rows.shape[1], None, self.width, self.target_width, "loo")
         )
 
     def _sparse(self, rows: Floats) -> Kernels:
         widths = self.width, self.target_width
-        return _fit(rows, Settings.checked(rows.shape[1], self.kernels, *widths, "d-optimal"))
+        return _fit(rows, SparseSettings.checked(rows.shape[1], self.kernels, *widths, "d-optimal"))
 
 
 def chosen_from_data(rows: Floats) -> Kernels:
-    return _fit(rows, Settings())
+    return _fit(rows, SparseSettings())
 
 
-def _fit(rows: Floats, settings: Settings) -> Kernels:
+def _fit(rows: Floats, settings: SparseSettings) -> Kernels:
     return estimate(Sample(rows, np.ones(len(rows))), settings).kernels()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dkde_node._protocol.messages import Header, Identity, Pace
-from dkde_node._protocol.rounds.succession import Estimation
+from dkde_node._protocol.rounds.succession import Succession
 from dkde_node._protocol.settings import ProtocolSettings
 
 STALLED = (
@@ -37,7 +37,7 @@ def of_peer(
         )
 
 
-def of_estimation(now: float, state: Estimation, settings: ProtocolSettings) -> dict[str, str]:
+def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict[str, str]:
     warnings = {}
     if settings.pace.slower(state.round.pace) != settings.pace:
         warnings["pace"] = (

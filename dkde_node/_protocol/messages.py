@@ -20,7 +20,7 @@ from msgspec import Meta
 from dkde_node import _limits as limits
 from dkde_node._model.definition import Name
 from dkde_node._protocol.gossip.mass import Mass
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 RoundNumber = Annotated[int, Meta(ge=0, le=limits.MAX_ROUND_NUMBER)]
@@ -128,7 +128,7 @@ class Fetch(_Part, frozen=True, tag=5):
 class Fetched(_Part, frozen=True, tag=6):
     header: Header
     estimate: Stamp
-    streams: Streams
+    streams: SharedStreams
 
 
 class Farewell(_Part, frozen=True, tag=7):

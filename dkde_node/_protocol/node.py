@@ -35,7 +35,7 @@ from dkde_node._protocol.messages import (
 )
 from dkde_node._protocol.notices import Notices
 from dkde_node._protocol.rounds.cadence import Cadence
-from dkde_node._protocol.rounds.succession import Contribution, Estimation
+from dkde_node._protocol.rounds.succession import Contribution, Succession
 from dkde_node._protocol.settings import ProtocolSettings
 
 
@@ -59,21 +59,21 @@ class Node:
         self.identity = identity
         self.address = address
         self.membership = Membership(settings, identity.id, rng, now)
-        self.estimation = Estimation(settings, contribution, identity.incarnation > 1, rng, now)
+        self.rounds = Succession(settings, contribution, identity.incarnation > 1, rng, now)
         self.notices = Notices()
-        self._exchanger = Exchanger(self.estimation, rng)
+        self._exchanger = Exchanger(self.rounds, rng)
         self.exchanges = self._exchanger.outcomes
         self._attempts = self._exchanger.attempts
         self._cadence = Cadence(settings.cycle_s, rng, now)
         self._pace = settings.pace
-        self._round = self.estimation.round  # the one that the attempts belong to
+        self._round = self.rounds.round  # the one that the attempts belong to
         self._started_at = self._awake_at = now
         self._fetching = False
         self._departure: _Departure | None = None
 
     @property
     def deadline(self) -> float:
-        return min(self._cadence.due_at, self.estimation.deadline, self._attempts.deadline)
+        return min(self._cadence.due_at, self.rounds.deadline, self._attempts.deadline)
 
     @property
     def introduced(self) -> bool:
@@ -100,7 +100,7 @@ class Node:
 
     def warnings(self, now: float) -> dict[str, str]:
         """What is wrong, by topic."""
-        lasting = diagnosis.of_estimation(now, self.estimation, self.settings)
+        lasting = diagnosis.of_rounds(now, self.rounds, self.settings)
         return lasting | self.notices.current(now)
 
     def warn(self, now: float, topic: str, text: str) -> None:
@@ -111,11 +111,11 @@ class Node:
         self._keep_time(now)
         calls = self._attempts.repeats(now)
         if now >= self._cadence.due_at:
-            estimate = self.estimation.estimate
+            estimate = self.rounds.estimate
             settled = estimate is not None and bool(self.membership.view.peers)
             self._cadence.step(now, self._round, settled)
             if not self.leaving:
-                nodes = self.estimation.known_nodes
+                nodes = self.rounds.known_nodes
                 calls += self.membership.greet(now, self._header(now), self._round, nodes)
         return calls + self._hand_over(now)
 
@@ -127,7 +127,7 @@ class Node:
         farewell, timeout = Farewell(self._header(now)), timeout_s(self._round)
         peers = self.membership.view.peers.values()
         self._departure = _Departure(len(peers))
-        self.estimation.retire()
+        self.rounds.retire()
         return [Call(peer.route, farewell, now, timeout, peer.identity.id) for peer in peers]
 
     # The callee's side
@@ -148,7 +148,7 @@ class Node:
             return self._on_fetch(now)
         # A greeting does not move the clock: a node that cannot hear must not set the others' pace.
         view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
-        estimate = self.estimation.estimate
+        estimate = self.rounds.estimate
         return Greeted(self._header(now), view, estimate.stamp(now) if estimate else None)
 
     def _on_exchange(self, now: float, request: Exchange) -> Reply:
@@ -161,7 +161,7 @@ class Node:
         return Exchanged(self._header(now), answer)
 
     def _on_fetch(self, now: float) -> Reply:
-        estimate = self.estimation.estimate
+        estimate = self.rounds.estimate
         if estimate is None:
             return self._refuse(now, "no-estimate")
         streams = self.settings.sendable(estimate.streams)
@@ -190,7 +190,7 @@ class Node:
             case Fetch(), Fetched(estimate=stamp, streams=streams):
                 self._fetching = False
                 if self._wants(now, stamp):
-                    self.estimation.copy(stamp, streams, call.sent_at)
+                    self.rounds.copy(stamp, streams, call.sent_at)
             case Farewell(), Greeted() if self._departure is not None:
                 self._departure.farewells_out -= 1
                 self._departure.heirs.append((call.address, reply.header.sender))
@@ -239,7 +239,7 @@ class Node:
 
     def _wants(self, now: float, offered: Stamp) -> bool:
         was_alone = now - self.membership.alone_at < self._round.pace.length_s
-        return self.estimation.wants(now, offered, was_alone)
+        return self.rounds.wants(now, offered, was_alone)
 
     def _lend(self, now: float, address: str, to: Identity, greeting_s: float, final: bool) -> Call:
         return self._exchanger.start(now, self._header(now), address, to, greeting_s, final)
@@ -248,7 +248,7 @@ class Node:
         """With nothing out on loan, a leaving node gives all to a peer that has just answered."""
         if self._departure is None or self._attempts or not self._departure.heirs:
             return []
-        if self._round.closed or self.estimation.ledger.mass.census.share == 0:
+        if self._round.closed or self.rounds.ledger.mass.census.share == 0:
             return []
         return [self._lend(now, *self._departure.heirs.pop(), greeting_s=0, final=True)]
 
@@ -264,7 +264,7 @@ class Node:
         return header.cluster == self.settings.cluster
 
     def _hear(self, now: float, header: Header) -> bool:
-        in_step = self.estimation.hear(now, header.clock)
+        in_step = self.rounds.hear(now, header.clock)
         self._follow_round(now)
         return in_step
 
@@ -273,12 +273,12 @@ class Node:
             self._round.stalled = True
             self.warn(now, "stall", diagnosis.STALLED)
         self._awake_at = now
-        self.estimation.keep_time(now)
+        self.rounds.keep_time(now)
         self._follow_round(now)
         self._exchanger.abandon_overdue(now)
 
     def _follow_round(self, now: float) -> None:
-        if self.estimation.round is not self._round:
-            self._round = self.estimation.round
+        if self.rounds.round is not self._round:
+            self._round = self.rounds.round
             self._exchanger.on_new_round()
             self._cadence.end_rest(now)

@@ -6,7 +6,7 @@ from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._errors import InputError
 from dkde_node._protocol.messages import Pace
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +52,11 @@ class ProtocolSettings:
         """A node cannot send more kernels than it keeps."""
         return min(self.message_kernels, self.stored_kernels)
 
-    def sendable(self, streams: Streams) -> Streams:
+    def sendable(self, streams: SharedStreams) -> SharedStreams:
         """Reduced to L."""
         return streams.reduced(self.sent_kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
 
-    def storable(self, streams: Streams) -> Streams:
+    def storable(self, streams: SharedStreams) -> SharedStreams:
         """Reduced to M."""
         return streams.reduced(self.stored_kernels, limits.STORED_KERNEL_BYTES, self.merge_cost)
 

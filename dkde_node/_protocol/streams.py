@@ -18,7 +18,7 @@ StreamKey = tuple[str, tuple[Column, ...]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Stream:
+class SharedStream:
     name: str
     definition: Definition
     revision: int  # of the definition's other fields; the highest one spreads
@@ -32,7 +32,7 @@ class Stream:
     def count(self) -> float:
         return sum(summary.count for summary in self.summaries.values())
 
-    def joined(self, other: Stream) -> Stream:
+    def joined(self, other: SharedStream) -> SharedStream:
         """Both sides' kernels, under the newer definition."""
         summaries = dict(self.summaries)
         for label, summary in other.summaries.items():
@@ -41,31 +41,31 @@ class Stream:
         newer = self
         if (other.revision, other.definition) != (self.revision, self.definition):
             newer = max(self, other, key=lambda stream: (stream.revision, repr(stream.definition)))
-        return Stream(self.name, newer.definition, newer.revision, summaries)
+        return SharedStream(self.name, newer.definition, newer.revision, summaries)
 
 
-class Streams:
+class SharedStreams:
     """An immutable set of streams within the limits, and the names of what did not fit."""
 
     __slots__ = ("by_key", "left_out")
 
-    def __init__(self, streams: Iterable[Stream] = (), left_out: Iterable[str] = ()) -> None:
+    def __init__(self, streams: Iterable[SharedStream] = (), left_out: Iterable[str] = ()) -> None:
         self.by_key = {stream.key: stream for stream in streams}
         self.left_out = tuple(sorted(set(left_out))[: limits.MAX_LEFT_OUT_NAMES])
 
     @property
-    def all(self) -> Iterable[Stream]:
+    def all(self) -> Iterable[SharedStream]:
         return self.by_key.values()
 
-    def named(self, name: str) -> list[Stream]:
+    def named(self, name: str) -> list[SharedStream]:
         """The variants of one name, the heaviest first."""
         variants = [stream for stream in self.all if stream.name == name]
         return sorted(variants, key=lambda stream: -stream.count) if variants[1:] else variants
 
-    def scaled(self, factor: float) -> Streams:
+    def scaled(self, factor: float) -> SharedStreams:
         return self._mapped(lambda summary, _: summary.scaled(factor))
 
-    def reduced(self, kernels: int, budget_bytes: int, cost: MergeCost) -> Streams:
+    def reduced(self, kernels: int, budget_bytes: int, cost: MergeCost) -> SharedStreams:
         sizes = [
             (len(summary.kernels), summary.kernels.columns)
             for stream in self.all
@@ -74,16 +74,16 @@ class Streams:
         cap = kernel_cap(kernels, budget_bytes, sizes)
         return self._mapped(lambda summary, columns: summary.reduced(cap, cost, columns))
 
-    def joined(self, other: Streams) -> Streams:
+    def joined(self, other: SharedStreams) -> SharedStreams:
         streams = dict(self.by_key)
         for key, stream in other.by_key.items():
             streams[key] = streams[key].joined(stream) if key in streams else stream
         kept, left_out = _within_limits(list(streams.values()))
-        return Streams(kept, (*self.left_out, *other.left_out, *left_out))
+        return SharedStreams(kept, (*self.left_out, *other.left_out, *left_out))
 
-    def _mapped(self, change: Callable[[Summary, tuple[Column, ...]], Summary]) -> Streams:
+    def _mapped(self, change: Callable[[Summary, tuple[Column, ...]], Summary]) -> SharedStreams:
         streams = (
-            Stream(
+            SharedStream(
                 stream.name,
                 stream.definition,
                 stream.revision,
@@ -91,7 +91,7 @@ class Streams:
             )
             for stream in self.all
         )
-        return Streams(streams, self.left_out)
+        return SharedStreams(streams, self.left_out)
 
 
 def kernel_bytes(columns: int) -> int:
@@ -112,7 +112,7 @@ def mixtures_in(labels: int) -> int:
     return max(1, labels)
 
 
-def fits_limits(streams: list[Stream]) -> bool:
+def fits_limits(streams: list[SharedStream]) -> bool:
     labels = [len(stream.summaries) for stream in streams]
     return (
         len(streams) <= limits.MAX_STREAMS
@@ -121,7 +121,7 @@ def fits_limits(streams: list[Stream]) -> bool:
     )
 
 
-def _within_limits(streams: list[Stream]) -> tuple[list[Stream], list[str]]:
+def _within_limits(streams: list[SharedStream]) -> tuple[list[SharedStream], list[str]]:
     """Cut in an order that all nodes share, so that they all keep the same mixtures."""
     if fits_limits(streams):
         return streams, []

@@ -13,13 +13,13 @@ from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition, Label
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Stream, Streams
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 Split = Literal["random", "blocks", "sorted"]
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class Dataset:
     """Rows without faults, in plain columns."""
 
     values: Floats  # (rows, columns)
@@ -29,7 +29,7 @@ class Rows:
     @classmethod
     def of(
         cls, values: ArrayLike, weights: Floats | None = None, labels: list[Label] | None = None
-    ) -> Rows:
+    ) -> Dataset:
         """A flat array is one column."""
         table = np.asarray(values, dtype=np.float64)
         count = len(table)
@@ -40,7 +40,7 @@ class Rows:
         )
 
     @classmethod
-    def pooled(cls, parts: list[Rows]) -> Rows:
+    def pooled(cls, parts: list[Dataset]) -> Dataset:
         return cls(
             np.concatenate([part.values for part in parts]),
             np.concatenate([part.weights for part in parts]),
@@ -50,14 +50,14 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, which: slice | NDArray[np.intp] | NDArray[np.bool_]) -> Rows:
-        return Rows(self.values[which], self.weights[which], self.labels[which])
+    def __getitem__(self, which: slice | NDArray[np.intp] | NDArray[np.bool_]) -> Dataset:
+        return Dataset(self.values[which], self.weights[which], self.labels[which])
 
     @property
     def columns(self) -> int:
         return int(self.values.shape[1])
 
-    def dealt(self, nodes: int, split: Split = "random", random_seed: int = 0) -> list[Rows]:
+    def dealt(self, nodes: int, split: Split = "random", random_seed: int = 0) -> list[Dataset]:
         """Equal shares: shuffled, in the rows' own order, or sorted by the first column."""
         order = np.arange(len(self))
         if split == "random":
@@ -66,7 +66,7 @@ class Rows:
             order = np.argsort(self.values[:, 0], kind="stable")
         return [self[share] for share in np.array_split(order, nodes)]
 
-    def grouped(self, keys: Iterable[Label]) -> dict[Label, Rows]:
+    def grouped(self, keys: Iterable[Label]) -> dict[Label, Dataset]:
         """The rows under each key, given one key a row."""
         places: dict[Label, list[int]] = {}
         for place, key in enumerate(keys):
@@ -79,11 +79,11 @@ def plain_columns(count: int) -> tuple[Column, ...]:
 
 
 def streams_of(
-    rows: Rows | ArrayLike, settings: ProtocolSettings | None = None, name: str = "default"
-) -> Streams:
+    rows: Dataset | ArrayLike, settings: ProtocolSettings | None = None, name: str = "default"
+) -> SharedStreams:
     """One stream, summarised as a node with these settings would hold it."""
     settings = settings or ProtocolSettings()
-    rows = rows if isinstance(rows, Rows) else Rows.of(rows)
+    rows = rows if isinstance(rows, Dataset) else Dataset.of(rows)
     columns = plain_columns(rows.columns)
     summaries = {
         label: Summary.of_rows(
@@ -91,21 +91,21 @@ def streams_of(
         )
         for label, part in rows.grouped(rows.labels).items()
     }
-    return Streams([Stream(name, Definition(columns), 0, summaries)])
+    return SharedStreams([SharedStream(name, Definition(columns), 0, summaries)])
 
 
-def summaries_in(streams: Streams, name: str = "default") -> Mapping[Label, Summary]:
+def summaries_in(streams: SharedStreams, name: str = "default") -> Mapping[Label, Summary]:
     """Those of the heaviest stream of that name."""
     variants = streams.named(name)
     return variants[0].summaries if variants else {}
 
 
-def summary_in(streams: Streams, name: str = "default") -> Summary | None:
+def summary_in(streams: SharedStreams, name: str = "default") -> Summary | None:
     """A stream's rows, whatever their labels; None if it has none."""
     summaries = list(summaries_in(streams, name).values())
     return Summary.union(summaries) if summaries else None
 
 
-def kernels_in(streams: Streams) -> Kernels | None:
+def kernels_in(streams: SharedStreams) -> Kernels | None:
     summary = summary_in(streams)
     return summary.kernels if summary else None

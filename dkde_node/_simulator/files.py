@@ -11,13 +11,13 @@ from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
 from dkde_node._errors import InputError
 from dkde_node._model.definition import Label
-from dkde_node._simulator.data import Rows, plain_columns
+from dkde_node._simulator.data import Dataset, plain_columns
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.reading import read_table
 
 
 class FileRows(NamedTuple):
-    rows: Rows  # the usable ones
+    rows: Dataset  # the usable ones
     names: tuple[str, ...] | None  # of their columns, if the file has a header
     owners: list[Label] | None  # each row's value in the column `by`
     notes: list[str]  # what the user should be told
@@ -30,7 +30,7 @@ def read_rows(path: Path, options: ReadOptions, by: str | None) -> FileRows:
         if not options.columns:
             raise InputError("--by together with --label needs --columns too")
         labels = read_table(path, options)[1].labels
-    rows = Rows.of(batch.values, batch.weights, labels)
+    rows = Dataset.of(batch.values, batch.weights, labels)
 
     usable = (rows.weights >= limits.MIN_WEIGHT) & (rows.weights <= limits.MAX_WEIGHT)
     for faulty in faults(plain_columns(rows.columns), rows.values).values():

@@ -7,7 +7,7 @@ from dkde_node._protocol.messages import Identity
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.clock import Action
 from dkde_node._simulator.links import Conditions
 
@@ -21,7 +21,7 @@ class Host:
         identity: Identity,
         address: str,
         advertised: str,
-        data: Streams | Contribution | None,
+        data: SharedStreams | Contribution | None,
         rng: Random,
         now: float,
     ) -> None:
@@ -43,5 +43,5 @@ class Host:
         elif self.state == "frozen":
             self.backlog.append(action)
 
-    def _contribution(self) -> Streams | None:
+    def _contribution(self) -> SharedStreams | None:
         return self.data() if callable(self.data) else self.data

@@ -6,11 +6,11 @@
 >>> rest = [network.add(streams_of([x]), seeds=[first.address]) for x in (3.0, 4.0, 5.0)]
 >>> network.conditions = Conditions(delay_s=0.01, jitter_s=0.02, request_loss=0.05)
 >>> def all_count(nodes):
-...     estimates = [host.node.estimation.estimate for host in network.hosts]
+...     estimates = [host.node.rounds.estimate for host in network.hosts]
 ...     return all(estimate and estimate.nodes == nodes for estimate in estimates)
 >>> network.run_until(lambda: all_count(4), within_s=30)
 True
->>> round(summary_in(first.node.estimation.estimate.streams).count)
+>>> round(summary_in(first.node.rounds.estimate.streams).count)
 5
 >>> network.partition([first, rest[0]], rest[1:])
 >>> network.run_until(lambda: all_count(2), within_s=30)
@@ -34,7 +34,7 @@ from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.messages import Identity, Reply, Request
 from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._simulator.clock import VirtualClock
 from dkde_node._simulator.host import Host
@@ -99,7 +99,7 @@ class Network:
 
     def add(
         self,
-        data: Streams | Contribution | None,
+        data: SharedStreams | Contribution | None,
         seeds: Iterable[str] = (),
         *,
         settings: ProtocolSettings | None = None,

@@ -13,8 +13,8 @@ from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Definition, Label
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Stream, Streams
-from dkde_node._simulator.data import Rows, plain_columns, summaries_in
+from dkde_node._protocol.streams import SharedStream, SharedStreams
+from dkde_node._simulator.data import Dataset, plain_columns, summaries_in
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.startup import introduce, start_hosts
@@ -22,24 +22,24 @@ from dkde_node._simulator.topologies import random_views
 
 
 class _Learner:
-    def __init__(self, rows: Rows, start: Kernels, least_variance: float) -> None:
+    def __init__(self, rows: Dataset, start: Kernels, least_variance: float) -> None:
         self.model = start
         self.host: Host | None = None
         self._rows = rows
         self._floor = least_variance * np.eye(rows.columns)
 
-    def enter_round(self) -> Streams:
+    def enter_round(self) -> SharedStreams:
         if self.host is not None:
-            self._maximise(self.host.node.estimation.ledger.mass.streams)
+            self._maximise(self.host.node.rounds.ledger.mass.streams)
         return self._expect()
 
-    def _maximise(self, averaged: Streams) -> None:
+    def _maximise(self, averaged: SharedStreams) -> None:
         summaries = summaries_in(averaged)
         if len(summaries) == len(self.model):
             kernels = Kernels.union([summaries[str(k)].kernels for k in range(len(self.model))])
             self.model = kernels.scaled(1 / kernels.weight).widened(self._floor)
 
-    def _expect(self) -> Streams:
+    def _expect(self) -> SharedStreams:
         model, rows = self.model, self._rows
         columns, total = plain_columns(rows.columns), Evaluator(model).logpdf(rows.values)
         summaries: dict[Label, Summary] = {}
@@ -49,7 +49,7 @@ class _Learner:
             # The floor keeps the sum of squared weights above zero, as the wire demands.
             shares = np.maximum(shares, np.sqrt(SMALLEST_WEIGHT))
             summaries[str(k)] = Summary.of_rows(columns, rows.values, shares, limit=1)
-        return Streams([Stream("default", Definition(columns), 0, summaries)])
+        return SharedStreams([SharedStream("default", Definition(columns), 0, summaries)])
 
 
 class NewscastEM:
@@ -57,7 +57,7 @@ class NewscastEM:
 
     def __init__(
         self,
-        shards: list[Rows],
+        shards: list[Dataset],
         start: Kernels,
         cycles_per_step: int,
         least_variance: float,

@@ -12,7 +12,7 @@ from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import BandwidthRule
-from dkde_node._simulator.data import Rows, plain_columns
+from dkde_node._simulator.data import Dataset, plain_columns
 
 _POINTS = 1000  # drawn at each of the two widths
 _WIDER = 2.0  # the second width, in bandwidths: it reaches the tails, where divergence gathers
@@ -23,7 +23,7 @@ _LARGE = 0.5  # a divergence that the plain estimator measures to a few percent
 class Reference:
     def __init__(
         self,
-        rows: Rows,
+        rows: Dataset,
         rule: BandwidthRule | float | tuple[float, ...] = "auto",
         random_seed: int = 0,
     ) -> None:

@@ -1,6 +1,6 @@
 """Run one round of a scenario, and measure the nodes after every cycle.
 
->>> shards = [Rows.of([float(node), node + 0.5]) for node in range(16)]
+>>> shards = [Dataset.of([float(node), node + 0.5]) for node in range(16)]
 >>> simulation = Simulation(Scenario(nodes=16, cycles=20), shards)
 >>> *_, last = (simulation.measured_step() for _ in range(20))
 >>> last.kl_mean < 1e-6, last.counted_least, last.counted_most
@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dkde_node._density.kernels.sets import Kernels
-from dkde_node._simulator.data import Rows, kernels_in, streams_of
+from dkde_node._simulator.data import Dataset, kernels_in, streams_of
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.reference import Reference
@@ -49,8 +49,8 @@ class Outcome:
 class Simulation:
     """A cluster at the start of its round. `shards` holds each node's rows."""
 
-    def __init__(self, scenario: Scenario, shards: list[Rows]) -> None:
-        pooled = Rows.pooled(shards)
+    def __init__(self, scenario: Scenario, shards: list[Dataset]) -> None:
+        pooled = Dataset.pooled(shards)
         scenario.check_size(len(pooled), pooled.columns, len(set(pooled.labels) - {None}))
         self._scenario = scenario
         self._sizes = [len(shard) for shard in shards]
@@ -79,7 +79,7 @@ class Simulation:
         sent = self.network.bytes_sent - before
         kl = np.array([self.reference.kl(kernels) for kernels in self.held_kernels()])
         alive = self.network.hosts
-        estimates = [e for host in alive if (e := host.node.estimation.live(self.network.now))]
+        estimates = [e for host in alive if (e := host.node.rounds.live(self.network.now))]
         counts = [estimate.nodes for estimate in estimates]
         mean, variance, median, most = (
             float(statistic(kl)) if len(kl) else None
@@ -103,10 +103,10 @@ class Simulation:
         """The running estimates of a random sample of the live nodes that hold data."""
         hosts = (self._hosts[number] for number in self._measuring_order)
         alive = [host for host in hosts if host.state == "up"]
-        held = (kernels_in(host.node.estimation.ledger.mass.streams) for host in alive)
+        held = (kernels_in(host.node.rounds.ledger.mass.streams) for host in alive)
         return [kernels for kernels in held if kernels][: self._scenario.measured_nodes]
 
-    def surviving_rows(self) -> Rows:
+    def surviving_rows(self) -> Dataset:
         alive = np.array([host.state == "up" for host in self._hosts])
         return self.reference.rows[alive.repeat(self._sizes)]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from dkde_node._protocol.rounds.succession import Contribution
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.topologies import Peers
@@ -13,7 +13,7 @@ from dkde_node._simulator.topologies import Peers
 
 def start_hosts(
     network: Network,
-    data: Sequence[Streams | Contribution],
+    data: Sequence[SharedStreams | Contribution],
     rng: np.random.Generator,
     seeds: Iterable[str] = (),
 ) -> list[Host]:

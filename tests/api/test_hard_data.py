@@ -2,7 +2,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from dkde_node._api.answers.subject import StreamModel
+from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._api.shapes.rows import rows_to_array
 from dkde_node._density.columns.units import faults
 from dkde_node._errors import NoDataError
@@ -24,9 +24,9 @@ def model_from(case, bodies):
     rows = rows_to_array(cells, len(definition.columns))
     good = ~np.any(list(faults(definition.columns, rows).values()), axis=0)
     if not good.any() or definition.window_s:  # every window here has run out
-        return StreamModel("s", definition, {})
+        return QueriedStream("s", definition, {})
     kept = rows[good], definition.columns, np.array(labels)[good], np.array(weights)[good]
-    return StreamModel("s", definition, model_of(*kept).summaries)
+    return QueriedStream("s", definition, model_of(*kept).summaries)
 
 
 def replay(case, model):

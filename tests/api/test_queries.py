@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Choice, StreamModel
+from dkde_node._api.answers.subject import Choice, QueriedStream
 from dkde_node._api.queries import QUERIES, grid_csv
 from dkde_node._api.shapes.queries import GridAnswer
 from dkde_node._errors import InputError, LimitError, NoDataError
@@ -187,7 +187,7 @@ def test_an_impossible_body_is_refused_with_the_cause(path, body, cause):
 
 
 def test_too_much_work_is_refused_with_a_size_that_fits(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_QUERY_WORK", 2 * PLANE.model.estimator(Choice()).density.cost)
+    monkeypatch.setattr(limits, "MAX_QUERY_WORK", 2 * PLANE.model.kde(Choice()).density.cost)
     with pytest.raises(LimitError, match="at most 2 at a time"):
         PLANE.post("/pdf", {"points": POINTS})
 
@@ -196,13 +196,13 @@ def test_too_much_work_is_refused_with_a_size_that_fits(monkeypatch):
     ("name", "parameters"), [("pdf", {"at": 1}), ("quantiles", {"q": 0.5}), ("cdf", {"at": 1})]
 )
 def test_a_small_query_is_quick_once_its_work_is_cached(name, parameters):
-    query, views = QUERIES[name], asker([1, 2, 3]).views
+    query, subjects = QUERIES[name], asker([1, 2, 3]).subjects
     parsed = query.parse_parameters(pairs_of(parameters))
-    assert not query.is_quick(views, parsed, None)
-    query.run(views, parsed, None)
-    assert query.is_quick(views, parsed, None)
+    assert not query.is_quick(subjects, parsed, None)
+    query.run(subjects, parsed, None)
+    assert query.is_quick(subjects, parsed, None)
     other = query.parse_parameters(pairs_of({**parameters, "kernels": 2}))
-    assert not query.is_quick(views, other, None)
+    assert not query.is_quick(subjects, other, None)
 
 
 def test_threads_share_a_model_whose_cache_forgets_the_oldest():
@@ -217,7 +217,7 @@ def test_threads_share_a_model_whose_cache_forgets_the_oldest():
 
 
 def test_an_empty_stream_has_a_summary_and_nothing_else():
-    empty = Asker(StreamModel("s", model_of([1]).definition, {}))
+    empty = Asker(QueriedStream("s", model_of([1]).definition, {}))
     assert (empty.get("")["count"], empty.get("")["mean"]) == (0, None)
     for path in ("/mixture", "/grid", "/quantiles", "/draw", "/drift"):
         with pytest.raises(NoDataError, match="push samples"):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dkde_node._api.answers.subject import StreamModel
+from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column
@@ -56,7 +56,7 @@ def test_the_same_estimate_gives_the_same_scores_in_any_order():
     summary, kernels = model.summaries[None], model.summaries[None].kernels
     backwards = Kernels(kernels.weights[::-1], kernels.means[::-1], kernels.covariances[::-1])
     other = Summary(backwards, summary.minimum, summary.maximum, summary.squared_weight)
-    twin = Asker(StreamModel("s", model.definition, {None: other}))
+    twin = Asker(QueriedStream("s", model.definition, {None: other}))
     assert tails(twin, rows[:50]) == pytest.approx(tails(Asker(model), rows[:50]), rel=1e-9)
 
 

@@ -14,7 +14,7 @@ from dkde_node._daemon.local.stream import LocalStream, Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import InputError
 from dkde_node._model.definition import Column, Definition
-from dkde_node._protocol.streams import Stream, Streams
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._sources.tables.reading import Batch
 
 SIZING = Sizing(32, "balanced")
@@ -23,8 +23,8 @@ LOG = Definition((Column("ms", scale="log"),), window_s=60)
 
 
 def around(now=0.0, *heard):
-    streams = [Stream("s", definition, revision, {}) for definition, revision in heard]
-    return Surroundings(now, SIZING, 5, (Streams(streams),))
+    streams = [SharedStream("s", definition, revision, {}) for definition, revision in heard]
+    return Surroundings(now, SIZING, 5, (SharedStreams(streams),))
 
 
 def fed(stream, values, now=0.0, labels=None):

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from dkde_node._experiments.catalogue import EXPERIMENTS
 from dkde_node._experiments.gossip import newscast
 from dkde_node._experiments.gossip.runs import on_five_gaussians
-from dkde_node._experiments.report import Options
+from dkde_node._experiments.report import ExperimentOptions
 from dkde_node._simulator.scenario import Scenario
 
 
 def report_of(name, nodes):
     progress = []
-    report = EXPERIMENTS[name].run(Options(nodes=nodes, progress=progress.append))
+    report = EXPERIMENTS[name].run(ExperimentOptions(nodes=nodes, progress=progress.append))
     assert progress == sorted(progress)
     assert progress[-1] == pytest.approx(1)
     figure = Figure()

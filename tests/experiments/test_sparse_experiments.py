@@ -10,7 +10,7 @@ from scipy.stats import kstest, laplace, multivariate_normal, norm
 from dkde_node._errors import InputError
 from dkde_node._experiments import sparse_truths as truths
 from dkde_node._experiments.catalogue import EXPERIMENTS
-from dkde_node._experiments.report import Options
+from dkde_node._experiments.report import ExperimentOptions
 from dkde_node._experiments.sparse_data import load_ripley, load_titanic
 
 
@@ -47,7 +47,7 @@ def test_the_six_column_truth_is_three_gaussians():
 )
 def test_a_few_runs_are_within_three_standard_errors_of_the_slides(name, runs, slides, deviation):
     progress = []
-    report = EXPERIMENTS[name].run(Options(runs=runs, progress=progress.append))
+    report = EXPERIMENTS[name].run(ExperimentOptions(runs=runs, progress=progress.append))
     assert report.results["l1"] == pytest.approx(slides, abs=3 * deviation / np.sqrt(runs))
     assert report.results["kernels"] <= report.parameters["kernels"]
     assert report.results["l1_chosen"] < 2 * slides
@@ -56,14 +56,14 @@ def test_a_few_runs_are_within_three_standard_errors_of_the_slides(name, runs, s
 
 
 def test_four_kernels_classify_ripleys_test_rows():
-    report = EXPERIMENTS["ripley"].run(Options())
+    report = EXPERIMENTS["ripley"].run(ExperimentOptions())
     assert report.results["error_percent"] <= 8.5
     assert report.results["kernels"] == 4
     assert drawn_bars(report) == [row["error_percent"] for row in report.rows]
 
 
 def test_titanic_lands_between_the_best_possible_and_always_guessing_death():
-    report = EXPERIMENTS["titanic"].run(Options(runs=2))
+    report = EXPERIMENTS["titanic"].run(ExperimentOptions(runs=2))
     assert 20 < report.results["error_percent"] < 25  # guessing gets 32.3
     assert drawn_bars(report) == [row["error_percent"] for row in report.rows]
 
@@ -92,7 +92,7 @@ def test_a_file_from_r_may_start_with_row_numbers(tmp_path):
 def test_a_wrong_file_is_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "titanic.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        EXPERIMENTS["titanic"].run(Options(data=(tmp_path,)))
+        EXPERIMENTS["titanic"].run(ExperimentOptions(data=(tmp_path,)))
 
 
 def test_missing_data_names_the_remedy(tmp_path, monkeypatch):

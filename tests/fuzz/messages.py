@@ -5,7 +5,7 @@ from random import Random
 import msgpack
 import numpy as np
 
-from dkde_node._api.answers.subject import StreamModel
+from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._errors import DkdeError
 from dkde_node._protocol import messages as m
 from dkde_node._protocol.calls import Call
@@ -51,11 +51,11 @@ def check(data):
 
 
 def _as_callee(node, request):
-    before = node.estimation.ledger.mass, node.estimation.round.number
+    before = node.rounds.ledger.mass, node.rounds.round.number
     reply = node.on_request(_NOW, request)
     codec.decode_reply(codec.encode(reply))
     if isinstance(reply, m.Refusal) and reply.reason != "other-round":
-        assert (node.estimation.ledger.mass, node.estimation.round.number) == before
+        assert (node.rounds.ledger.mass, node.rounds.round.number) == before
 
 
 def _as_caller(node, reply):
@@ -74,7 +74,7 @@ def _run(node, until):
 
 
 def _assert_still_works(node):
-    live = node.estimation.live(_NOW)
+    live = node.rounds.live(_NOW)
     for stream in live.streams.all if live else ():
         _query(stream)
     _run(node, _NOW + 6)
@@ -83,7 +83,7 @@ def _assert_still_works(node):
 
 
 def _query(stream):
-    asker = Asker(StreamModel(stream.name, stream.definition, stream.summaries))
+    asker = Asker(QueriedStream(stream.name, stream.definition, stream.summaries))
     names = stream.definition.names
     try:
         asker.get("")

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from dkde_node._api.answers.subject import StreamModel
+from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes.operations import Join, SamplesParameters
 from dkde_node._api.shapes.query_string import QueryString
@@ -29,7 +29,7 @@ from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._daemon.web.uploads import read_upload
 from dkde_node._errors import DkdeError
 from dkde_node._model.definition import Definition
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._sources import statsd as lines
 from tests.fuzz.mutating import mutated_tree
@@ -125,15 +125,15 @@ def _uploaded(holdings, content_type, pairs, body):
 
 def _as_gossip(stream):
     """Whatever a node has accepted, its peers must accept too."""
-    message = msgspec.structs.replace(EXAMPLES["fetched"], streams=Streams([stream.shared]))
+    message = msgspec.structs.replace(EXAMPLES["fetched"], streams=SharedStreams([stream.shared]))
     codec.decode_reply(encoded := codec.encode(message))
     return encoded
 
 
 def _ask(stream, name, pairs, body):
     if query := QUERIES.get(name):
-        views = Asker(StreamModel("s", stream.definition, stream.shared.summaries)).views
-        answer = query.run(views, query.parse_parameters(pairs), query.parse_body(body))
+        subjects = Asker(QueriedStream("s", stream.definition, stream.shared.summaries)).subjects
+        answer = query.run(subjects, query.parse_parameters(pairs), query.parse_body(body))
         # NaN and infinity are written as null, which most fields do not take.
         msgspec.json.decode(msgspec.json.encode(answer), type=query.answer)
     return query is not None

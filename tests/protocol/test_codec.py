@@ -19,7 +19,7 @@ from dkde_node._model.definition import Column
 from dkde_node._protocol.messages import Exchanged, Identity, Reply, Request
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Streams, kernel_bytes
+from dkde_node._protocol.streams import SharedStreams, kernel_bytes
 from dkde_node._protocol.wire import codec
 from dkde_node._protocol.wire.codec import MessageError
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
@@ -43,7 +43,7 @@ def plain(message):
     """The message in built-in types, by a route that shares nothing with the codec."""
 
     def fields(value):
-        if isinstance(value, Streams):
+        if isinstance(value, SharedStreams):
             parts = [
                 [s.name, s.definition, s.revision, list(s.summaries.items())] for s in value.all
             ]
@@ -223,7 +223,7 @@ def test_an_odd_value_anywhere_is_refused_or_leaves_a_node_that_peers_still_unde
                 request = codec.decode_request(changed(path, value))
             except MessageError:
                 continue
-            node = Node(ProtocolSettings(), Identity(21, 1), "a:1", Streams, Random(0), 0)
+            node = Node(ProtocolSettings(), Identity(21, 1), "a:1", SharedStreams, Random(0), 0)
             replies = [
                 node.on_request(0, request),
                 node.on_request(0, msgspec.structs.replace(request, id=5)),

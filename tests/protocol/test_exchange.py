@@ -29,7 +29,7 @@ def node_with(rows, number):
 
 
 def held(node):
-    return kernels_in(node.estimation.ledger.mass.streams)
+    return kernels_in(node.rounds.ledger.mass.streams)
 
 
 def answer(node, now, call):
@@ -102,7 +102,7 @@ def test_a_half_is_given_up_within_the_patience_if_any_attempt_may_have_arrived(
     caller.on_failure(now, second, NO_CONNECTION)
     caller.on_failure(now, first, TIMEOUT)
     caller.advance(0.15 * SETTINGS.pace.length_s)
-    assert (held(caller).weight, caller.estimation.ledger.lent) == (4, {})
+    assert (held(caller).weight, caller.rounds.ledger.lent) == (4, {})
     assert caller.exchanges["abandoned"] == 1
 
 
@@ -166,7 +166,7 @@ def test_any_interleaving_of_exchanges_keeps_weight_mean_and_variance(steps):
     assert total.weight == pytest.approx(len(pooled), rel=1e-12)
     assert mean[0] == pytest.approx(pooled.mean(), rel=1e-12)
     assert covariance[0, 0] == pytest.approx(pooled.var(), rel=1e-6)
-    assert sum(n.estimation.ledger.mass.census.share for n in nodes.values()) == pytest.approx(4)
+    assert sum(n.rounds.ledger.mass.census.share for n in nodes.values()) == pytest.approx(4)
 
 
 def test_a_replayed_exchange_moves_no_mass_then_or_later_or_on_another_node():
@@ -176,11 +176,11 @@ def test_a_replayed_exchange_moves_no_mass_then_or_later_or_on_another_node():
     overheard = exchanges.copy()
 
     def replay_moves_nothing():
-        before = [host.node.estimation.ledger.mass for host in cluster.hosts]
+        before = [host.node.rounds.ledger.mass for host in cluster.hosts]
         for host in cluster.hosts:
             for delivery in overheard:
                 host.node.on_request(cluster.now, delivery.message)
-        return before == [host.node.estimation.ledger.mass for host in cluster.hosts]
+        return before == [host.node.rounds.ledger.mass for host in cluster.hosts]
 
     assert len(overheard) > 10
     assert replay_moves_nothing()
@@ -239,7 +239,7 @@ def test_no_message_holds_over_l_kernels_and_no_node_over_m():
     sent, kept = set(), set()
 
     def measure(delivery):
-        message, state = delivery.message, delivery.receiver.node.estimation
+        message, state = delivery.message, delivery.receiver.node.rounds
         if isinstance(message, Exchange | Exchanged | Fetched):
             streams = message.streams if isinstance(message, Fetched) else message.mass.streams
             sent.add((type(message), len(kernels_in(streams) or ())))

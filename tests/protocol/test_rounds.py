@@ -164,7 +164,7 @@ def test_rounds_that_a_departed_node_slowed_are_explained_and_then_speed_up_agai
 def test_a_round_number_at_or_near_the_largest_is_refused_and_changes_nothing(below):
     cluster = Cluster.settled(3)
     request, callee = exchange_in_round(cluster, limits.MAX_ROUND_NUMBER - below)
-    state = callee.node.estimation
+    state = callee.node.rounds
     before = state.round, state.round.number, state.ledger.mass, state.estimate
 
     assert isinstance(callee.node.on_request(cluster.now, request), Refusal)
@@ -189,10 +189,10 @@ def test_a_leap_in_round_numbers_is_bounded_and_rounds_and_joins_go_on():
 def test_a_message_from_an_older_round_moves_no_mass_and_is_told_the_current_one():
     cluster = Cluster.settled(3)
     request, callee = exchange_in_round(cluster, 1)
-    mass = callee.node.estimation.ledger.mass
+    mass = callee.node.rounds.ledger.mass
     reply = callee.node.on_request(cluster.now, request)
     assert (reply.reason, reply.header.clock.number) == ("other-round", 2)
-    assert callee.node.estimation.ledger.mass is mass
+    assert callee.node.rounds.ledger.mass is mass
 
 
 def test_with_min_nodes_a_cut_off_node_keeps_the_fleets_last_estimate():

@@ -13,7 +13,7 @@ from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Stream, Streams, fits_limits
+from dkde_node._protocol.streams import SharedStream, SharedStreams, fits_limits
 from dkde_node._protocol.wire import codec
 from dkde_node._simulator.data import summary_in
 from dkde_node._simulator.network import Network
@@ -27,13 +27,13 @@ def stream(name, rows_by_label, column="x", revision=0, **fields):
         label: Summary.of_rows(columns, np.array(rows, float)[:, None], None, 256)
         for label, rows in rows_by_label.items()
     }
-    return Stream(name, Definition(columns, **fields), revision, summaries)
+    return SharedStream(name, Definition(columns, **fields), revision, summaries)
 
 
 def after_a_round(*holdings):
     network = Network()
     for streams in holdings:
-        network.add(Streams(streams), [SEED])
+        network.add(SharedStreams(streams), [SEED])
     network.run_for(network.settings.pace.length_s + 0.01)
     return network
 
@@ -68,7 +68,7 @@ def test_two_definitions_of_one_name_neither_mix_nor_lose_rows_and_both_nodes_se
     for host in network.hosts:
         heavier, lighter = estimate_of(host).streams.named("t")
         assert sorted(heavier.summaries[None].kernels.means[:, 0]) == [20, 21, 22]
-        assert counts(Streams([heavier, lighter])) == {
+        assert counts(SharedStreams([heavier, lighter])) == {
             ("t", "celsius", None): 3,
             ("t", "fahrenheit", None): 1,
         }
@@ -86,14 +86,14 @@ def test_the_latest_revision_of_a_definitions_other_fields_wins_everywhere():
 
 def test_a_stream_that_no_node_defines_any_more_dies_out():
     network = after_a_round([stream("a", {None: [1]})], [])
-    network.hosts[0].data = Streams()
+    network.hosts[0].data = SharedStreams()
     network.run_for(10)
     assert not any(estimate_of(host).streams.named("a") for host in network.hosts)
 
 
 def test_an_announced_definition_spreads_within_the_round_and_carries_no_rows():
     network = after_a_round([], [])
-    one, other = (host.node.estimation for host in network.hosts)
+    one, other = (host.node.rounds for host in network.hosts)
     one.ledger.announce(stream("new", {None: [1]}))
     network.run_for(0.3)
     assert [found.count for found in other.ledger.mass.streams.named("new")] == [0]
@@ -103,7 +103,7 @@ def test_epoch_milliseconds_keep_their_variance_and_exact_extremes_on_every_node
     network = Network(settings=ProtocolSettings(message_kernels=2, stored_kernels=3))
     for start in 0, 5:
         rows = 1.7e12 + np.arange(start, start + 5)
-        network.add(Streams([stream("default", {None: rows})]), [SEED])
+        network.add(SharedStreams([stream("default", {None: rows})]), [SEED])
     network.run_for(5.01)
     for host in network.hosts:
         summary = summary_in(estimate_of(host).streams)
@@ -122,13 +122,13 @@ def test_the_largest_allowed_set_of_streams_fits_a_message():
     summary = Summary(Kernels.at_rows(rows), np.full(width, 0.01), np.full(width, 99.0), 12.0)
     labels = {longest(i): summary for i in range(limits.MAX_MIXTURES // limits.MAX_STREAMS)}
     largest = [
-        Stream(str(number).rjust(limits.MAX_NAME_CHARS, "s"), definition, 1 << 62, labels)
+        SharedStream(str(number).rjust(limits.MAX_NAME_CHARS, "s"), definition, 1 << 62, labels)
         for number in range(limits.MAX_STREAMS)
     ]
     assert fits_limits(largest)
     assert not fits_limits([*largest, replace(largest[0], name="one-more")])
 
-    half = Ledger(ProtocolSettings(), Mass.of_contributor(Streams(largest), 1)).lend_half(1)
+    half = Ledger(ProtocolSettings(), Mass.of_contributor(SharedStreams(largest), 1)).lend_half(1)
     body = codec.encode(structs.replace(EXAMPLES["exchange"], mass=half))
     assert 2 * limits.MIB < len(body) < limits.MAX_MESSAGE_BYTES
     arrived = codec.decode_request(body).mass.streams

@@ -6,7 +6,7 @@ import pytest
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Stream, Streams
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.startup import introduce, start_hosts
 from dkde_node._simulator.topologies import random_views
@@ -30,9 +30,9 @@ def measured(nodes, streams, labels, columns, **settings):
     def stream(name):
         rows = {f"label{i}": rng.normal(size=(kept, columns)) for i in range(labels)}
         parts = {k: Summary.of_rows(definition.columns, x, None, kept) for k, x in rows.items()}
-        return Stream(name, definition, 0, parts)
+        return SharedStream(name, definition, 0, parts)
 
-    data = [Streams(stream(f"stream{i}") for i in range(streams)) for _ in range(nodes)]
+    data = [SharedStreams(stream(f"stream{i}") for i in range(streams)) for _ in range(nodes)]
     views = random_views(nodes, min(network.settings.view_size, nodes - 1), rng)
     introduce(network, start_hosts(network, data, rng), views)
     network.run_for(5 * network.settings.cycle_s)

@@ -4,7 +4,7 @@ from scipy import stats
 
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Kernels
-from dkde_node._simulator.data import Rows
+from dkde_node._simulator.data import Dataset
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.reference import Reference
 
@@ -36,6 +36,6 @@ def test_kl_agrees_with_quadrature_from_tiny_to_large(columns, change):
 
 def test_the_pooled_estimate_counts_weights_across_blocks_of_rows():
     values = np.linspace(0, 1, 25_000)
-    reference = Reference(Rows.of(values, weights=values + 0.1), WIDTH)
+    reference = Reference(Dataset.of(values, weights=values + 0.1), WIDTH)
     expected = np.average(stats.norm(values, WIDTH).pdf(0.9), weights=values + 0.1)
     assert np.exp(reference.logpdf(np.array([[0.9]]))) == pytest.approx([expected])

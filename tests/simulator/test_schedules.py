@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.membership.view import View
-from dkde_node._protocol.rounds.succession import Estimation
+from dkde_node._protocol.rounds.succession import Succession
 from dkde_node._simulator.schedules.__main__ import main
 from dkde_node._simulator.schedules.audit import BrokenInvariantError
 from dkde_node._simulator.schedules.trial import Trial
@@ -47,7 +47,7 @@ PLANTED = {
     "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 0),
     "view is too large": (View, {"_shed": nothing}, 1),
     "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 4),
-    "no recovery": (Estimation, {"_close": never_publish}, 0),
+    "no recovery": (Succession, {"_close": never_publish}, 0),
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._simulator import simulation as simulation_module
-from dkde_node._simulator.data import Rows
+from dkde_node._simulator.data import Dataset
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.links import Conditions
 from dkde_node._simulator.scenario import Faults, Scenario
@@ -42,7 +42,7 @@ def test_a_long_run_stays_in_one_round(cycles):
 
 
 def test_every_node_ends_with_the_pooled_mean_of_uneven_weighted_and_empty_shards():
-    shards = [Rows.of([0.0] * 9), Rows.of([10.0], np.array([3.0])), Rows.of([])]
+    shards = [Dataset.of([0.0] * 9), Dataset.of([10.0], np.array([3.0])), Dataset.of([])]
     simulation = Simulation(Scenario(3, 15), shards)
     for _ in range(15):
         simulation.step()

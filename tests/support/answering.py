@@ -5,11 +5,11 @@ import json
 import msgspec
 import numpy as np
 
-from dkde_node._api.answers.subject import Provenance, StreamModel, View
+from dkde_node._api.answers.subject import Provenance, QueriedStream, Subject
 from dkde_node._api.queries import QUERIES
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
-from dkde_node._protocol.streams import Stream
+from dkde_node._protocol.streams import SharedStream
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
 
 ROUTES = {(query.method, query.path): query for query in QUERIES.values()}
@@ -25,7 +25,7 @@ def model_of(rows, columns=None, labels=None, weights=None, limit=256, **fields)
         own = labels == label
         own_weights = None if weights is None else np.asarray(weights, dtype=float)[own]
         summaries[label] = Summary.of_rows(columns, rows[own], own_weights, limit)
-    return StreamModel("s", Definition(columns, **fields), summaries)
+    return QueriedStream("s", Definition(columns, **fields), summaries)
 
 
 def pairs_of(parameters):
@@ -43,8 +43,10 @@ class Asker:
     def __init__(self, model, **by_scope):
         self.model, self._by_scope = model, by_scope
 
-    def views(self, scope):
-        return View(self._by_scope.get(scope, self.model), Provenance(scope, 1, 0.5, True, 0.0, 1))
+    def subjects(self, scope):
+        return Subject(
+            self._by_scope.get(scope, self.model), Provenance(scope, 1, 0.5, True, 0.0, 1)
+        )
 
     def get(self, path, **parameters):
         return self._ask(ROUTES["GET", path], b"", parameters)
@@ -54,7 +56,7 @@ class Asker:
 
     def _ask(self, query, data, parameters):
         parsed = query.parse_parameters(pairs_of(parameters))
-        answer = query.run(self.views, parsed, query.parse_body(data))
+        answer = query.run(self.subjects, parsed, query.parse_body(data))
         encoded = msgspec.json.encode(answer)
         # NaN is encoded as null, so this also shows that the answer held none.
         assert msgspec.json.decode(encoded, type=query.answer) == answer
@@ -69,11 +71,11 @@ def gossiped_models(models, cycles=15):
     """Each node's model after a round, by the exchange's arithmetic and its bytes on the wire."""
     rng, count, definition = np.random.default_rng(0), len(models), models[0].definition
     columns = definition.columns
-    states = [Stream("s", definition, 0, model.summaries) for model in models]
+    states = [SharedStream("s", definition, 0, model.summaries) for model in models]
 
     def changed(state, change):
         summaries = {label: change(summary) for label, summary in state.summaries.items()}
-        return Stream("s", definition, 0, summaries)
+        return SharedStream("s", definition, 0, summaries)
 
     def sent(summary):
         return unpack_summary(pack_summary(summary.reduced(128, columns=columns)), columns)
@@ -85,4 +87,4 @@ def gossiped_models(models, cycles=15):
             both = halves[node].joined(changed(halves[peer], sent))
             states[node] = changed(both, lambda s: s.reduced(256, columns=columns))
     wholes = [changed(state, lambda s: s.scaled(count)) for state in states]
-    return [StreamModel("s", definition, whole.summaries) for whole in wholes]
+    return [QueriedStream("s", definition, whole.summaries) for whole in wholes]

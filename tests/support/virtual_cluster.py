@@ -23,11 +23,11 @@ def _density(weights, means, variances):
 
 
 def estimate_of(host):
-    return host.node.estimation.estimate
+    return host.node.rounds.estimate
 
 
 def round_of(host):
-    return host.node.estimation.round
+    return host.node.rounds.round
 
 
 def count_of(host):

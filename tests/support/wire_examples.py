@@ -8,7 +8,7 @@ from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol import messages as m
 from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.mass import Mass
-from dkde_node._protocol.streams import Stream, Streams
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
 def _summary(weights, means, covariances, minimum, maximum):
@@ -17,9 +17,9 @@ def _summary(weights, means, covariances, minimum, maximum):
 
 
 _COLUMNS = Column("rtt_ms", "log"), Column("load", lower=0, upper=1)
-_STREAMS = Streams(
+_STREAMS = SharedStreams(
     [
-        Stream(
+        SharedStream(
             "requests",
             Definition(_COLUMNS, (0.1, 0.05), window_s=300, min_kernel_weight=2),
             7,
@@ -31,7 +31,7 @@ _STREAMS = Streams(
                 "süd": _summary([2], [[3, 0.75]], [[[1, 0], [0, 0]]], [7, 0.75], [55, 0.75]),
             },
         ),
-        Stream("wind", Definition((Column("heading", period=360),), "scott"), 0, {}),
+        SharedStream("wind", Definition((Column("heading", period=360),), "scott"), 0, {}),
     ],
     left_out=["zeta"],
 )  # fmt: skip

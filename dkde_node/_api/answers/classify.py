@@ -4,7 +4,7 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.density import check_work, choice_of, head, or_null, points_of
-from dkde_node._api.answers.subject import Choice, StreamModel, Views
+from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.density import Density
 from dkde_node._density.kernels.reduction import reduce_kernels
@@ -13,13 +13,13 @@ from dkde_node._errors import LimitError, NoDataError
 
 
 def classify(
-    views: Views, parameters: shapes.BaseParameters, body: shapes.ClassifyBody
+    subjects: Subjects, parameters: shapes.BaseParameters, body: shapes.ClassifyBody
 ) -> shapes.ClassifyAnswer:
-    view = views(parameters.scope)
-    model, classes, choice = view.model, view.model.classes, choice_of(parameters, None)
+    subject = subjects(parameters.scope)
+    stream, classes, choice = subject.stream, subject.stream.classes, choice_of(parameters, None)
     if not classes:
         raise NoDataError(
-            f"stream {model.name!r} has no labelled data in this scope; push samples with `labels`"
+            f"stream {stream.name!r} has no labelled data in this scope; push samples with `labels`"
         )
     if len(body.points) * len(classes) > limits.MAX_POSTERIORS:
         raise LimitError(
@@ -27,23 +27,23 @@ def classify(
             f"{limits.MAX_POSTERIORS:,} posteriors; send at most "
             f"{limits.MAX_POSTERIORS // len(classes):,} points at a time"
         )
-    pooled = model.estimator(choice)
+    pooled = stream.kde(choice)
     points = points_of(body.points, pooled)
-    densities = [_class_density(model, choice, label) for label in classes]
+    densities = [_class_density(stream, choice, label) for label in classes]
     check_work(len(points), pooled.density, *densities)
 
     # A class's joint density at the given values is in proportion to its conditional one times
     # its evidence for those values, which is just what Bayes' rule needs.
-    joint = np.empty((len(points), len(model.definition.columns)))
-    for at, name in enumerate(model.definition.names):
+    joint = np.empty((len(points), len(stream.definition.columns)))
+    for at, name in enumerate(stream.definition.names):
         given = parameters.given.get(name)
         joint[:, at] = points[:, pooled.index(name)] if given is None else given
-    counts = [model.summaries[label].count if body.priors == "counts" else 1 for label in classes]
+    counts = [stream.summaries[label].count if body.priors == "counts" else 1 for label in classes]
     chances = posteriors([density.logpdf(joint) for density in densities], np.log(counts))
     known = pooled.density.contains(points).tolist()
     winners = chances.argmax(axis=1).tolist()
     return shapes.ClassifyAnswer(
-        *head(view, pooled),
+        *head(subject, pooled),
         labels=[classes[best] if ok else None for best, ok in zip(winners, known, strict=True)],
         classes=classes,
         posteriors=[row if ok else None for row, ok in zip(chances.tolist(), known, strict=True)],
@@ -51,11 +51,11 @@ def classify(
     )
 
 
-def _class_density(model: StreamModel, choice: Choice, label: str) -> Density:
-    own = model.estimator(Choice(label, choice.bandwidth))
-    pooled = model.estimator(Choice(None, choice.bandwidth))
+def _class_density(stream: QueriedStream, choice: Choice, label: str) -> Density:
+    own = stream.kde(Choice(label, choice.bandwidth))
+    pooled = stream.kde(Choice(None, choice.bandwidth))
     bandwidth = class_bandwidth(own, pooled)
     if bandwidth is not None:
         data = own.data if choice.kernels is None else reduce_kernels(own.data, choice.kernels)
         return Density(data.widened(bandwidth), own.columns)
-    return model.estimator(Choice(label, choice.bandwidth, choice.kernels)).density
+    return stream.kde(Choice(label, choice.bandwidth, choice.kernels)).density

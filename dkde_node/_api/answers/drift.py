@@ -1,27 +1,27 @@
 """The answer to `drift`: this node against the cluster, or the estimate against the baseline."""
 
 from dkde_node._api.answers.density import choice_of, head
-from dkde_node._api.answers.subject import Choice, Views
+from dkde_node._api.answers.subject import Choice, Subjects
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.density import Density
 from dkde_node._density.queries.distances import hellinger, kolmogorov_smirnov
-from dkde_node._density.queries.kde import Estimator
+from dkde_node._density.queries.kde import Kde
 from dkde_node._errors import ConflictError
 
 
-def drift(views: Views, parameters: shapes.DriftParameters, _: None) -> shapes.DriftAnswer:
-    view, local = views(parameters.scope), views("local").model
-    other = local if parameters.against == "cluster" else views("baseline").model
-    if other.definition.columns != view.model.definition.columns:
+def drift(subjects: Subjects, parameters: shapes.DriftParameters, _: None) -> shapes.DriftAnswer:
+    subject, local = subjects(parameters.scope), subjects("local").stream
+    other = local if parameters.against == "cluster" else subjects("baseline").stream
+    if other.definition.columns != subject.stream.definition.columns:
         raise ConflictError(
             "the two sides have different columns; define the stream alike on every node, "
             "and freeze a new baseline"
         )
     choice = choice_of(parameters, parameters.label)
-    ours, theirs = view.model.estimator(choice), other.estimator(choice)
-    own_rows = local.estimator(Choice(choice.label)).count if local.holds(choice.label) else 0.0
+    ours, theirs = subject.stream.kde(choice), other.kde(choice)
+    own_rows = local.kde(Choice(choice.label)).count if local.holds(choice.label) else 0.0
     return shapes.DriftAnswer(
-        *head(view, ours, smooth=False),
+        *head(subject, ours, smooth=False),
         distance=_distance(ours, theirs),
         by_column={
             name: kolmogorov_smirnov(ours.table(at), theirs.table(at))
@@ -31,7 +31,7 @@ def drift(views: Views, parameters: shapes.DriftParameters, _: None) -> shapes.D
     )
 
 
-def _distance(first: Estimator, second: Estimator) -> float:
+def _distance(first: Kde, second: Kde) -> float:
     """Both sides get one bandwidth, so that a difference in size alone is no drift.
 
     It is the larger side's, widened by the usual rate to suit the smaller side's rows.

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._density.queries.kde import Estimator
+from dkde_node._density.queries.kde import Kde
 from dkde_node._errors import NoDataError
 from dkde_node._model.definition import BandwidthRule, Definition, Label
 
@@ -20,7 +20,7 @@ _KEPT_VARIANTS = 16
 
 
 class Choice(NamedTuple):
-    """Which estimator of a stream a query asks for."""
+    """Which KDE of a stream a query asks for."""
 
     label: str | None = None  # None takes all rows, labelled or not
     bandwidth: BandwidthRule | tuple[float, ...] | None = None
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
     given: tuple[tuple[str, float], ...] = ()
 
 
-class StreamModel:
+class QueriedStream:
     """One stream in one estimate. It never changes, and keeps what queries derive from it.
 
     Threads may share it. Two that ask for the same new thing may both compute it.
@@ -41,31 +41,31 @@ class StreamModel:
         self.definition = definition
         self.summaries: Mapping[Label, Summary] = MappingProxyType(dict(summaries))
         self.classes = sorted(label for label in summaries if label is not None)
-        self._plain: dict[Choice, Estimator] = {}  # one per label at most
-        self._variants: dict[Choice, Estimator] = {}  # the oldest first
+        self._plain: dict[Choice, Kde] = {}  # one per label at most
+        self._variants: dict[Choice, Kde] = {}  # the oldest first
         self._lock = Lock()
 
     def holds(self, label: str | None) -> bool:
         return bool(self.summaries) if label is None else label in self.summaries
 
-    def cached(self, choice: Choice) -> Estimator | None:
+    def cached(self, choice: Choice) -> Kde | None:
         return self._plain.get(choice) or self._variants.get(choice)
 
-    def estimator(self, choice: Choice) -> Estimator:
+    def kde(self, choice: Choice) -> Kde:
         if found := self.cached(choice):
             return found
         plain = Choice(choice.label)
         if choice == plain:
             summary = self._summary(choice.label)
-            made = Estimator(summary, self.definition.columns, self.definition.bandwidth)
+            made = Kde(summary, self.definition.columns, self.definition.bandwidth)
             return self._plain.setdefault(plain, made)
         if choice.given:
-            made = self.estimator(choice._replace(given=())).given(dict(choice.given))
+            made = self.kde(choice._replace(given=())).given(dict(choice.given))
         elif choice.kernels:
-            made = self.estimator(choice._replace(kernels=None)).sparse(choice.kernels)
+            made = self.kde(choice._replace(kernels=None)).sparse(choice.kernels)
         else:
-            summary = self.estimator(plain).summary
-            made = Estimator(summary, self.definition.columns, choice.bandwidth or "auto")
+            summary = self.kde(plain).summary
+            made = Kde(summary, self.definition.columns, choice.bandwidth or "auto")
         with self._lock:
             self._variants[choice] = made
             if len(self._variants) > _KEPT_VARIANTS + len(self.classes):
@@ -101,10 +101,10 @@ class Provenance(NamedTuple):
     nodes: int
 
 
-class View(NamedTuple):
-    model: StreamModel
+class Subject(NamedTuple):
+    stream: QueriedStream
     provenance: Provenance
     warnings: Callable[[], list[str]] = list  # few queries ask for them
 
 
-Views = Callable[[Scope], View]
+Subjects = Callable[[Scope], Subject]

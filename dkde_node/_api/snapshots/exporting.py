@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Provenance, Scope, StreamModel, View, Views
+from dkde_node._api.answers.subject import Provenance, QueriedStream, Scope, Subject, Subjects
 from dkde_node._api.shapes.queries import Answer
 from dkde_node._density import arguments
 from dkde_node._density.columns.units import faults
@@ -46,17 +46,17 @@ class SnapshotAnswer(Answer, frozen=True, kw_only=True):
     warnings: list[str]
 
 
-def snapshot(views: Views, parameters: SnapshotParameters, _: None) -> SnapshotAnswer:
-    view = views(parameters.scope)
-    model = view.model
-    if not model.summaries:
-        raise NoDataError(f"stream {model.name!r} has no data in this scope; push samples first")
+def snapshot(subjects: Subjects, parameters: SnapshotParameters, _: None) -> SnapshotAnswer:
+    subject = subjects(parameters.scope)
+    stream = subject.stream
+    if not stream.summaries:
+        raise NoDataError(f"stream {stream.name!r} has no data in this scope; push samples first")
     return SnapshotAnswer(
-        *view.provenance,
-        sum(summary.count for summary in model.summaries.values()),
+        *subject.provenance,
+        sum(summary.count for summary in stream.summaries.values()),
         snapshot_format=FORMAT,
-        name=model.name,
-        definition=model.definition,
+        name=stream.name,
+        definition=stream.definition,
         parts=[
             SnapshotPart(
                 label,
@@ -67,19 +67,19 @@ def snapshot(views: Views, parameters: SnapshotParameters, _: None) -> SnapshotA
                 summary.maximum.tolist(),
                 float(summary.squared_weight),
             )
-            for label, summary in model.summaries.items()
+            for label, summary in stream.summaries.items()
         ],
-        warnings=view.warnings(),
+        warnings=subject.warnings(),
     )
 
 
-def view_of(saved: SnapshotAnswer) -> View:
-    """The view that was exported, bit for bit. Whatever no node would export is refused."""
+def subject_of(saved: SnapshotAnswer) -> Subject:
+    """The subject that was exported, bit for bit. Whatever no node would export is refused."""
     summaries = {part.label: _summary(part, saved.definition.columns) for part in saved.parts}
     if not summaries or len(summaries) < len(saved.parts):
         raise InputError("`parts` must hold one part or more, each under a label of its own")
-    return View(
-        StreamModel(check_stream_name(saved.name), saved.definition, summaries),
+    return Subject(
+        QueriedStream(check_stream_name(saved.name), saved.definition, summaries),
         Provenance(
             saved.scope, saved.round, saved.age_s, saved.converged, saved.imbalance, saved.nodes
         ),

@@ -8,7 +8,7 @@ import click
 
 from dkde_node._cli.figures import blank_figure, figure_path, save_figure
 from dkde_node._experiments.catalogue import EXPERIMENTS
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._limits import MAX_EXPERIMENT_NODES, MAX_EXPERIMENT_RUNS
 
 _LISTING = "\n".join(f"  {name:<13}{entry.summary}" for name, entry in EXPERIMENTS.items())
@@ -84,7 +84,9 @@ def reproduce(
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(name, total=1)
         report = experiment.run(
-            Options(random_seed, runs, nodes, data, lambda done: bar.update(task, completed=done))
+            ExperimentOptions(
+                random_seed, runs, nodes, data, lambda done: bar.update(task, completed=done)
+            )
         )
     click.echo(_json(name, random_seed, report) if as_json else _text(report))
     if figure and figure_file:

@@ -13,7 +13,7 @@ from dkde_node._errors import InputError
 from dkde_node._sources.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from dkde_node._simulator.data import Rows
+    from dkde_node._simulator.data import Dataset
     from dkde_node._simulator.scenario import Scenario
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -208,7 +208,7 @@ def _scenario(nodes: int, given: dict[str, Any]) -> "Scenario":
     )
 
 
-def _generated(scenario: "Scenario", given: dict[str, Any]) -> "list[Rows]":
+def _generated(scenario: "Scenario", given: dict[str, Any]) -> "list[Dataset]":
     from dkde_node._simulator.generated import five_gaussians
 
     count, columns = scenario.nodes * (given["rows_per_node"] or 1), given["dimensions"] or 1
@@ -217,7 +217,9 @@ def _generated(scenario: "Scenario", given: dict[str, Any]) -> "list[Rows]":
     return rows.dealt(scenario.nodes, given["split"] or "random", scenario.random_seed)
 
 
-def _from_file(scenario: "Scenario", reading: ReadOptions, given: dict[str, Any]) -> "list[Rows]":
+def _from_file(
+    scenario: "Scenario", reading: ReadOptions, given: dict[str, Any]
+) -> "list[Dataset]":
     from dkde_node._simulator.files import read_rows
 
     rows, _, owners, notes = read_rows(given["file"], reading, given["by"])

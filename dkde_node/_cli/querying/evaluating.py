@@ -7,7 +7,7 @@ import click
 from dkde_node._cli import parsing
 from dkde_node._cli.connecting import Command, with_options
 from dkde_node._cli.querying.asking import Asker, query_options
-from dkde_node._cli.querying.points import Report, Results
+from dkde_node._cli.querying.points import PointPrinter, Results
 from dkde_node._cli.reading import point_reading_options
 from dkde_node._sources.tables.options import ReadOptions
 
@@ -31,7 +31,7 @@ Examples:
 @_about_points
 def pdf(asker: Asker, points: tuple[str, ...], at: tuple[str, ...], reading: ReadOptions) -> None:
     """Print the density at each point, as CSV."""
-    report = Report(asker, "pdf", lambda found: {"pdf": found.pdf, "logpdf": found.logpdf})
+    report = PointPrinter(asker, "pdf", lambda found: {"pdf": found.pdf, "logpdf": found.logpdf})
     report.run(points + at, reading)
 
 
@@ -73,7 +73,9 @@ def score(
         flags = [None if tail is None else "yes" if tail < below else "no" for tail in found.tail]
         return {"tail": found.tail, "unusual": flags}
 
-    report = Report(asker, "score", results, lambda r: r["unusual"] == "yes" or not only_unusual)
+    report = PointPrinter(
+        asker, "score", results, lambda r: r["unusual"] == "yes" or not only_unusual
+    )
     report.run(points + at, reading)
 
 
@@ -108,4 +110,4 @@ def classify(
         }
         return {"label": found.labels, "tail": found.tail, **chances}
 
-    Report(asker, "classify", results, priors=priors).run(points + at, reading)
+    PointPrinter(asker, "classify", results, priors=priors).run(points + at, reading)

@@ -24,7 +24,7 @@ _POINTS_AT_ONCE = 5_000  # within a query's limits on the costliest stream
 Results = dict[str, Sequence[Cell]]  # a value for each point, under each heading
 
 
-class Report:
+class PointPrinter:
     """One route's answers to a run of points. `keep` chooses rows of CSV by their results."""
 
     def __init__(

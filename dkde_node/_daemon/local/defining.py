@@ -10,7 +10,7 @@ from dkde_node._daemon.local.stream import LocalStream
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import ConflictError
 from dkde_node._model.definition import Definition
-from dkde_node._protocol.streams import Stream
+from dkde_node._protocol.streams import SharedStream
 
 _LARGEST_REVISION = (1 << 63) - 1  # on the wire
 _RACE_ROUNDS = 3  # a definition heard this soon after a stream's first rows was meant for them
@@ -23,7 +23,7 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
             f"stream {name!r} holds data under other columns ({held.definition.names}, with their "
             "scales and bounds); delete the stream first, or use another name"
         )
-    known: list[Stream | LocalStream] = [held, *around.variants(name)]
+    known: list[SharedStream | LocalStream] = [held, *around.variants(name)]
     newest = max(known, key=lambda stream: stream.revision)
     is_news = newest.revision == 0 or newest.definition != definition
     revision = min(newest.revision + is_news, _LARGEST_REVISION)

@@ -16,7 +16,7 @@ from dkde_node._density.kernels.coarsening import coarsen
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Definition, Label
-from dkde_node._protocol.streams import Stream
+from dkde_node._protocol.streams import SharedStream
 
 Summaries = Mapping[Label, Summary]
 
@@ -55,18 +55,18 @@ class LocalStream:
         return self._merged([self.earlier, *(s.summaries for s in self.slices[-1:])])
 
     @cached_property
-    def shared(self) -> Stream:
+    def shared(self) -> SharedStream:
         """As the stream may leave the node, by gossip or in an answer."""
         summaries, least = self.summaries, self.definition.min_kernel_weight
         if least:
             columns = self.definition.columns
             coarse = {label: coarsen(s, columns, least) for label, s in summaries.items()}
             summaries = {label: s for label, s in coarse.items() if s is not None}
-        return Stream(self.name, self.definition, self.revision, summaries)
+        return SharedStream(self.name, self.definition, self.revision, summaries)
 
     @property
-    def declaration(self) -> Stream:
-        return Stream(self.name, self.definition, self.revision, {})
+    def declaration(self) -> SharedStream:
+        return SharedStream(self.name, self.definition, self.revision, {})
 
     @cached_property
     def labels(self) -> frozenset[Label]:

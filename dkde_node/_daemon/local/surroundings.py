@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from dkde_node._daemon.local.stream import Sizing
-from dkde_node._protocol.streams import Stream, Streams
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,11 +12,11 @@ class Surroundings:
     now: float
     sizing: Sizing
     period_s: float
-    heard: tuple[Streams, ...] = ()  # the estimate and the running round
+    heard: tuple[SharedStreams, ...] = ()  # the estimate and the running round
     # Lately deleted here. What is still heard of them may be no more than this node's own echo.
     deleted: Collection[str] = ()
 
-    def variants(self, name: str) -> list[Stream]:
+    def variants(self, name: str) -> list[SharedStream]:
         """The cluster's definitions of a name: the newest first, and among equals the heaviest."""
         found = [stream for streams in self.heard for stream in streams.named(name)]
         return sorted(found, key=lambda stream: -stream.revision)

@@ -14,12 +14,12 @@ from prometheus_client.core import (
     UnknownMetricFamily,
 )
 
-from dkde_node._api.answers.subject import Choice, Scope, StreamModel, Views
+from dkde_node._api.answers.subject import Choice, QueriedStream, Scope, Subjects
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._density.queries.distances import kolmogorov_smirnov
-from dkde_node._density.queries.kde import Estimator
+from dkde_node._density.queries.kde import Kde
 from dkde_node._version import VERSION
 
 _EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")
@@ -45,19 +45,19 @@ class MetricsRoute:
         """Scrapes that overlap share one rendering, so slow ones cannot pile up."""
         if self._scrape is None or self._scrape.done():
             catalog = self._daemon.catalog
-            streams = {name: catalog.views(name) for name in catalog.names()}
+            streams = {name: catalog.subjects(name) for name in catalog.names()}
             render = partial(self._render, list(_of_node(self._daemon)), streams)
             self._scrape = asyncio.create_task(self._daemon.scrapes.run(render))
         body = await asyncio.shield(self._scrape)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    def _render(self, of_node: list[Metric], streams: Mapping[str, Views]) -> bytes:
+    def _render(self, of_node: list[Metric], streams: Mapping[str, Subjects]) -> bytes:
         levels = list(dict.fromkeys(self._daemon.settings.metrics_quantiles))
         families = [*_of_streams(streams, levels), *of_node, *self._process.collect()]
         return generate_latest(_Families(families))
 
 
-def _of_streams(streams: Mapping[str, Views], levels: list[float]) -> list[Metric]:
+def _of_streams(streams: Mapping[str, Subjects], levels: list[float]) -> list[Metric]:
     # Both are gauges, but Prometheus keeps `quantile` and `_count` for summaries and the untyped.
     quantile = UnknownMetricFamily(
         "dkde_quantile",
@@ -73,12 +73,14 @@ def _of_streams(streams: Mapping[str, Views], levels: list[float]) -> list[Metri
         labels=["stream", "column", "label"],
     )
     scopes: tuple[Scope, ...] = ("cluster", "local")
-    for name, views in streams.items():
+    for name, subjects in streams.items():
         # A stream that is in no finished round has no figure for the cluster.
-        models = {s: view.model for s in scopes if (view := views(s)).provenance.scope == s}
+        models = {
+            s: subject.stream for s in scopes if (subject := subjects(s)).provenance.scope == s
+        }
         for scope, model in models.items():
             for label in (None, *model.classes):
-                found = model.estimator(Choice(label)) if model.holds(label) else None
+                found = model.kde(Choice(label)) if model.holds(label) else None
                 count.add_metric([name, label or "", scope], found.count if found else 0)
                 for column, level, value in _quantiles(found, levels) if found else ():
                     quantile.add_metric([name, column, label or "", scope, str(level)], value)
@@ -88,23 +90,25 @@ def _of_streams(streams: Mapping[str, Views], levels: list[float]) -> list[Metri
     return [quantile, count, drift]
 
 
-def _quantiles(estimator: Estimator, levels: list[float]) -> Iterator[tuple[str, float, float]]:
-    for at, column in enumerate(estimator.names):
+def _quantiles(kde: Kde, levels: list[float]) -> Iterator[tuple[str, float, float]]:
+    for at, column in enumerate(kde.names):
         for level in levels:
-            yield column, level, estimator.table(at).quantile([level]).item()
+            yield column, level, kde.table(at).quantile([level]).item()
 
 
-def _drifts(local: StreamModel, cluster: StreamModel) -> Iterator[tuple[str, str | None, float]]:
+def _drifts(
+    local: QueriedStream, cluster: QueriedStream
+) -> Iterator[tuple[str, str | None, float]]:
     for label in (None, *local.classes):
         if local.holds(label) and cluster.holds(label):
-            ours, theirs = local.estimator(Choice(label)), cluster.estimator(Choice(label))
+            ours, theirs = local.kde(Choice(label)), cluster.kde(Choice(label))
             for at, column in enumerate(ours.names):
                 yield column, label, kolmogorov_smirnov(ours.table(at), theirs.table(at))
 
 
 def _of_node(daemon: Daemon) -> Iterator[Metric]:
     node, writes = daemon.node, daemon.writes
-    estimate = node.estimation.estimate
+    estimate = node.rounds.estimate
     build = {"version": VERSION, "backend": BACKEND, "cluster": node.settings.cluster}
     yield InfoMetricFamily("dkde_build", "This node's release and cluster.", build)
     gauges: list[tuple[str, str, float]] = [
@@ -118,7 +122,7 @@ def _of_node(daemon: Daemon) -> Iterator[Metric]:
         (
             "round_period_seconds",
             "From one round to the next.",
-            node.estimation.round.pace.period_s,
+            node.rounds.round.pace.period_s,
         ),
     ]
     if estimate is not None:

@@ -32,14 +32,14 @@ class NodeRoutes:
     async def readiness(self, request: web.Request) -> web.Response:
         if self._daemon.stopping.is_set():
             return problem(HTTPStatus.SERVICE_UNAVAILABLE, "this node is leaving the cluster")
-        if self._node.estimation.estimate is None:
+        if self._node.rounds.estimate is None:
             return problem(HTTPStatus.SERVICE_UNAVAILABLE, "no round has finished yet; ask again")
         return answer(shapes.Status("ready"))
 
     async def node(self, request: web.Request) -> web.Response:
         daemon, node = self._daemon, self._node
         daemon.driver.catch_up()
-        now, running, last = clock.now(), node.estimation.round, node.estimation.estimate
+        now, running, last = clock.now(), node.rounds.round, node.rounds.estimate
         estimate = None
         if last is not None:
             estimate = shapes.EstimateInfo(

@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Views
+from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.queries import Query, grid_csv
 from dkde_node._api.shapes.queries import GridAnswer, GridParameters
 from dkde_node._daemon.daemon import Daemon
@@ -24,28 +24,30 @@ class QueryRoute:
 
     async def handle(self, request: web.Request) -> web.Response:
         query, daemon = self._query, self._daemon
-        views = daemon.catalog.views(request.match_info["stream"])
+        subjects = daemon.catalog.subjects(request.match_info["stream"])
         parameters = query.parse_parameters(request.query.items())
         if query.body is not None:
             async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
                 workers = daemon.bulk_queries if len(body) > limits.MIB else daemon.queries
-                job = partial(self._json, views, parameters, body)
+                job = partial(self._json, subjects, parameters, body)
                 return json_bytes(await _queued(request, workers, job))
-        if query.is_quick(views, parameters, None):
-            return answer(query.run(views, parameters, None))
+        if query.is_quick(subjects, parameters, None):
+            return answer(query.run(subjects, parameters, None))
         if isinstance(parameters, GridParameters) and (
             parameters.format == "csv" or request.headers.get("Accept", "").startswith("text/csv")
         ):
-            table = await _queued(request, daemon.queries, partial(self._csv, views, parameters))
+            table = await _queued(request, daemon.queries, partial(self._csv, subjects, parameters))
             return web.Response(body=table, content_type="text/csv", charset="utf-8")
-        job = partial(self._json, views, parameters, b"")
+        job = partial(self._json, subjects, parameters, b"")
         return json_bytes(await _queued(request, daemon.queries, job))
 
-    def _json(self, views: Views, parameters: msgspec.Struct, body: bytes) -> bytes:
-        return msgspec.json.encode(self._query.run(views, parameters, self._query.parse_body(body)))
+    def _json(self, subjects: Subjects, parameters: msgspec.Struct, body: bytes) -> bytes:
+        return msgspec.json.encode(
+            self._query.run(subjects, parameters, self._query.parse_body(body))
+        )
 
-    def _csv(self, views: Views, parameters: GridParameters) -> bytes:
-        grid = self._query.run(views, parameters, None)
+    def _csv(self, subjects: Subjects, parameters: GridParameters) -> bytes:
+        grid = self._query.run(subjects, parameters, None)
         assert isinstance(grid, GridAnswer)
         return grid_csv(grid).encode()
 

@@ -46,10 +46,10 @@ class StreamRoutes:
             return answer(await self._writes.add(name, read, key=key, replacing=parameters.replace))
 
     async def freeze(self, request: web.Request) -> web.Response:
-        view = self._catalog.views(request.match_info["stream"])("cluster")
-        await self._writes.freeze(view)
-        count = sum(summary.count for summary in view.model.summaries.values())
-        return answer(shapes.Frozen(*view.provenance, count))
+        subject = self._catalog.subjects(request.match_info["stream"])("cluster")
+        await self._writes.freeze(subject)
+        count = sum(summary.count for summary in subject.stream.summaries.values())
+        return answer(shapes.Frozen(*subject.provenance, count))
 
     async def thaw(self, request: web.Request) -> web.Response:
         await self._writes.thaw(self._catalog.describe(request.match_info["stream"]).name)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from dkde_node._density.kernels.sets import Floats
-from dkde_node._density.queries.kde import Estimator
+from dkde_node._density.queries.kde import Kde
 
 # A rounded column's floor joins its values into one smooth curve, and so blurs the classes that
 # they tell apart. This share of it keeps them apart, and the ripple cancels between the classes.
 _FLOOR_SHARE = 0.5
 
 
-def class_bandwidth(own: Estimator, pooled: Estimator) -> Floats | None:
+def class_bandwidth(own: Kde, pooled: Kde) -> Floats | None:
     """The H with which a class competes; None if its own will do."""
     if not isinstance(own.rule, str):
         return None
@@ -25,7 +25,7 @@ def class_bandwidth(own: Estimator, pooled: Estimator) -> Floats | None:
     return matrix
 
 
-def _is_spike(own: Estimator, pooled: Estimator) -> bool:
+def _is_spike(own: Kde, pooled: Kde) -> bool:
     """Whether a class has too little spread to choose a bandwidth from.
 
     Its density would win on its rows by any margin, and lose right beside them.

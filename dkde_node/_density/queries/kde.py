@@ -33,7 +33,7 @@ from dkde_node._model.definition import BandwidthRule, Column
 Rule = BandwidthRule | float | tuple[float, ...]
 
 
-class Estimator:
+class Kde:
     def __init__(self, summary: Summary, columns: Sequence[Column], rule: Rule) -> None:
         if isinstance(rule, tuple):
             choose_bandwidth(summary.kernels, 1, rule)  # refuses a wrong number of values
@@ -127,10 +127,10 @@ class Estimator:
         boxes = (np.array(box).T for box in product(*pieces))
         return min(1.0, sum(self._box(box[0], box[1], smooth) for box in boxes))
 
-    def given(self, values: Mapping[str, float]) -> Estimator:
+    def given(self, values: Mapping[str, float]) -> Kde:
         return _Conditional(self, values)
 
-    def sparse(self, kernels: int) -> Estimator:
+    def sparse(self, kernels: int) -> Kde:
         return _Sparse(self, kernels)
 
     @property
@@ -159,10 +159,10 @@ class Estimator:
         return box_probability(self.data.marginal(cut).scaled(1 / self.data.weight), low, high)
 
 
-class _Sparse(Estimator):
+class _Sparse(Kde):
     """A few kernels. The data side is merged down, since only merging leaves it unsmoothed."""
 
-    def __init__(self, whole: Estimator, kernels: int) -> None:
+    def __init__(self, whole: Kde, kernels: int) -> None:
         super().__init__(whole.summary, whole.columns, whole.rule)
         self._whole, self._kernels = whole, kernels
         self._data = reduce_kernels(whole.data, kernels)
@@ -198,10 +198,10 @@ class _Sparse(Estimator):
         return self._fits[smooth]
 
 
-class _Conditional(Estimator):
+class _Conditional(Kde):
     """The columns that are not given. Even the data side needs smoothing in those that are."""
 
-    def __init__(self, whole: Estimator, values: Mapping[str, float]) -> None:
+    def __init__(self, whole: Kde, values: Mapping[str, float]) -> None:
         self._whole = whole
         self._places: dict[int, float] = {}
         for name, value in values.items():

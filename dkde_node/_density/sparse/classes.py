@@ -15,7 +15,7 @@ from dkde_node._density.sparse.fitting import Plan, fit
 from dkde_node._density.sparse.ladder import Ladder
 from dkde_node._density.sparse.model import Model
 from dkde_node._density.sparse.sample import Sample
-from dkde_node._density.sparse.settings import Settings
+from dkde_node._density.sparse.settings import SparseSettings
 from dkde_node._density.sparse.validation import MOST_OBSERVATIONS, Folds, simplest_good_plan
 
 _SPREADS = np.geomspace(1.6, 0.15, 9)  # the widths that are tried, in spreads within a class
@@ -24,7 +24,9 @@ _STRETCHES = (1, 0.4, 0.63, 1.6)  # of one column's width
 _MOST_STRETCHED = 8  # columns; with more, the search fits the noise of the folds
 
 
-def estimate_classes(samples: Sequence[Sample], priors: Floats, settings: Settings) -> list[Model]:
+def estimate_classes(
+    samples: Sequence[Sample], priors: Floats, settings: SparseSettings
+) -> list[Model]:
     classes = [sample.distinct() for sample in samples]
     plan = _choose(classes, priors, settings)
     return [fit(distinct, plan) for distinct in classes]
@@ -37,7 +39,7 @@ def log_posteriors(models: Sequence[Model], priors: Floats, points: Floats) -> F
     return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
 
 
-def _choose(classes: Sequence[Sample], priors: Floats, settings: Settings) -> Plan:
+def _choose(classes: Sequence[Sample], priors: Floats, settings: SparseSettings) -> Plan:
     widths, target = settings.widths, settings.target_widths
     ladder = _ladder(classes)
     if target is None:

@@ -13,7 +13,7 @@ from dkde_node._density.sparse.ladder import RUNG, Ladder
 from dkde_node._density.sparse.model import Model
 from dkde_node._density.sparse.regression import bells
 from dkde_node._density.sparse.sample import Sample
-from dkde_node._density.sparse.settings import Settings
+from dkde_node._density.sparse.settings import SparseSettings
 from dkde_node._density.sparse.validation import (
     MOST_OBSERVATIONS,
     PATIENCE,
@@ -24,7 +24,7 @@ from dkde_node._density.sparse.validation import (
 _PARZEN_OBSERVATIONS = 1500  # bounds the work, however many rows there are
 
 
-def estimate(sample: Sample, settings: Settings) -> Model:
+def estimate(sample: Sample, settings: SparseSettings) -> Model:
     distinct = sample.distinct()
     plans = settings.plans(_width_pairs(distinct, settings))
     if len(distinct) < 2 or len(plans) == len(plans[0]) == 1:
@@ -40,7 +40,7 @@ def estimate(sample: Sample, settings: Settings) -> Model:
     return fit(distinct, simplest_good_plan(plans, losses, weights))
 
 
-def _width_pairs(distinct: Sample, settings: Settings) -> list[tuple[Floats, Floats]]:
+def _width_pairs(distinct: Sample, settings: SparseSettings) -> list[tuple[Floats, Floats]]:
     widths, target = settings.widths, settings.target_widths
     if target is None:
         ladder = Ladder.of(distinct) if widths is None else Ladder.through(widths, distinct)

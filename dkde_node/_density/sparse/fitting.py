@@ -51,14 +51,14 @@ def parzen_logpdf(sample: Sample, widths: Floats, points: Floats) -> Floats:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Target:
+class FitTarget:
     """The Parzen estimate at the sites."""
 
     sites: Sample
     log_density: Floats
 
     @classmethod
-    def of(cls, distinct: Sample, widths: Floats, most_sites: int) -> Target:
+    def of(cls, distinct: Sample, widths: Floats, most_sites: int) -> FitTarget:
         sites = distinct.evenly_thinned(most_sites)
         return cls(sites, parzen_logpdf(distinct, widths, sites.rows))
 
@@ -66,7 +66,7 @@ class Target:
 class Fitter:
     """Models of one target and one width. Those of growing size share the work of selection."""
 
-    def __init__(self, target: Target, widths: Floats, method: Method) -> None:
+    def __init__(self, target: FitTarget, widths: Floats, method: Method) -> None:
         self._rows, self._widths, self._method = target.sites.rows, widths, method
         self._problem = Regression.at_sites(
             (self._rows - self._rows[len(self._rows) // 2]) / widths,
@@ -89,5 +89,5 @@ class Fitter:
 
 
 def fit(distinct: Sample, plan: Plan) -> Model:
-    target = Target.of(distinct, plan.target_widths, _MOST_SITES[plan.method])
+    target = FitTarget.of(distinct, plan.target_widths, _MOST_SITES[plan.method])
     return Fitter(target, plan.widths, plan.method).fit(plan.size)

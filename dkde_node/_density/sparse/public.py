@@ -7,7 +7,7 @@ from dkde_node._density.mixture import Mixture
 from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.fitting import Method
 from dkde_node._density.sparse.sample import Sample
-from dkde_node._density.sparse.settings import Settings
+from dkde_node._density.sparse.settings import SparseSettings
 
 
 def sparse_kde(
@@ -40,7 +40,7 @@ def sparse_kde(
     ([0.0, 10.0], [0.75, 0.25])
     """
     rows = arguments.table("x", x)
-    settings = Settings.checked(rows.shape[1], kernels, width, target_width, method)
+    settings = SparseSettings.checked(rows.shape[1], kernels, width, target_width, method)
     sample = Sample.checked(rows, weights)
     model = estimate(sample, settings).kernels()
     return Mixture(model.weights, model.means, model.covariances, float(sample.weights.sum()))

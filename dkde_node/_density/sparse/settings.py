@@ -19,7 +19,7 @@ _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 26, 34, 48, 64, 90, MAX_SPARSE_KE
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Settings:
+class SparseSettings:
     """None means "choose from the data"."""
 
     size: int | None = None
@@ -35,7 +35,7 @@ class Settings:
         width: ArrayLike | None,
         target_width: ArrayLike | None,
         method: Method,
-    ) -> Settings:
+    ) -> SparseSettings:
         """From the arguments of the public functions."""
         if method not in get_args(Method):
             raise InputError(f"`method` is 'd-optimal' or 'loo', not {method!r}")

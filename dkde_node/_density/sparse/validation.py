@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dkde_node._density.kernels.sets import Floats
-from dkde_node._density.sparse.fitting import Fitter, Plan, Target
+from dkde_node._density.sparse.fitting import FitTarget, Fitter, Plan
 from dkde_node._density.sparse.model import Model
 from dkde_node._density.sparse.sample import Sample
 
@@ -27,7 +27,7 @@ class Folds:
         self._training = [sample.where(fold != number).distinct() for number in range(_FOLDS)]
         self._most_sites = most_observations // 10  # many classes share the memory
         self._last: Plan | None = None
-        self._targets: list[Target] = []
+        self._targets: list[FitTarget] = []
         self._fitters: list[Fitter] = []
 
     def models(self, plan: Plan) -> list[Model]:
@@ -35,7 +35,9 @@ class Folds:
         last, self._last = self._last, plan
         if last is None or last.target_widths is not plan.target_widths:
             sites = min(self._most_sites, _MOST_SITES[plan.method])
-            self._targets = [Target.of(part, plan.target_widths, sites) for part in self._training]
+            self._targets = [
+                FitTarget.of(part, plan.target_widths, sites) for part in self._training
+            ]
             last = None
         if last is None or last.widths is not plan.widths:
             self._fitters = [Fitter(target, plan.widths, plan.method) for target in self._targets]

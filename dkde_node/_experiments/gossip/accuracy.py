@@ -10,7 +10,7 @@ import numpy as np
 
 from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians, parameters_of
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._simulator.drawing import draw_divergence
 from dkde_node._simulator.reference import Reference
 from dkde_node._simulator.scenario import Scenario
@@ -30,15 +30,15 @@ class _Run:
     one_node: dict[int, Evaluator]  # a random node's estimate, by cycle
 
 
-def one_column(options: Options) -> Report:
+def one_column(options: ExperimentOptions) -> Report:
     return _report(options, options.nodes or 200, columns=1)
 
 
-def two_columns(options: Options) -> Report:
+def two_columns(options: ExperimentOptions) -> Report:
     return _report(options, options.nodes or 600, columns=2)
 
 
-def _report(options: Options, nodes: int, columns: int) -> Report:
+def _report(options: ExperimentOptions, nodes: int, columns: int) -> Report:
     scenario, count = Scenario(nodes, _CYCLES, options.random_seed), options.runs or 1
     progress = Progress(options, count * _CYCLES)
     runs = [_run(scenario, run, columns, progress) for run in range(count)]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dkde_node._experiments.gossip.runs import on_five_gaussians, parameters_of
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._protocol.gossip.census import TOKENS, Census
 from dkde_node._protocol.rounds.estimate import CONVERGED_BELOW
 from dkde_node._simulator.drawing import by_cycle
@@ -78,7 +78,7 @@ class _Trial:
         }
 
     def _observe(self, hosts: list[Host]) -> None:
-        censuses = [host.node.estimation.ledger.mass.census for host in hosts]
+        censuses = [host.node.rounds.ledger.mass.census for host in hosts]
         self.variances.append(_variance(censuses))
         self.imbalances.append(max(census.imbalance for census in censuses))
 
@@ -94,7 +94,7 @@ class _Trial:
             yield
 
 
-def convergence(options: Options) -> Report:
+def convergence(options: ExperimentOptions) -> Report:
     sizes = (options.nodes,) if options.nodes else _SIZES
     trials = [_Trial(nodes, options.random_seed) for nodes in sizes]
     done = 0

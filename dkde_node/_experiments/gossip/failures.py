@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._errors import InputError
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians, parameters_of
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._simulator.drawing import by_cycle
 from dkde_node._simulator.scenario import Faults, Scenario
 from dkde_node._simulator.simulation import Cycle, Simulation
@@ -24,7 +24,7 @@ _LEAST_NODES = math.ceil((1 - max(_RATES)) ** -_CYCLES)
 _MEASURED_NODES = 100
 
 
-def failures(options: Options) -> Report:
+def failures(options: ExperimentOptions) -> Report:
     if options.nodes and options.nodes < _LEAST_NODES:
         raise InputError(
             f"for any node to outlast the crashes, --nodes must be {_LEAST_NODES} or more"

@@ -18,8 +18,8 @@ from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.sparse.em import em_step
 from dkde_node._experiments.gossip.runs import Progress, mean
-from dkde_node._experiments.report import Cell, Options, Report
-from dkde_node._simulator.data import Rows
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
+from dkde_node._simulator.data import Dataset
 from dkde_node._simulator.drawing import by_cycle
 from dkde_node._simulator.newscast_em import NewscastEM
 from dkde_node._simulator.scenario import Scenario
@@ -48,7 +48,7 @@ class _Result:
     bytes_per_node: float  # in all
 
 
-def newscast_em(options: Options) -> Report:
+def newscast_em(options: ExperimentOptions) -> Report:
     nodes, count = options.nodes or 200, options.runs or 1
     progress = Progress(options, count * (_KERNEL_CYCLES + len(_STARTS) * _STEPS) + 1)
     results: dict[str, list[_Result]] = {name: [] for name in (_KERNELS, *_STARTS)}
@@ -99,16 +99,16 @@ def newscast_em(options: Options) -> Report:
     )
 
 
-def _rows(count: int, seed: int) -> Rows:
+def _rows(count: int, seed: int) -> Dataset:
     rng = np.random.default_rng([seed, count])
-    return Rows.of(rng.laplace(rng.choice(_CENTRES, count, p=_WEIGHTS), _SCALE))
+    return Dataset.of(rng.laplace(rng.choice(_CENTRES, count, p=_WEIGHTS), _SCALE))
 
 
 def _start(centres: tuple[float, ...]) -> Kernels:
     return Kernels(np.full(3, 1 / 3), np.array(centres)[:, None], np.ones((3, 1, 1)))
 
 
-def _pooled(rows: Rows) -> dict[str, float]:
+def _pooled(rows: Dataset) -> dict[str, float]:
     kernels = Kernels.at_rows(rows.values).scaled(1 / len(rows))
     models = {_KERNELS: kernels.widened(choose_bandwidth(kernels, len(rows)).matrix)}
     for name, centres in _STARTS.items():
@@ -118,7 +118,7 @@ def _pooled(rows: Rows) -> dict[str, float]:
     return {name: _kl(_on_grid(model)) for name, model in models.items()}
 
 
-def _by_kernels(rows: Rows, seed: int, progress: Progress) -> _Result:
+def _by_kernels(rows: Dataset, seed: int, progress: Progress) -> _Result:
     simulation = Simulation(Scenario(len(rows), _KERNEL_CYCLES, seed), rows.dealt(len(rows)))
     reference, kl = simulation.reference, {}
     for cycle in range(1, _KERNEL_CYCLES + 1):
@@ -129,7 +129,7 @@ def _by_kernels(rows: Rows, seed: int, progress: Progress) -> _Result:
     return _Result(kl, held[0], simulation.network.bytes_sent / len(rows))
 
 
-def _by_em(rows: Rows, centres: tuple[float, ...], seed: int, progress: Progress) -> _Result:
+def _by_em(rows: Dataset, centres: tuple[float, ...], seed: int, progress: Progress) -> _Result:
     model = _start(centres)
     cluster = NewscastEM(rows.dealt(len(rows)), model, _CYCLES_PER_STEP, _LEAST_VARIANCE, seed)
     kl = {0: _kl(_on_grid(model))}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._experiments.gossip.runs import Progress, mean, on_five_gaussians
-from dkde_node._experiments.report import Cell, Options, Report
+from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._simulator.scenario import Scenario
 from dkde_node._simulator.simulation import Cycle
@@ -23,7 +23,7 @@ _ROWS_EACH = 20
 _Results = dict[tuple[int, int, MergeCost], list[Cycle]]  # the last cycle of each run
 
 
-def reduction(options: Options) -> Report:
+def reduction(options: ExperimentOptions) -> Report:
     nodes, count = options.nodes or 50, options.runs or 1
     progress = Progress(options, len(_CAPS) * len(_COSTS) * count)
     results: _Results = {(*caps, cost): [] for caps in _CAPS for cost in _COSTS}

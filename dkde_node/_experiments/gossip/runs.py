@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dkde_node._experiments.report import Cell, Options
+from dkde_node._experiments.report import Cell, ExperimentOptions
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.scenario import Scenario
 from dkde_node._simulator.simulation import Simulation
@@ -15,7 +15,7 @@ from dkde_node._simulator.simulation import Simulation
 class Progress:
     """Counts an experiment's steps for its progress bar."""
 
-    options: Options
+    options: ExperimentOptions
     steps: int
     done: int = 0
 

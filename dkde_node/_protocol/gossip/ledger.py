@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from dkde_node import _limits as limits
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Stream, Streams, kernel_bytes
+from dkde_node._protocol.streams import SharedStream, SharedStreams, kernel_bytes
 
 
 @dataclass(slots=True)
@@ -65,9 +65,9 @@ class Ledger:
         self.lent[exchange], self.mass = self._sendable(self.mass), Mass.nothing()
         return self.lent[exchange]
 
-    def announce(self, stream: Stream) -> None:
+    def announce(self, stream: SharedStream) -> None:
         """Spread a definition within the running round. It carries no weight."""
-        empty = Streams([replace(stream, summaries={})])
+        empty = SharedStreams([replace(stream, summaries={})])
         self.mass = Mass(self.mass.census, self.mass.streams.joined(empty))
 
     def sit_out(self) -> None:

@@ -5,24 +5,24 @@ from __future__ import annotations
 import msgspec
 
 from dkde_node._protocol.gossip.census import Census
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 
 
 class Mass(msgspec.Struct, frozen=True, array_like=True):
     census: Census
-    streams: Streams
+    streams: SharedStreams
 
     @classmethod
-    def of_contributor(cls, streams: Streams, token: int) -> Mass:
+    def of_contributor(cls, streams: SharedStreams, token: int) -> Mass:
         return cls(Census(share=1.0, absent=0.0, tokens=((token, 1.0),)), streams)
 
     @classmethod
     def of_relay(cls) -> Mass:
-        return cls(Census(share=0.0, absent=1.0, tokens=()), Streams())
+        return cls(Census(share=0.0, absent=1.0, tokens=()), SharedStreams())
 
     @classmethod
     def nothing(cls) -> Mass:
-        return cls(Census(share=0.0, absent=0.0, tokens=()), Streams())
+        return cls(Census(share=0.0, absent=0.0, tokens=()), SharedStreams())
 
     def halved(self) -> Mass:
         return Mass(self.census.halved(), self.streams.scaled(0.5))

@@ -19,7 +19,7 @@ _MOST_TOMBSTONES = 256
 
 
 @dataclass(slots=True)
-class Peer:
+class Contact:
     identity: Identity
     address: str  # as the peer advertises it
     route: str  # what this node dials: the address, unless another has worked (a forwarded port)
@@ -29,7 +29,7 @@ class Peer:
 
 class View:
     def __init__(self, own_id: int, size: int, rng: Random) -> None:
-        self.peers: dict[int, Peer] = {}
+        self.peers: dict[int, Contact] = {}
         self._own_id = own_id
         self._size = size
         self._healer = max(1, size // 30)  # more would evict the living, and unevenly
@@ -38,7 +38,7 @@ class View:
         # Peers that fell silent or left: (incarnation, the time up to which news of it is stale).
         self._tombstones: dict[int, tuple[int, float]] = {}
 
-    def partners(self, heard_before: float) -> list[Peer]:
+    def partners(self, heard_before: float) -> list[Contact]:
         """A random peer. If that is a fixed link that has long been silent, a living one too.
 
         The peer heard from last is passed over: it is the last partner, and holds the same mass.
@@ -93,7 +93,7 @@ class View:
         if len(self._tombstones) > _MOST_TOMBSTONES:
             del self._tombstones[next(iter(self._tombstones))]
 
-    def expire(self, heard_before: float) -> list[Peer]:
+    def expire(self, heard_before: float) -> list[Contact]:
         """Remove, and return, the peers that nobody has heard from since then."""
         expired = [peer for peer in self.peers.values() if peer.heard_at < heard_before]
         for peer in expired:
@@ -104,13 +104,13 @@ class View:
         """Kept for good, one would shut out a node restored from a backup of an earlier start."""
         self._tombstones = {i: t for i, t in self._tombstones.items() if t[1] >= stale_before}
 
-    def _learn(self, identity: Identity, address: str, heard_at: float) -> Peer | None:
+    def _learn(self, identity: Identity, address: str, heard_at: float) -> Contact | None:
         news = identity.incarnation, heard_at
         if identity.id == self._own_id or news < self._tombstones.get(identity.id, news):
             return None
         peer = self.peers.get(identity.id)
         if peer is None or identity.incarnation > peer.identity.incarnation:
-            peer = self.peers[identity.id] = Peer(identity, address, address, heard_at)
+            peer = self.peers[identity.id] = Contact(identity, address, address, heard_at)
         elif identity != peer.identity:
             return None
         elif heard_at > peer.heard_at:
@@ -140,5 +140,5 @@ class Neighbours(View):
         if len(self.peers) > self._size:
             self._shed(self._oldest_first())
 
-    def expire(self, heard_before: float) -> list[Peer]:
+    def expire(self, heard_before: float) -> list[Contact]:
         return []

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.messages import Stamp
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 
 CONVERGED_BELOW = 0.1  # imbalance
 
@@ -24,7 +24,7 @@ class Estimate:
     finished_at: float
     nodes: int
     imbalance: float
-    streams: Streams  # scaled to the whole cluster's counts
+    streams: SharedStreams  # scaled to the whole cluster's counts
 
     @classmethod
     def of(cls, mass: Mass, number: int, now: float) -> Estimate | None:

@@ -10,13 +10,13 @@ from dkde_node._protocol.messages import Clock, Stamp
 from dkde_node._protocol.rounds.estimate import Estimate, should_copy, should_publish
 from dkde_node._protocol.rounds.timing import Relation, Round
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 
 # The node's own data as a round starts, or None while it is not ready to be counted.
-Contribution = Callable[[], Streams | None]
+Contribution = Callable[[], SharedStreams | None]
 
 
-class Estimation:
+class Succession:
     round: Round
     ledger: Ledger
 
@@ -86,7 +86,7 @@ class Estimation:
             offered, held, newcomer, self.round.pace.period_s
         )
 
-    def copy(self, stamp: Stamp, streams: Streams, asked_at: float) -> None:
+    def copy(self, stamp: Stamp, streams: SharedStreams, asked_at: float) -> None:
         """Its age counts from the request, so that time on the wire never makes it fresher."""
         finished_at, kept = asked_at - stamp.age_s, self._settings.storable(streams)
         self.estimate = Estimate(stamp.round, finished_at, stamp.nodes, stamp.imbalance, kept)

@@ -13,7 +13,7 @@ from dkde_node import _limits as limits
 from dkde_node._errors import InputError
 from dkde_node._model.definition import Definition, check_stream_name
 from dkde_node._protocol.messages import Id, Reply, Request
-from dkde_node._protocol.streams import Stream, Streams, fits_limits
+from dkde_node._protocol.streams import SharedStream, SharedStreams, fits_limits
 from dkde_node._protocol.wire.v1_kernels import PackedSummary, pack_summary, unpack_summary
 
 WIRE_VERSION = 1
@@ -110,7 +110,7 @@ def _unpack(data: bytes) -> Any:
     )
 
 
-def _pack_streams(streams: Streams) -> _PackedStreams:
+def _pack_streams(streams: SharedStreams) -> _PackedStreams:
     packed = tuple(
         _PackedStream(
             stream.name,
@@ -123,20 +123,22 @@ def _pack_streams(streams: Streams) -> _PackedStreams:
     return _PackedStreams(packed, streams.left_out)
 
 
-def _unpack_streams(_: type, plain: Any) -> Streams:
+def _unpack_streams(_: type, plain: Any) -> SharedStreams:
     packed = msgspec.convert(plain, _PackedStreams, builtin_types=(bytes,))
     if sum(len(stream.summaries) for stream in packed.streams) > limits.MAX_MIXTURES:
         raise ValueError(f"it holds over {limits.MAX_MIXTURES} mixtures")
     unpacked = [_unpack_stream(stream) for stream in packed.streams]
-    streams = Streams(unpacked, packed.left_out)
+    streams = SharedStreams(unpacked, packed.left_out)
     if len(streams.by_key) < len(unpacked) or not fits_limits(unpacked):
         raise ValueError("it repeats a stream, or holds too many labels")
     return streams
 
 
-def _unpack_stream(packed: _PackedStream) -> Stream:
+def _unpack_stream(packed: _PackedStream) -> SharedStream:
     columns = packed.definition.columns
     summaries = {label: unpack_summary(summary, columns) for label, summary in packed.summaries}
     if len(summaries) < len(packed.summaries):
         raise ValueError("it repeats a label")
-    return Stream(check_stream_name(packed.name), packed.definition, packed.revision, summaries)
+    return SharedStream(
+        check_stream_name(packed.name), packed.definition, packed.revision, summaries
+    )

@@ -5,7 +5,7 @@ import time
 
 import click
 
-from dkde_node._simulator.schedules.trial import Outcome, Trial
+from dkde_node._simulator.schedules.trial import Trial, Verdict
 
 _REPORT_EVERY = 50
 
@@ -21,7 +21,7 @@ def main(count: int, first_seed: int, replay: int | None) -> None:
     if replay is not None:
         Trial(replay, click.echo).run()
         return
-    outcomes: list[Outcome] = []
+    outcomes: list[Verdict] = []
     for done, seed in enumerate(range(first_seed, first_seed + count)):
         if done and done % _REPORT_EVERY == 0:
             click.echo(f"{done} of {count} run, {done - len(outcomes)} broken", err=True)

@@ -13,7 +13,7 @@ from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.messages import Exchange, Exchanged, Fetched
 from dkde_node._protocol.rounds.timing import Round
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network
 
@@ -52,23 +52,23 @@ class Audit:
         self._open_account(host)
         if isinstance(message, Exchange):
             self._check_counted_once(delivery.sender, message.mass)
-        self._check_counted_once(host, host.node.estimation.ledger.mass)
+        self._check_counted_once(host, host.node.rounds.ledger.mass)
         self._check_caps(delivery)
         if isinstance(message, Exchange):
-            reply = host.node.estimation.ledger.repeat_answer(message.id)
+            reply = host.node.rounds.ledger.repeat_answer(message.id)
             if reply is not None:
                 self._replies.setdefault(message.id, _weight(reply.streams))
         if isinstance(message, Exchange | Exchanged):
-            self._check_weight(host.node.estimation.round.number)
+            self._check_weight(host.node.rounds.round.number)
 
     def _open_account(self, host: Host) -> None:
         """Mass leaves a node only after it has received a message, so this comes in time."""
-        current, ledger = host.node.estimation.round, host.node.estimation.ledger
+        current, ledger = host.node.rounds.round, host.node.rounds.ledger
         accounts = self._rounds[current.number]
         if ledger in accounts:
             accounts[ledger].sat_out |= accounts[ledger].round is not current
         else:
-            assert isinstance(host.data, Streams)
+            assert isinstance(host.data, SharedStreams)
             brought = 0.0 if current.late else _weight(host.data)
             accounts[ledger] = _Account(host, current, brought, host.node.exchanges["abandoned"])
 
@@ -106,10 +106,10 @@ class Audit:
         sent = message.streams if isinstance(message, Fetched) else message.mass.streams
         most_sent = sender.node.settings.message_kernels
         _require(_kernels(sent) <= most_sent, f"{sender.address} sent over L kernels")
-        estimate = node.estimation.estimate
+        estimate = node.rounds.estimate
         for kept in (
-            node.estimation.ledger.mass.streams,
-            estimate.streams if estimate else Streams(),
+            node.rounds.ledger.mass.streams,
+            estimate.streams if estimate else SharedStreams(),
         ):
             most_kept = node.settings.stored_kernels
             _require(_kernels(kept) <= most_kept, f"{host.address} keeps over M kernels")
@@ -127,11 +127,11 @@ def ghosts(network: Network) -> list[str]:
 
 
 @lru_cache(256)  # each check weighs every node, and one or two have changed
-def _weight(streams: Streams) -> float:
+def _weight(streams: SharedStreams) -> float:
     return sum(stream.count for stream in streams.all)
 
 
-def _kernels(streams: Streams) -> int:
+def _kernels(streams: SharedStreams) -> int:
     sizes = (len(part.kernels) for stream in streams.all for part in stream.summaries.values())
     return max(sizes, default=0)
 

@@ -16,7 +16,7 @@ _FEWEST_NODES = 2
 _LONGEST_FAULT_ROUNDS = 2.5
 
 
-class Faults:
+class Saboteur:
     def __init__(
         self, network: Network, rng: Random, mixed_paces: bool, note: Callable[[str], object]
     ) -> None:
@@ -116,8 +116,8 @@ class Faults:
     def arrive_from_the_future(self) -> None:
         """A node that has run alone for longer than the cluster."""
         host = self.join()
-        current = host.node.estimation.round
-        newest = max(other.node.estimation.round.number for other in self._network.hosts)
+        current = host.node.rounds.round
+        newest = max(other.node.rounds.round.number for other in self._network.hosts)
         current.number = newest + self._rng.choice([0, 1, 2, 1000])
         current.started_at -= self._rng.random() * current.pace.length_s
         self._note(f"{host.address} is in round {current.number}")

@@ -8,12 +8,12 @@ from random import Random
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._protocol.messages import Greeted
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import Streams
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.data import kernels_in
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network
 from dkde_node._simulator.schedules.audit import Audit, BrokenInvariantError, ghosts
-from dkde_node._simulator.schedules.faults import SEED, Faults
+from dkde_node._simulator.schedules.faults import SEED, Saboteur
 from dkde_node._simulator.topologies import part_sizes
 
 RECOVERY_ROUNDS = 4
@@ -24,7 +24,7 @@ _TOLERANCE = 0.02  # of the count, and in standard deviations of the mean and th
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Verdict:
     recovery_rounds: float
     balanced: int  # how often the weight was found to be kept exactly
 
@@ -42,19 +42,19 @@ class Trial:
         )
         self.network = Network(random_seed, settings)
         self._audit = Audit(self.network)
-        self._faults = Faults(self.network, rng, rng.random() < 0.2, self._note)
+        self._faults = Saboteur(self.network, rng, rng.random() < 0.2, self._note)
         self._acquainted: set[tuple[Host, Host]] = set()
         self.network.observers.append(self._remember_meeting)
 
-    def run(self) -> Outcome:
+    def run(self) -> Verdict:
         """Raises `BrokenInvariantError`, or whatever the protocol itself raises."""
         self._say(str(self.network.settings))
         self._form()
         self._strike()
-        period_s = max(host.node.estimation.round.pace.period_s for host in self.network.hosts)
+        period_s = max(host.node.rounds.round.pace.period_s for host in self.network.hosts)
         self._faults.end()
         self._keep_a_way_back()
-        return Outcome(self._recover(period_s), self._audit.balanced)
+        return Verdict(self._recover(period_s), self._audit.balanced)
 
     def _form(self) -> None:
         rng, length_s = self._rng, self.network.settings.pace.length_s
@@ -109,17 +109,17 @@ class Trial:
         """How some node's estimate differs from the pooled data. Merging keeps these moments."""
         hosts = self.network.hosts
         for host in hosts:
-            estimate = host.node.estimation.estimate
+            estimate = host.node.rounds.estimate
             if estimate is None or not estimate.converged:
                 return f"{host.address} has no converged estimate"
-            if estimate.finished_at < calm_at + host.node.estimation.round.pace.length_s:
+            if estimate.finished_at < calm_at + host.node.rounds.round.pace.length_s:
                 return f"{host.address} has no estimate from after the faults"
             if estimate.nodes != len(hosts):
                 return f"{host.address} counts {estimate.nodes} of {len(hosts)} nodes"
         count, mean, spread = _moments([host.data for host in hosts])
         for host in hosts:
-            assert host.node.estimation.estimate is not None
-            found = _moments([host.node.estimation.estimate.streams])
+            assert host.node.rounds.estimate is not None
+            found = _moments([host.node.rounds.estimate.streams])
             errors = found[0] / count - 1, (found[1] - mean) / spread, found[2] / spread - 1
             if max(map(abs, errors)) > _TOLERANCE:
                 return (
@@ -136,7 +136,7 @@ class Trial:
 
 
 def _moments(parts: list[object]) -> tuple[float, float, float]:
-    held = [kernels_in(part) for part in parts if isinstance(part, Streams)]
+    held = [kernels_in(part) for part in parts if isinstance(part, SharedStreams)]
     kernels = Kernels.union([part for part in held if part is not None])
     mean, covariance = kernels.moments()
     return kernels.weight, float(mean[0]), math.sqrt(covariance[0, 0])

@@ -9,7 +9,7 @@ from dkde_node import _limits as limits
 from dkde_node._errors import InputError
 from dkde_node._sources.tables.cells import Cell, CellReader
 from dkde_node._sources.tables.heading import Row, filled, find_heading
-from dkde_node._sources.tables.layout import Cut, TooEarlyError
+from dkde_node._sources.tables.layout import Cells, TooEarlyError
 from dkde_node._sources.tables.lines import Run
 from dkde_node._sources.tables.notes import Notes, shown
 from dkde_node._sources.tables.options import WHITESPACE, ReadOptions
@@ -93,7 +93,7 @@ class DelimitedLayout:
                 f"{row} may be one number or several; say which with --decimal or --delimiter space"
             )
 
-    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cut:
+    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cells:
         if self._unfinished.lines:
             run = Run(self._unfinished.first, self._unfinished.lines + run.lines)
         if run.first < self._start:
@@ -115,7 +115,7 @@ class DelimitedLayout:
             if cells is not None:
                 kept.append(cells)
                 numbers.append(line)
-        return Cut([[row[i] if i < len(row) else "" for row in kept] for i in picks], numbers)
+        return Cells([[row[i] if i < len(row) else "" for row in kept] for i in picks], numbers)
 
     def _vetted(self, row: list[str], line: int) -> list[str] | None:
         """The row's cells; none if it is to be rejected; None if it is no row."""

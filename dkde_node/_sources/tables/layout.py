@@ -14,7 +14,7 @@ class TooEarlyError(InputError):
     """The lines so far hold no table. On a live source, the next ones may."""
 
 
-class Cut(NamedTuple):
+class Cells(NamedTuple):
     """The cells of the columns asked for, and the line on which each row starts."""
 
     columns: list[list[Cell]]
@@ -25,7 +25,7 @@ class Layout(Protocol):
     names: list[str] | None
     samples: list[list[Cell]]  # for each column, its cells among the first rows
 
-    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cut:
+    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cells:
         """The next rows, from the first line on. A row that makes no sense has empty cells."""
 
 

@@ -11,7 +11,7 @@ import msgspec
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._sources.tables.cells import Cell
-from dkde_node._sources.tables.layout import Cut, TooEarlyError, check_width
+from dkde_node._sources.tables.layout import Cells, TooEarlyError, check_width
 from dkde_node._sources.tables.lines import Run
 from dkde_node._sources.tables.notes import Notes, shown
 from dkde_node._sources.tables.options import ReadOptions
@@ -72,7 +72,7 @@ class JsonLayout:
         rows = [row for row in rows if len(row) == width]
         self.samples = [list(column) for column in zip(*rows, strict=True)]
 
-    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cut:
+    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cells:
         rows, lines = [], []
         for line, text, value in _records(run):
             row = self._from_array(value) if self.names is None else self._from_object(value, line)
@@ -81,9 +81,9 @@ class JsonLayout:
             rows.append(row)
             lines.append(line)
         if self.names is None:
-            return Cut([[row[i] if row else None for row in rows] for i in picks], lines)
+            return Cells([[row[i] if row else None for row in rows] for i in picks], lines)
         keys = [self.names[place] for place in picks]
-        return Cut([[row.get(key) if row else None for row in rows] for key in keys], lines)
+        return Cells([[row.get(key) if row else None for row in rows] for key in keys], lines)
 
     def _from_array(self, value: Cell) -> Cell:
         if value is _BROKEN or isinstance(value, dict):

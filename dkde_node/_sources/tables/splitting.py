@@ -19,13 +19,13 @@ _CANDIDATES = ("\t", ";", "|", ",", WHITESPACE)
 _SCORED_LINES = 2 * limits.MAX_TITLE_ROWS + 50  # so that rows outnumber titles
 
 
-class Rows(NamedTuple):
+class SplitLines(NamedTuple):
     cells: list[list[str]]
     lines: Sequence[int]  # on which each row starts
     unfinished: Run  # the lines of a last row whose quote is still open
 
 
-def split(run: Run, delimiter: str) -> Rows:
+def split(run: Run, delimiter: str) -> SplitLines:
     if delimiter == WHITESPACE:
         lines = [line.replace("\t", " ").strip() for line in run.lines]
     else:
@@ -46,7 +46,7 @@ def split(run: Run, delimiter: str) -> Rows:
             f"line {starts[-1]} has a cell of over {csv.field_size_limit():,} characters; "
             "close its quote, or check --delimiter"
         ) from None
-    return Rows(rows[:-1], starts[:-2], Run(starts[-2], run.lines[starts[-2] - run.first :]))
+    return SplitLines(rows[:-1], starts[:-2], Run(starts[-2], run.lines[starts[-2] - run.first :]))
 
 
 def is_remark(row: list[str]) -> bool:
