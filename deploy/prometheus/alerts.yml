@@ -38,6 +38,46 @@ groups:
             {{ $labels.instance }} is unlike the fleet in {{ $labels.stream }}
             {{- with $labels.label }} {{ . }}{{ end }} (distance {{ printf "%.2f" $value }}).
 
+  - name: dkde-presence
+    rules:
+      # A target is a node if it was one in the last day, or if its job's name says so.
+      - alert: DkdeNodeDown
+        expr: |
+          up == 0 and on (job, instance) (up{job=~"dkde.*"} or last_over_time(dkde_nodes[1d]))
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped."
+
+      # Service discovery drops a dead node's target, and a node need not be scraped at all. So
+      # nodes are counted, by Prometheus and by themselves, and not followed by their addresses.
+      - record: job:dkde_nodes:count
+        expr: count by (job) (dkde_nodes)
+      - record: job:dkde_nodes:max
+        expr: max by (job) (dkde_nodes)
+
+      # A size counts once it has lasted 5 minutes. A large cluster's own count is an estimate.
+      - alert: DkdeNodesMissing
+        expr: |
+          job:dkde_nodes:count < max_over_time(min_over_time(job:dkde_nodes:count[5m])[1d:1m])
+          or job:dkde_nodes:max < 0.98 * max_over_time(min_over_time(job:dkde_nodes:max[5m])[1d:1m])
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} has fewer nodes than it had within the last day."
+
+      - alert: DkdeClusterDown
+        expr: |
+          (max_over_time(job:dkde_nodes:count[1d]) unless on (job) dkde_nodes)
+          or on () absent(dkde_nodes)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No node{{ with $labels.job }} of {{ . }}{{ end }} can be scraped.
+
   - name: dkde-health
     rules:
       - alert: DkdeEstimateStale

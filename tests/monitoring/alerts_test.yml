@@ -199,3 +199,108 @@ tests:
         exp_alerts:
           - exp_labels: {job: dkde, severity: warning, instance: a}
             exp_annotations: {summary: "a turns away over 1% as many samples as it takes."}
+
+  - name: a dead node is named, whatever its job is called, and another program's target is not
+    interval: 1m
+    input_series:
+      - series: 'up{job="dkde", instance="never"}'
+        values: 0x20
+      - series: 'up{job="pods", instance="a"}'
+        values: 1x9 0x10
+      - series: 'dkde_nodes{job="pods", instance="a"}'
+        values: 3x9 stale
+      - series: 'up{job="pods", instance="brief"}'
+        values: 1x9 0 1x9
+      - series: 'dkde_nodes{job="pods", instance="brief"}'
+        values: 3x9 stale 3x9
+      - series: 'up{job="pods", instance="other"}'
+        values: 1x9 0x10
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: DkdeNodeDown
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: warning, instance: never}
+            exp_annotations: {summary: "never cannot be scraped."}
+      - eval_time: 20m
+        alertname: DkdeNodeDown
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: warning, instance: never}
+            exp_annotations: {summary: "never cannot be scraped."}
+          - exp_labels: {job: pods, severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot be scraped."}
+
+  - name: a node is missed when its target vanishes, and when it never was a target
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="large", instance="a"}'
+        values: 100x9 99x10
+      - series: 'dkde_nodes{job="large", instance="b"}'
+        values: 100x9 stale
+      - series: 'dkde_nodes{job="one-scraped", instance="a"}'
+        values: 3x9 2x10
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: DkdeNodesMissing
+        exp_alerts: []
+      - eval_time: 16m
+        alertname: DkdeNodesMissing
+        exp_alerts:
+          - exp_labels: {job: large, severity: warning}
+            exp_annotations: {summary: "large has fewer nodes than it had within the last day."}
+          - exp_labels: {job: one-scraped, severity: warning}
+            exp_annotations: {summary: "one-scraped has fewer nodes than it had within the last day."}
+      - eval_time: 16m
+        alertname: DkdeClusterDown
+        exp_alerts: []
+
+  - name: new addresses, growth and an unsteady count miss no node
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="moved", instance="a"}'
+        values: 2x30
+      - series: 'dkde_nodes{job="moved", instance="old"}'
+        values: 2x9 stale
+      - series: 'dkde_nodes{job="moved", instance="new"}'
+        values: _x8 2x22
+      - series: 'dkde_nodes{job="grown", instance="a"}'
+        values: 3x9 5x20
+      - series: 'dkde_nodes{job="large", instance="a"}'
+        values: 200x9 230 201x5 199x14
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: DkdeNodesMissing
+        exp_alerts: []
+      - eval_time: 30m
+        alertname: DkdeNodesMissing
+        exp_alerts: []
+
+  - name: a cluster whose targets all vanish is named, beside one that lives
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="gone", instance="a"}'
+        values: 2x9 stale
+      - series: 'dkde_nodes{job="gone", instance="b"}'
+        values: 2x9 stale
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 1x200
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: DkdeClusterDown
+        exp_alerts: []
+      - eval_time: 3h
+        alertname: DkdeClusterDown
+        exp_alerts:
+          - exp_labels: {job: gone, severity: critical}
+            exp_annotations: {summary: "No node of gone can be scraped."}
+
+  - name: no node at all is an alert, even if none was ever seen
+    interval: 1m
+    input_series:
+      - series: 'up{job="prometheus", instance="itself"}'
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: DkdeClusterDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No node can be scraped."}

@@ -53,7 +53,7 @@ def test_the_rules_pass_their_own_tests():
     run("promtool", "test", "rules", cases)
     rules = re.findall(r"- alert: (\w+)", (DEPLOY / "alerts.yml").read_text())
     assert set(rules) == set(re.findall(r"alertname: (\w+)", cases.read_text()))
-    assert all(f"`{rule}`" in (ROOT / "docs/monitoring.md").read_text() for rule in rules)
+    assert all(f"`{rule}`" in (ROOT / "docs/alerts.md").read_text() for rule in rules)
 
 
 def test_prometheus_holds_the_pooled_p99_of_each_label(fleet):
