@@ -1,11 +1,9 @@
-"""`/metrics`, for Prometheus. The empty label stands for all of a stream's rows."""
+"""The figures of `/metrics`. The empty label stands for all of a stream's rows."""
 
-import asyncio
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
-from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -25,36 +23,24 @@ from dkde_node._version import VERSION
 _EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")
 _STATSD_OUTCOMES = ("taken", "ignored", "malformed", "dropped")
 _FAULTS = ("missing", "non_finite", "out_of_bounds")
+_PROCESS = ProcessCollector(registry=None)
 
 
-class _Families:
-    def __init__(self, families: Iterable[Metric]) -> None:
-        self._families = families
+class Metrics:
+    """Made on the event loop, which takes the node's state. `collect` then suits a thread."""
 
-    def collect(self) -> Iterable[Metric]:
+    def __init__(self, daemon: Daemon) -> None:
+        catalog = daemon.catalog
+        self._streams = {name: catalog.subjects(name) for name in catalog.names()}
+        self._levels = list(dict.fromkeys(daemon.settings.metrics_quantiles))
+        self._of_node = list(_of_node(daemon))
+
+    def collect(self) -> list[Metric]:
         return self._families
 
-
-class MetricsRoute:
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
-        self._process = ProcessCollector(registry=None)
-        self._scrape: asyncio.Task[bytes] | None = None
-
-    async def handle(self, request: web.Request) -> web.Response:
-        """Scrapes that overlap share one rendering, so slow ones cannot pile up."""
-        if self._scrape is None or self._scrape.done():
-            catalog = self._daemon.catalog
-            streams = {name: catalog.subjects(name) for name in catalog.names()}
-            render = partial(self._render, list(_of_node(self._daemon)), streams)
-            self._scrape = asyncio.create_task(self._daemon.scrapes.run(render))
-        body = await asyncio.shield(self._scrape)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    def _render(self, of_node: list[Metric], streams: Mapping[str, Subjects]) -> bytes:
-        levels = list(dict.fromkeys(self._daemon.settings.metrics_quantiles))
-        families = [*_of_streams(streams, levels), *of_node, *self._process.collect()]
-        return generate_latest(_Families(families))
+    @cached_property
+    def _families(self) -> list[Metric]:
+        return [*_of_streams(self._streams, self._levels), *self._of_node, *_PROCESS.collect()]
 
 
 def _of_streams(streams: Mapping[str, Subjects], levels: list[float]) -> list[Metric]:

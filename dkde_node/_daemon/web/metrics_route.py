@@ -1,0 +1,55 @@
+"""`/metrics`, in the format and the compression that the scraper asks for."""
+
+import asyncio
+import gzip
+from collections.abc import Callable
+from functools import partial
+
+from aiohttp import web
+from prometheus_client.exposition import choose_encoder, gzip_accepted
+
+from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.web.metrics import Metrics
+
+
+class MetricsRoute:
+    """Scrapes that overlap share their figures, and those of one form share their body too.
+
+    So slow scrapes cannot pile up.
+    """
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._metrics: Metrics | None = None
+        self._renderings: dict[tuple[str, bool], asyncio.Task[bytes]] = {}
+
+    async def handle(self, request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        compress = gzip_accepted(request.headers.get("Accept-Encoding", ""))
+        form = (content_type, compress)
+        if form not in self._renderings:
+            self._renderings[form] = self._start_rendering(encode, compress)
+        body = await asyncio.shield(self._renderings[form])
+        headers = {"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"}
+        if compress:
+            headers["Content-Encoding"] = "gzip"
+        return web.Response(body=body, headers=headers)
+
+    def _start_rendering(
+        self, encode: Callable[[Metrics], bytes], compress: bool
+    ) -> asyncio.Task[bytes]:
+        metrics = self._metrics or Metrics(self._daemon)
+        job = partial(_render, metrics, encode, compress)
+        rendering = asyncio.create_task(self._daemon.scrapes.run(job))
+        if self._metrics is None:
+            self._metrics = metrics
+            rendering.add_done_callback(self._forget)
+        return rendering
+
+    def _forget(self, _first: asyncio.Task[bytes]) -> None:
+        self._metrics, self._renderings = None, {}
+
+
+def _render(metrics: Metrics, encode: Callable[[Metrics], bytes], compress: bool) -> bytes:
+    body = encode(metrics)
+    return gzip.compress(body, compresslevel=6) if compress else body
