@@ -13,6 +13,10 @@ class LimitError(InputError):
     """The input is well formed, but past a stated limit."""
 
 
+class UnusableCredentialError(InputError):
+    """A file of secrets, a certificate or its key is of no use until someone mends it."""
+
+
 class UnknownStreamError(DkdeError, LookupError):
     """The node neither holds nor has heard of the stream."""
 
@@ -31,6 +35,10 @@ class BusyError(DkdeError):
 
 class StorageError(DkdeError):
     """The data directory cannot be opened or written."""
+
+
+class UnusableStorageError(StorageError):
+    """The database is damaged, newer or another program's, so starting again cannot help."""
 
 
 class AccessError(DkdeError):

@@ -1,6 +1,7 @@
 """The `dkde` command. Each subcommand is imported only when it is asked for."""
 
 import os
+import signal
 from importlib import import_module
 from typing import Any, cast
 
@@ -54,6 +55,14 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in _MODULES else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] == "serve":
+            # Before the slow imports. The node has read no file yet, so it misses nothing.
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _COMMANDS.items():

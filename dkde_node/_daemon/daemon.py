@@ -6,7 +6,7 @@ from collections import Counter
 from random import Random
 
 from dkde_node import _limits as limits
-from dkde_node._daemon import clock, tls
+from dkde_node._daemon import clock
 from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.catalog import Catalog
 from dkde_node._daemon.gossip.advertising import Advertised
@@ -16,6 +16,7 @@ from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.opening import Opened
 from dkde_node._daemon.settings import Settings
+from dkde_node._daemon.tls import Certificates
 from dkde_node._daemon.workers import Workers
 from dkde_node._daemon.writes import Writes
 from dkde_node._protocol.node import Node
@@ -23,13 +24,16 @@ from dkde_node._protocol.streams import SharedStreams
 
 
 class Daemon:
-    def __init__(self, settings: Settings, opened: Opened, bound: Address) -> None:
+    def __init__(
+        self, settings: Settings, opened: Opened, bound: Address, certificates: Certificates
+    ) -> None:
         self.settings = settings
         self.started_at = clock.now()
         self.stopping = asyncio.Event()
         self.traffic: Counter[str] = Counter()  # bytes of gossip bodies, "sent" and "received"
         self.statsd_lines: Counter[str] = Counter()  # by outcome
         self.keys, self.tokens = opened.keys, opened.tokens
+        self.certificates = certificates
         self.keeper = Keeper(opened.store, opened.holdings, opened.receipts)
         # Apart, so that none waits for another kind, and one large body at a time is unpacked.
         self.queries = Workers("queries", threads=2)
@@ -51,7 +55,7 @@ class Daemon:
         for peer_id, address in opened.peers.items():
             self.node.membership.redial.lose(peer_id, address)
             self.advertised.reaching(address)
-        dialler = Dialler(self.keys, tls.peer_context(settings), self.seeds.name_of, self.traffic)
+        dialler = Dialler(self.keys, certificates, self.seeds.name_of, self.traffic)
         self.driver = Driver(self.node, dialler, self.seeds.answered)
         self.catalog = Catalog(self.keeper, self.node.rounds)
         self.writes = Writes(self.keeper, self.node, self.seeds)
@@ -63,6 +67,7 @@ class Daemon:
             "storage": self.keeper.fault,
             "key file": self.keys and self.keys.fault,
             "token file": self.tokens and self.tokens.fault,
+            "certificate": self.certificates.fault,
         }
         urgent = {topic: fault for topic, fault in faults.items() if fault}
         return dict(list((urgent | found).items())[: limits.MAX_WARNINGS])

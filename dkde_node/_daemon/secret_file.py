@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from dkde_node import _limits as limits
-from dkde_node._errors import InputError
+from dkde_node._errors import UnusableCredentialError
 
 _log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class SecretFile:
         """A file that is missing or half written leaves the secrets as they were."""
         try:
             secrets = self._read()
-        except InputError as error:
+        except UnusableCredentialError as error:
             self.fault = f"{error}; the secrets read before stay in use"
             return
         if secrets != self.secrets:
@@ -33,13 +33,13 @@ class SecretFile:
             with self._path.open(encoding="utf-8-sig") as file:
                 text = file.read(limits.MAX_SMALL_REQUEST_BYTES)
         except OSError as error:
-            raise InputError(f"{where} cannot be read: {error.strerror}") from None
+            raise UnusableCredentialError(f"{where} cannot be read: {error.strerror}") from None
         except UnicodeError:
-            raise InputError(f"{where} is not UTF-8 text") from None
+            raise UnusableCredentialError(f"{where} is not UTF-8 text") from None
         lines = [line for line in map(str.strip, text.splitlines()) if line]
         secrets = tuple(line.encode() for line in lines if not line.startswith("#"))
         if not 1 <= len(secrets) <= limits.MAX_SECRETS:
-            raise InputError(
+            raise UnusableCredentialError(
                 f"{where} must hold 1 to {limits.MAX_SECRETS} secrets, one a line, and holds "
                 f"{len(secrets)}; `dkde keygen` prints one"
             )

@@ -4,20 +4,23 @@ import asyncio
 import logging
 import signal
 import socket
-import ssl
 import sys
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
+from functools import partial
 
 from aiohttp import web
 
 from dkde_node import _limits as limits
-from dkde_node._daemon import statsd, tls
+from dkde_node._daemon import statsd
 from dkde_node._daemon.addresses import Address, url_of
+from dkde_node._daemon.binding import bind_all
 from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.hangups import Hangups
 from dkde_node._daemon.journal import log_start
 from dkde_node._daemon.opening import open_node
 from dkde_node._daemon.settings import Settings
+from dkde_node._daemon.tls import Certificates
 from dkde_node._daemon.upkeep import chores
 from dkde_node._daemon.web.app import make_app
 from dkde_node._errors import InputError
@@ -36,34 +39,40 @@ def serve(settings: Settings) -> None:
     """Run until SIGTERM, SIGINT or a request to leave."""
     sys.setswitchinterval(_GIL_SWITCH_S)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # while a large file loads
-    context = tls.server_context(settings)
     with ExitStack() as resources:
-        listener = resources.enter_context(_listen(settings.listen))
-        bound = replace(settings.listen, port=listener.getsockname()[1], tls=context is not None)
+        hangups = resources.enter_context(Hangups())
+        certificates = Certificates(settings)
+        listeners = [resources.enter_context(one) for one in _listen(settings.listen)]
+        port, secure = listeners[0].getsockname()[1], certificates.serving is not None
+        bound = replace(settings.listen, port=port, tls=secure)
         opened = open_node(settings, resources)
 
         async def run() -> None:
-            await _run(Daemon(settings, opened, bound), listener, bound, context)
+            daemon = Daemon(settings, opened, bound, certificates)
+            with hangups.calling(partial(_read_again, daemon)):
+                await _run(daemon, listeners, bound)
 
         asyncio.run(run())
     _log.info("stopped")
 
 
-def _listen(address: Address) -> socket.socket:
+def _listen(address: Address) -> list[socket.socket]:
     try:
-        return socket.create_server(
-            (address.host, address.port),
-            family=socket.AF_INET6 if ":" in address.host else socket.AF_INET,
-            dualstack_ipv6=address.host == "::",
-        )
+        return bind_all(address, socket.SOCK_STREAM)
     except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise InputError(f"cannot listen on {address}: {cause}; choose another --listen") from None
+        raise InputError(
+            f"cannot listen on {address}: {error.strerror}; choose another --listen"
+        ) from None
 
 
-async def _run(
-    daemon: Daemon, listener: socket.socket, bound: Address, context: ssl.SSLContext | None
-) -> None:
+def _read_again(daemon: Daemon) -> None:
+    for files in (daemon.keys, daemon.tokens, daemon.certificates):
+        if files is not None:
+            files.refresh()
+    _log.info("SIGHUP: the files of secrets and certificates have been read again")
+
+
+async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
     async with AsyncExitStack() as running:
@@ -81,7 +90,13 @@ async def _run(
         )
         await runner.setup()
         running.push_async_callback(runner.cleanup)
-        await web.SockSite(runner, listener, ssl_context=context, backlog=_BACKLOG).start()
+        context = daemon.certificates.serving
+        if context is not None:
+            context.sni_callback = lambda connection, *_: setattr(
+                connection, "context", daemon.certificates.serving
+            )
+        for listener in listeners:
+            await web.SockSite(runner, listener, ssl_context=context, backlog=_BACKLOG).start()
         daemon.driver.start()
         for chore in chores(daemon):
             running.callback(asyncio.create_task(chore).cancel)

@@ -129,5 +129,5 @@ def test_rest_and_gossip_run_over_tls_and_another_authority_is_named(cluster, tm
 
 def test_a_file_that_is_no_certificate_is_named(token_file):
     result = dkde("serve", "--tls-cert", token_file)
-    assert (result.returncode, "not a PEM certificate" in result.stderr) == (1, True)
+    assert (result.returncode, "not a PEM certificate" in result.stderr) == (2, True)
     assert TOKEN not in result.stderr

@@ -16,6 +16,7 @@ def serve(monkeypatch, tmp_path):
         seen = []
         monkeypatch.setattr("dkde_node._daemon.serving.serve", seen.append)
         monkeypatch.setattr("dkde_node._daemon.journal.log_to_stderr", lambda level: None)
+        monkeypatch.setattr("signal.signal", lambda number, handler: None)
         if config is not None:
             (tmp_path / "node.toml").write_text(config, encoding="utf-8")
             arguments += ("--config", str(tmp_path / "node.toml"))

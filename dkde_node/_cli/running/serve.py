@@ -11,12 +11,18 @@ import click
 from dkde_node._cli.reading import reading_options
 from dkde_node._cli.running.config_file import read_config
 from dkde_node._daemon.addresses import Address
-from dkde_node._errors import InputError
+from dkde_node._errors import InputError, UnusableCredentialError, UnusableStorageError
 
 _option = partial(click.option, show_default=True)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 _Callback = Callable[[click.Context, click.Parameter, Any], Any]
+
+
+class _LastingFault(click.ClickException):
+    """Exits as a bad option does, which tells a supervisor that a restart cannot help."""
+
+    exit_code = 2
 
 
 def _parsed_by(parse: Callable[[Any], object]) -> _Callback:
@@ -189,4 +195,7 @@ def serve(log_level: str, **options: Any) -> None:
     except InputError as error:
         raise click.UsageError(str(error)) from None
     log_to_stderr(log_level)
-    run(settings)
+    try:
+        run(settings)
+    except (UnusableCredentialError, UnusableStorageError) as error:
+        raise _LastingFault(str(error)) from None

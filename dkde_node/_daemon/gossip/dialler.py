@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import ssl
 from collections import Counter
 from collections.abc import Callable
 from http import HTTPStatus
@@ -13,6 +12,7 @@ from dkde_node import _limits as limits
 from dkde_node._daemon.addresses import url_of
 from dkde_node._daemon.gossip import envelope, signing
 from dkde_node._daemon.secret_file import SecretFile
+from dkde_node._daemon.tls import Certificates
 from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.messages import Reply
 from dkde_node._protocol.wire import codec
@@ -28,15 +28,16 @@ class Dialler:
     def __init__(
         self,
         keys: SecretFile | None,
-        tls: ssl.SSLContext | None,
+        certificates: Certificates,
         name_of: Callable[[str], str | None],
         traffic: Counter[str],
     ) -> None:
         self._keys = keys
+        self._certificates = certificates
         self._name_of = name_of
         self._traffic = traffic
         connector = aiohttp.TCPConnector(
-            ssl=tls or True, limit=0, keepalive_timeout=_IDLE_CONNECTION_S, use_dns_cache=False
+            limit=0, keepalive_timeout=_IDLE_CONNECTION_S, use_dns_cache=False
         )
         self._session = aiohttp.ClientSession(
             connector=connector,
@@ -78,6 +79,7 @@ class Dialler:
             data=body,
             headers=headers,
             allow_redirects=False,
+            ssl=self._certificates.dialling or True,
             server_hostname=self._name_of(address),
         ) as response:
             self._traffic["sent"] += len(body)

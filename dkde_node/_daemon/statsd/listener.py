@@ -1,29 +1,24 @@
 """Gather StatsD samples for a moment, and add them to their streams in batches."""
 
 import asyncio
-import logging
-import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
-from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.local.matching import Offered
+from dkde_node._daemon.statsd.receiving import receiving
 from dkde_node._daemon.upkeep import repeat
 from dkde_node._daemon.writes import Upload
-from dkde_node._errors import DkdeError, InputError
+from dkde_node._errors import DkdeError
 from dkde_node._sources.statsd import Metric, parse
 from dkde_node._sources.tables.reading import Batch
 
-_log = logging.getLogger(__name__)
-
 _FLUSH_S = 0.25
-_RECEIVE_BUFFER_BYTES = 4 * limits.MIB  # for bursts; the system may grant less
 
 
 @dataclass(slots=True)
@@ -104,21 +99,11 @@ async def listening(daemon: Daemon) -> AsyncIterator[None]:
     if address is None:
         yield
         return
-    try:
-        transport, listener = await asyncio.get_running_loop().create_datagram_endpoint(
-            lambda: _Listener(daemon), local_addr=(address.host, address.port)
-        )
-    except OSError as error:
-        raise InputError(f"cannot take StatsD on {address}: {error.strerror}") from None
-    with suppress(OSError):
-        transport.get_extra_info("socket").setsockopt(
-            socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES
-        )
-    _log.info("taking StatsD on %s", Address(*transport.get_extra_info("sockname")[:2]))
+    listener = _Listener(daemon)
     flushing = asyncio.create_task(repeat(listener.flush, _FLUSH_S))
     try:
-        yield
+        async with receiving(address, listener):
+            yield
     finally:
-        transport.close()
         flushing.cancel()
         await listener.flush()
