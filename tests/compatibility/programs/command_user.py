@@ -29,7 +29,7 @@ export --format csv
 export --snapshot saved.json
 quantiles 0.5 --from saved.json
 baseline --json
-push rows.csv --replace --weight load
+push rows.csv --replace --weight n
 drift --against baseline --json
 baseline --drop --json
 streams --json
@@ -41,8 +41,8 @@ leave --json
 """
 
 main = distribution("dkde-node").entry_points["dkde"].load()
-lines = (f"{n},{n * 37 % 101 / 101},{'ab'[n > 50]}\n" for n in range(1, 102))
-Path("rows.csv").write_text("ms,load,site\n" + "".join(lines))
+lines = (f"{n},{n * 37 % 101 / 101},{'ab'[n > 50]},{n % 3 + 1}\n" for n in range(1, 102))
+Path("rows.csv").write_text("ms,load,site,n\n" + "".join(lines))
 seen = {}
 for line in SCRIPT.strip().splitlines():
     piped, env = "load;ms\n0,5;51\nNA;1\n", {"DKDE_NODE": sys.argv[1], "COLUMNS": "80"}
