@@ -6,6 +6,11 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.nodes import Cluster
 
+pytest_plugins = ["tests.support.selection"]
+
+# The matrices are tiny, and a pool of threads in each worker would only spin.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -38,3 +43,10 @@ def node(tmp_path_factory):
     """One real node that a module's tests share, each under its own stream name."""
     with Cluster(tmp_path_factory.mktemp("node")) as nodes:
         yield nodes.start()
+
+
+@pytest.fixture(scope="module")
+def lone_node(tmp_path_factory):
+    """Like `node`, but it publishes no round, so that an answer always holds the latest write."""
+    with Cluster(tmp_path_factory.mktemp("lone")) as nodes:
+        yield nodes.start("--min-nodes", 2)

@@ -29,6 +29,7 @@ def scrapes(name, dies, survivors, up_once_dead):
 @pytest.mark.parametrize(
     ("scraped", "dead"), [("abc", "c"), ("abc", "abc"), ("a", "c")], ids=["one", "all", "unscraped"]
 )
+@pytest.mark.tools
 def test_an_alert_fires_when_nodes_die(tmp_path, scraped, dead, up_once_dead):
     require("promtool")
     case = {

@@ -134,6 +134,7 @@ def test_piped_rows_go_in_as_they_come_and_outlast_a_restart(cluster, tmp_path):
     assert (receipt["accepted"], receipt["rejected"], receipt["durable"]) == (2, 2, True)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_input(cli):
     block = "1.234567890123\n" * 250_000
     with cli.piped("push", "-") as push:

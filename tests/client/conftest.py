@@ -5,6 +5,11 @@ import pytest
 from dkde_node import Client
 
 
+@pytest.fixture(scope="module")
+def node(lone_node):
+    return lone_node
+
+
 @pytest.fixture
 def client(node):
     with Client(node.url) as client:

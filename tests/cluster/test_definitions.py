@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.nodes import Cluster, settled, wait_for
+from tests.support.nodes import Cluster, in_one_round, settled, wait_for
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("definitions")]
 
@@ -24,7 +24,11 @@ def test_rows_pushed_right_after_a_definition_on_another_node_come_under_it(pair
     first.push([100], "raced")
     for summary in settled(pair, 3, "raced"):
         assert summary["definition"] == {"columns": [LOG], "window_s": 600}
-    assert first.query("/quantiles", "raced", q=0.5)["values"] == pytest.approx([100])
+
+    def check(node):
+        assert node.query("/quantiles", "raced", q=0.5)["values"] == pytest.approx([100])
+
+    in_one_round(check, [first], members=2)
 
 
 def test_a_change_of_the_other_fields_spreads(pair):
@@ -44,8 +48,10 @@ def test_two_definitions_of_one_name_do_not_mix_lose_nothing_and_both_warn(pair)
     assert settled([first], 3, "contested", members=2)[0]["max"] == [3]
     assert settled([second], 1, "contested", members=2)[0]["max"] == [10, 20]
     for node in pair:
-        assert "'contested' has conflicting definitions" in node.warnings
-        assert "conflicting" in node.query("", "contested")["warnings"][0]
+        wait_for(lambda node=node: "'contested' has conflicting definitions" in node.warnings)
+        wait_for(
+            lambda node=node: "conflicting" in str(node.query("", "contested")["warnings"][:1])
+        )
     second.ok("DELETE", "/v1/streams/contested")
     settled(pair, 3, "contested")
     wait_for(lambda: "contested" not in first.warnings)

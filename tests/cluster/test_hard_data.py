@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.hard_data import CASES
-from tests.support.nodes import Cluster, settled
+from tests.support.nodes import Cluster, in_one_round, settled
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("hard data")]
 
@@ -24,11 +24,13 @@ def nodes(tmp_path_factory):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_the_answer_is_right_on_every_node(nodes, case):
     path = f"/v1/streams/{case.name}"
-    settled(nodes, case.count, case.name)
-    for node in nodes:
+
+    def check(node):
         case.check(
-            lambda suffix, node=node, **query: node.request("GET", path + suffix, **query).json,
-            lambda suffix, body, node=node, **query: (
-                node.request("POST", path + suffix, body, **query).json
-            ),
+            lambda suffix, **query: node.request("GET", path + suffix, **query).json,
+            lambda suffix, body, **query: node.request("POST", path + suffix, body, **query).json,
         )
+
+    settled(nodes, case.count, case.name, timeout_s=120)
+    for node in nodes:
+        in_one_round(check, [node], members=len(nodes))

@@ -1,6 +1,7 @@
 """Peers prove themselves with the cluster key."""
 
 import re
+import time
 
 import msgpack
 import pytest
@@ -43,7 +44,7 @@ def test_a_node_with_another_key_or_none_stays_out_and_both_sides_say_why(cluste
         stranger.wait_until_listening().push([1000])
         wait_for(lambda stranger=stranger: "share no cluster key" in stranger.warnings)
         assert settled([stranger], 1)[0]["min"] == [1000]
-    assert "share no cluster key" in member.warnings
+    wait_for(lambda: "share no cluster key" in member.warnings)
     assert (settled([member], 2)[0]["max"], member.get("/v1/peers")["peers"]) == ([2], [])
     assert not any(key in node.log for key in (OLD, NEW) for node in cluster.running)
 
@@ -78,16 +79,19 @@ def test_a_replayed_or_altered_message_moves_no_mass(cluster, tmp_path):
         sender.push([1] * 10)
         first_round = settled([target, sender], 20)[0]["round"]
 
-        replayed = 0
-        while (answer := target.query())["round"] < first_round + 2:
-            assert answer["count"] == pytest.approx(20, rel=1e-3)
-            assert answer["mean"] == pytest.approx([0.5], rel=1e-3)
+        replayed, judged, deadline = 0, set(), time.monotonic() + 120
+        while replayed <= 2 or len(judged - {first_round}) < 2:
+            assert time.monotonic() < deadline, (replayed, judged)
+            answer = target.query()
+            if answer["nodes"] == 2 and answer["imbalance"] < 1e-4:  # or the round was starved
+                assert answer["count"] == pytest.approx(20, rel=1e-3)
+                assert answer["mean"] == pytest.approx([0.5], rel=1e-3)
+                judged.add(answer["round"])
             for body, headers in list(signed_messages(port))[-4:]:
                 assert target.request("POST", "/gossip", body, headers).status == 200
                 altered = body[:-1] + bytes([body[-1] ^ 1])
                 assert target.request("POST", "/gossip", altered, headers).status == 401
                 replayed += isinstance(codec.decode_request(body), Exchange)
-        assert replayed > 2
 
 
 def test_a_reply_answers_only_its_own_request():

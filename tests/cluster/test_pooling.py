@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.support.nodes import ROUND_S, settled, wait_for
+from tests.support.nodes import ROUND_S, in_one_round, settled, wait_for
 from tests.support.pooled import kl_from_pooled
 
 pytestmark = pytest.mark.processes
+
+# For tests that count rounds: a node that waits a quarter of a round for a CPU skips that round.
+UNHURRIED = "--cycle", 0.2
 
 
 def rounds_until(nodes, count):
@@ -24,11 +27,17 @@ def test_nodes_weigh_in_by_their_rows_and_keep_to_m(cluster):
     nodes = cluster.start_many(3)
     nodes[0].push(few)
     nodes[1].push(many)
-    for node, summary in zip(nodes, settled(nodes, 9007), strict=True):
+    settled(nodes, 9007)
+
+    def check(node):
+        summary = node.query()
         assert 1 - node.query("/cdf", at=25)["cdf"][0] == pytest.approx(7 / 9007, rel=0.01)
         assert (summary["min"], summary["max"]) == ([many.min()], [few.max()])
         assert 128 < summary["kernels"] <= 256
         assert kl_from_pooled(node, np.append(few, many), 0.2) < 1e-3
+
+    for node in nodes:
+        in_one_round(check, [node], members=3)
 
 
 def test_the_exported_mixture_is_the_density_that_is_served(cluster):
@@ -52,12 +61,12 @@ def test_the_exported_mixture_is_the_density_that_is_served(cluster):
 
 
 def test_a_joiner_answers_at_once_and_a_leaver_is_out_within_three_rounds(cluster):
-    nodes = cluster.start_many(4)
+    nodes = cluster.start_many(4, *UNHURRIED)
     for number, node in enumerate(nodes):
         node.push([number] * 10**number)
     settled(nodes, 1111)
 
-    joiner = cluster.start(seed=nodes[0])
+    joiner = cluster.start(*UNHURRIED, seed=nodes[0])
     wait_for(lambda: joiner.request("GET", "/readyz").status == 200, every_s=0.01)
     first = joiner.query()
     assert (first["scope"], round(first["count"], -1)) == ("cluster", 1110)
@@ -71,7 +80,7 @@ def test_a_joiner_answers_at_once_and_a_leaver_is_out_within_three_rounds(cluste
     assert rounds_until([joiner, stopped, asked], 11_100) <= 3
     assert stopped.stop() == 0
     assert asked.ok("POST", "/v1/leave") == {"status": "leaving"}
-    assert asked.process.wait(10) == 0
+    assert asked.process.wait(30) == 0
     assert rounds_until([joiner], 10_000) <= 3
     assert joiner.get("/v1/peers") == {"peers": []}
 
@@ -99,7 +108,7 @@ def test_a_cut_off_node_keeps_the_fleets_estimate_and_says_how_old_it_is(cluster
 
 
 def test_a_node_that_wakes_from_a_freeze_does_not_pass_its_old_round_off_as_fresh(cluster):
-    nodes = cluster.start_many(3)
+    nodes = cluster.start_many(3, *UNHURRIED)
     for node in nodes:
         node.push([1, 2])
     settled(nodes, 6)

@@ -5,7 +5,11 @@ import pytest
 from tests.compatibility.comparing import TODAY, losses, output_of
 from tests.support.nodes import Cluster
 
-pytestmark = pytest.mark.processes
+pytestmark = [
+    pytest.mark.processes,
+    pytest.mark.tools,
+    pytest.mark.xdist_group("clients of releases"),
+]
 
 OF_THE_RUN = {"id", "address", "cluster", "version", "round", "age", "age_s", "uptime_s"}
 OF_THE_RUN |= {"imbalance", "converged"}

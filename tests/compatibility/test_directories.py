@@ -7,7 +7,7 @@ from tests.compatibility.streams import STREAMS, fill, weight_of
 from tests.support.nodes import settled, wait_for
 from tests.support.odd_machine import OddMachine
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.tools]
 
 KEYED = ("POST", "/v1/streams/keyed/samples", {"samples": [1, None, 3]}, {"Idempotency-Key": "k"})
 

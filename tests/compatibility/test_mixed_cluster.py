@@ -14,7 +14,7 @@ from tests.support.nodes import dkde, settled, wait_for
 from tests.support.pooled import kl_from_pooled
 from tests.support.ports import free_port
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.tools]
 
 SIGNS_OF_TROUBLE = (
     "turned away",

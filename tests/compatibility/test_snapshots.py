@@ -8,7 +8,7 @@ from tests.compatibility.comparing import TODAY, losses, output_of
 from tests.compatibility.streams import STREAMS, fill, weight_of
 from tests.support.nodes import settled
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.tools]
 
 
 @pytest.mark.parametrize("written_by", ["the release", "today"])

@@ -10,7 +10,11 @@ from tests.compatibility.comparing import TODAY, output_of
 from tests.compatibility.rest_surface import metric_facts, route_facts
 from tests.support.nodes import Cluster, settled
 
-pytestmark = pytest.mark.processes
+pytestmark = [
+    pytest.mark.processes,
+    pytest.mark.tools,
+    pytest.mark.xdist_group("surface of releases"),
+]
 
 
 def breaks(old_facts, new_facts):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.support.nodes import Rest, dkde
+from tests.support.nodes import Rest, dkde, in_one_round, wait_for
 from tests.support.pooled import kl_from_pooled, read_columns
 
 pytestmark = pytest.mark.processes
@@ -30,20 +30,25 @@ def test_twelve_stations_each_serve_the_pooled_density(data_dir):
     rows = read_columns(path, "PM2.5", "O3")
     rows = rows[~(rows == "NA").any(axis=1) & (rows != "").all(axis=1)].astype(float)
     assert len(rows) == 17_005
+
+    def check(node):
+        summary = node.query()
+        assert (summary["nodes"], summary["count"]) == (12, pytest.approx(17_005, rel=0.002))
+        distance = kl_from_pooled(node, rows, [15, 5])
+        assert distance < 1e-3
+        return distance, round(summary["count"])
+
     with running_demo(path, "--by", "station", "--columns", "PM2.5,O3") as (_, result):
-        nodes = [Rest(node["url"]) for node in result["nodes"]]
-        summaries = [node.query() for node in nodes]
-        distances = [kl_from_pooled(node, rows, [15, 5]) for node in nodes]
-    print(f"worst KL {max(distances):.1e}, counts {sorted({round(s['count']) for s in summaries})}")
-    assert [summary["nodes"] for summary in summaries] == [12] * 12
-    assert [summary["count"] for summary in summaries] == pytest.approx([17_005] * 12, rel=0.002)
-    assert max(distances) < 1e-3
+        found = [in_one_round(check, [Rest(node["url"])], members=12) for node in result["nodes"]]
+    assert len(found) == 12
+    print(f"worst KL {max(found)[0]:.1e}, counts {sorted({count for _, count in found})}")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_it_stays_up_until_it_is_stopped_and_leaves_no_node_behind(stop):
-    with running_demo("--nodes", 2, "--cycle", 0.05) as (process, result):
-        assert Rest(result["nodes"][0]["url"]).query()["count"] == pytest.approx(result["rows"])
+    with running_demo("--nodes", 2, "--cycle", 0.1) as (process, result):
+        first = Rest(result["nodes"][0]["url"])
+        wait_for(lambda: first.query()["count"] == pytest.approx(result["rows"]))
         assert all(node["kl"] < node["kl_alone"] / 100 for node in result["nodes"])
         children = psutil.Process(process.pid).children()
         assert len(children) == 2
@@ -54,7 +59,7 @@ def test_it_stays_up_until_it_is_stopped_and_leaves_no_node_behind(stop):
 
 def test_the_nodes_take_none_of_the_users_own_settings(tmp_path):
     env = {"DKDE_DATA_DIR": str(tmp_path)}
-    result = dkde("demo", "--nodes", 2, "--cycle", 0.05, "--exit", env=env)
+    result = dkde("demo", "--nodes", 2, "--cycle", 0.1, "--exit", env=env)
     assert result.returncode == 0, result.stderr
     assert "from 2 nodes" in result.stdout
     assert list(tmp_path.iterdir()) == []

@@ -8,7 +8,7 @@ from tests.support.nodes import wait_for
 from tests.support.prometheus import DEPLOY
 from tests.support.tools import require
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.tools]
 
 PORTS = [7420, 7421, 7422, 8125, 8126, 8127, 9090]
 

@@ -14,6 +14,7 @@ from tests.support.tools import ROOT, require, run
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("metrics")]
 
 
+@pytest.mark.tools
 def test_promtool_finds_no_fault_and_the_manual_lists_every_metric(node):
     require("promtool")
     node.push([[1, 2], [3, 5]], "lint", columns=['a"} 1\n#', "b\\"], labels=["x\ny", "é"])

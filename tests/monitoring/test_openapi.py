@@ -11,7 +11,7 @@ import schemathesis
 from dkde_node import _limits as limits
 from dkde_node._api.routes import ROUTES
 
-pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("openapi")]
+pytestmark = pytest.mark.processes
 
 TOKEN = "a-token-for-the-schema-test"
 # The first would dial generated addresses, and the second would stop the node.
@@ -47,6 +47,7 @@ def test_as_many_values_as_the_document_allows_fit_in_a_url(guarded):
 
 
 @pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.slow
 def test_generated_requests_get_the_documented_answers(guarded, tmp_path, columns):
     rows = np.random.default_rng(0).normal(size=(200, columns))
     guarded.push(rows, "filled", labels=["a", "b"] * 100)

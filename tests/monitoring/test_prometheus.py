@@ -13,7 +13,7 @@ from tests.support.nodes import Cluster, settled, wait_for
 from tests.support.prometheus import DEPLOY, scraping
 from tests.support.tools import ROOT, require, run
 
-pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("prometheus")]
+pytestmark = [pytest.mark.processes, pytest.mark.tools, pytest.mark.xdist_group("prometheus")]
 
 TOKEN = "a-token-for-prometheus"
 STREAM, ROWS = "http.latency", 2000

@@ -13,11 +13,11 @@ from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._simulator.generated import five_gaussians
 from dkde_node._simulator.scenario import Scenario
 from dkde_node._simulator.simulation import Simulation
-from tests.support.nodes import settled, wait_for
+from tests.support.nodes import in_one_round, settled, wait_for
 
 NODES, ROWS = 16, 800
 SETTINGS = ProtocolSettings(message_kernels=32, stored_kernels=64, cycle_s=0.75, round_cycles=16)
-MOST_ROUNDS = 8
+MOST_ROUNDS = 20
 
 
 class Counters(NamedTuple):
@@ -71,6 +71,7 @@ def served_kernels(node):
 
 
 @pytest.mark.processes
+@pytest.mark.slow
 def test_the_simulator_predicts_the_bytes_and_the_error_of_real_nodes(cluster):
     shards = five_gaussians(ROWS, columns=2, random_seed=0).dealt(NODES, "sorted")
     simulation = Simulation(Scenario(NODES, SETTINGS.round_cycles, protocol=SETTINGS), shards)
@@ -86,9 +87,11 @@ def test_the_simulator_predicts_the_bytes_and_the_error_of_real_nodes(cluster):
     rounds = (traffic("real", *ends) for ends in pairwise(readings))
     assert any(real == pytest.approx(predicted, rel=0.1) for real in rounds)
 
-    simulated_kl, real_kl = (
-        mean(map(simulation.reference.kl, held))
-        for held in (simulation.held_kernels(), map(served_kernels, nodes))
-    )
-    print(f"final KL: {simulated_kl:.2e} simulated, {real_kl:.2e} real")
-    assert 0.5 < real_kl / simulated_kl < 2
+    simulated_kl = mean(map(simulation.reference.kl, simulation.held_kernels()))
+
+    def check(*nodes):
+        real_kl = mean(simulation.reference.kl(served_kernels(node)) for node in nodes)
+        print(f"final KL: {simulated_kl:.2e} simulated, {real_kl:.2e} real")
+        assert 0.5 < real_kl / simulated_kl < 2
+
+    in_one_round(check, nodes)

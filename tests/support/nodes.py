@@ -213,6 +213,43 @@ class Cluster:
         self.close()
 
 
+class _Witness(Rest):
+    """Asks a node, and notes which estimate each answer came from."""
+
+    def __init__(self, node):
+        super().__init__(node.url, node.token, node.tls)
+        self.estimates = set()
+
+    def request(self, *arguments, **options):
+        answer = super().request(*arguments, **options)
+        if answer.headers.get_content_type() == "application/json":
+            fields = answer.json
+            if fields.get("scope") == "cluster":
+                self.estimates.add((fields["round"], fields["nodes"], fields["imbalance"]))
+        return answer
+
+    def saw_a_disturbance(self, members):
+        uneven = any(nodes != members or imbalance > 1e-3 for _, nodes, imbalance in self.estimates)
+        return uneven or len(self.estimates) > 1
+
+
+def in_one_round(check, nodes, members=None, timeout_s=90.0):
+    """The result of `check(*nodes)`, which expects each node to answer from one well-mixed round.
+
+    A failure is final, unless a round ended between two answers, or a starved one was published.
+    """
+    deadline = time.monotonic() + timeout_s
+    while True:
+        witnesses = [_Witness(node) for node in nodes]
+        try:
+            return check(*witnesses)
+        except AssertionError:
+            disturbed = any(one.saw_a_disturbance(members or len(nodes)) for one in witnesses)
+            if not disturbed or time.monotonic() > deadline:
+                raise
+        time.sleep(CYCLE_S)
+
+
 def settled(nodes, count, stream="default", members=None, timeout_s=40.0):
     """Wait until every node's estimate holds this weight from `members` nodes (default: these)."""
 

@@ -1,22 +1,32 @@
 """Loopback ports for a server that must be told its port before it starts, or starts twice."""
 
+import functools
 import itertools
-import os
 import socket
 
 # Under 32768, from where the kernel gives ports to outgoing connections and to `--listen HOST:0`.
-_FIRST, _PER_WORKER = 20_000, 200
-_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-_OWN = range(_FIRST + _WORKER * _PER_WORKER, _FIRST + (_WORKER + 1) * _PER_WORKER)
-_TURNS = itertools.cycle(_OWN)
+_FIRST, _END, _PER_PROCESS = 20_000, 32_000, 200
+
+
+@functools.cache
+def _own_block():
+    """A process claims a block by holding its first port, so that runs side by side never clash."""
+    for first in range(_FIRST, _END, _PER_PROCESS):
+        try:
+            claim = socket.create_server(("127.0.0.1", first))
+        except OSError:
+            continue
+        return claim, itertools.cycle(range(first + 1, first + _PER_PROCESS))
+    raise OSError(f"every block of ports from {_FIRST} to {_END} is claimed")
 
 
 def free_port():
     """A port that neither the kernel nor another worker hands out while it lies unused."""
-    for port in itertools.islice(_TURNS, _PER_WORKER):
+    _, turns = _own_block()
+    for port in itertools.islice(turns, _PER_PROCESS):
         try:
             socket.create_server(("127.0.0.1", port)).close()
         except OSError:
             continue
         return port
-    raise OSError(f"every port from {_OWN[0]} to {_OWN[-1]} is in use")
+    raise OSError("every port of this process's block is in use")

@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+undeclared = False  # whether the running test lacks a marker for its tools; `selection` sets it
+
 
 def unavailable(reason):
     """CI installs every tool, so there a missing one is a failure."""
@@ -16,8 +18,10 @@ def unavailable(reason):
 
 
 def require(*programs):
+    if undeclared:
+        pytest.fail("mark this test `pytest.mark.tools`, since `./dev test` may rely on no tool")
     if missing := [program for program in programs if not shutil.which(program)]:
-        unavailable(f"not on PATH: {', '.join(missing)}; see .ci/install-deploy-tools")
+        unavailable(f"not on PATH: {', '.join(missing)}; .ci/run installs every tool")
 
 
 def run(*command, check=True, timeout_s=300, **options):
