@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import click
 
+from dkde_node._cli.environment import stray_variables
 from dkde_node._errors import DkdeError
 from dkde_node._version import VERSION
 
@@ -93,5 +94,10 @@ Examples:
   dkde quantiles -q 0.5,0.99                ask any node about all of it""",
 )
 @click.version_option(VERSION, prog_name="dkde")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Know the distribution of data that is spread over many machines, with no coordinator."""
+    # `status` has the variables that all client commands share.
+    readers = ("serve", "status", context.invoked_subcommand)
+    for warning in stray_variables(_load(name) for name in readers if name):
+        click.echo(f"Warning: {warning}", err=True)
