@@ -26,6 +26,10 @@ MAX_SMALL_REQUEST_BYTES = 64 * 1024  # a body that holds no rows
 MAX_BUFFERED_BYTES = 96 * MIB  # of all request bodies in hand
 MAX_UNSENT_BYTES = 64 * MIB  # of all large answers that clients have yet to read
 MAX_BODY_WAIT_S = 60  # for a body to arrive, or an answer to be read
+MAX_GZIP_MEMBERS = 250_000  # of one body: enough for each row to be gzipped on its own
+MAX_CONNECTIONS = 4096  # or three quarters of the limit of open files, if that is less
+MAX_TLS_CONNECTIONS = 1024  # likewise; asyncio gives each a buffer of 256 KiB
+MAX_IDLE_CONNECTION_S = 75
 MAX_WAITING_JOBS = 512  # of queries, and likewise of writes
 MAX_IDEMPOTENCY_KEYS = 20_000
 

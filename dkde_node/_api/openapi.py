@@ -33,6 +33,7 @@ _ERRORS = {
     408: "The body came too slowly.",
     409: "There is no data, or the request conflicts with what the node holds.",
     413: "The request is past a limit.",
+    415: "The Content-Encoding is neither gzip nor deflate.",
     422: "A parameter or the body is wrong.",
     429: "Too much at once; try again after Retry-After.",
     503: "No round has finished yet, or the node is leaving.",
@@ -108,7 +109,7 @@ def _errors(route: Route) -> list[int]:
         (True, (400, 403)),
         (route.access != "open", (401,)),
         (has_stream, (404, 409, 413, 422, 429)),
-        (route.body is not None, (408, 413, 422, 429)),
+        (route.body is not None, (408, 413, 415, 422, 429)),
         (route.name == "readiness", (503,)),
         (has_stream and route.access == "write", (507,)),
     ]

@@ -5,14 +5,14 @@ import logging
 import signal
 import socket
 import sys
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
 from aiohttp import web
 
-from dkde_node import _limits as limits
-from dkde_node._daemon import statsd
+from dkde_node._daemon import clock, statsd
 from dkde_node._daemon.addresses import Address, url_of
 from dkde_node._daemon.binding import bind_all
 from dkde_node._daemon.daemon import Daemon
@@ -23,6 +23,7 @@ from dkde_node._daemon.settings import Settings
 from dkde_node._daemon.tls import Certificates
 from dkde_node._daemon.upkeep import chores
 from dkde_node._daemon.web.app import make_app
+from dkde_node._daemon.web.connections import Connections
 from dkde_node._errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -30,8 +31,6 @@ _log = logging.getLogger(__name__)
 # Together well inside the ten seconds that a container is given to stop.
 _LEAVE_S = 2.0
 _FINISH_REQUESTS_S = 2.0
-_IDLE_CONNECTION_S = 75
-_BACKLOG = 1024
 _GIL_SWITCH_S = 0.001  # a heavy query on a thread delays the event loop by this much at a time
 
 
@@ -81,22 +80,7 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
         running.push_async_callback(daemon.keeper.close)
         running.push_async_callback(daemon.driver.close)
         await running.enter_async_context(statsd.listening(daemon))
-        runner = web.AppRunner(
-            make_app(daemon),
-            access_log=None,
-            max_line_size=limits.MAX_URL_BYTES,
-            shutdown_timeout=_FINISH_REQUESTS_S,
-            keepalive_timeout=_IDLE_CONNECTION_S,
-        )
-        await runner.setup()
-        running.push_async_callback(runner.cleanup)
-        context = daemon.certificates.serving
-        if context is not None:
-            context.sni_callback = lambda connection, *_: setattr(
-                connection, "context", daemon.certificates.serving
-            )
-        for listener in listeners:
-            await web.SockSite(runner, listener, ssl_context=context, backlog=_BACKLOG).start()
+        await running.enter_async_context(_answering(daemon, listeners))
         daemon.driver.start()
         for chore in chores(daemon):
             running.callback(asyncio.create_task(chore).cancel)
@@ -105,3 +89,20 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
         await daemon.stopping.wait()
         _log.info("leaving the cluster")
         await daemon.driver.leave(_LEAVE_S)
+
+
+@asynccontextmanager
+async def _answering(daemon: Daemon, listeners: list[socket.socket]) -> AsyncIterator[None]:
+    def warn(text: str) -> None:
+        daemon.node.warn(clock.now(), "connections", text)
+
+    runner = web.AppRunner(make_app(daemon), shutdown_timeout=_FINISH_REQUESTS_S)
+    await runner.setup()
+    assert runner.server is not None
+    connections = Connections(runner.server, listeners, daemon.certificates, warn)
+    connections.start()
+    try:
+        yield
+    finally:
+        connections.stop()
+        await runner.cleanup()

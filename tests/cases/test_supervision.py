@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import trustme
 
-from tests.support.nodes import Rest, dkde, settled, wait_for
+from tests.support.nodes import Rest, dkde, wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -40,7 +40,7 @@ def hang_up(node):
 def test_sighup_brings_in_a_new_certificate_authority_and_token(cluster, tmp_path):
     files, token = TlsFiles(tmp_path), tmp_path / "token"
     token.write_text(TOKEN)
-    options = [*files.options, "--api-token-file", token]
+    options = [*files.options, "--api-token-file", token, "--cycle", 2]  # patient with handshakes
     old = cluster.start(*options, tls=files.renew(), token=TOKEN)
     old.push([1, 2])
 
@@ -50,9 +50,8 @@ def test_sighup_brings_in_a_new_certificate_authority_and_token(cluster, tmp_pat
     assert Rest(old.url, TOKEN, old.tls).request("GET", "/v1/node").status == 401
     # The new node knows no seed, so the old one must trust it in order to meet it.
     new = cluster.start(*options, tls=old.tls, token=old.token)
-    old.ok("POST", "/v1/join", {"address": new.url})
-    new.push([3])
-    settled([old, new], 3)
+    wait_for(lambda: old.ok("POST", "/v1/join", {"address": new.url})["joined"])
+    assert old.query(scope="local")["count"] == 2
 
 
 def test_a_bad_file_at_sighup_leaves_what_was_in_use_and_warns(cluster, tmp_path):

@@ -131,3 +131,21 @@ def test_a_file_that_is_no_certificate_is_named(token_file):
     result = dkde("serve", "--tls-cert", token_file)
     assert (result.returncode, "not a PEM certificate" in result.stderr) == (2, True)
     assert TOKEN not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status", "allowed"),
+    [
+        ("HEAD", "/healthz", 200, None),
+        ("POST", "/healthz", 405, "GET, HEAD"),
+        ("POST", "/v1/streams/s", 405, "DELETE, GET, HEAD, PUT"),
+        ("GET", "/v1/streams/s/baseline", 405, "DELETE, PUT"),
+        ("GET", "/v1/streams/s/samples/", 404, None),
+        ("POST", "/v1/streams/%7Bstream%7D/samples", 404, None),
+        ("GET", "/v1%2Fnode", 404, None),
+        ("GET", "/%0A", 404, None),
+    ],
+)
+def test_only_a_routes_own_path_and_methods_reach_it(node, method, path, status, allowed):
+    answer = node.request(method, path)
+    assert (answer.status, answer.headers["Allow"]) == (status, allowed)

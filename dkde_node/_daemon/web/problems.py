@@ -31,6 +31,7 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
 }
 _EXTRA_HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: {"Accept-Encoding": "gzip, deflate"},
     HTTPStatus.TOO_MANY_REQUESTS: {"Retry-After": "1"},
 }
 
@@ -61,19 +62,6 @@ def problem(status: HTTPStatus, detail: str) -> web.Response:
         | {"Content-Type": "application/problem+json"}
         | _EXTRA_HEADERS.get(status, {}),
     )
-
-
-async def no_route(request: web.Request) -> web.Response:
-    """The last route, which takes any request."""
-    *others, _ = request.app.router.resources()
-    methods = [(await resource.resolve(request))[1] for resource in others]
-    if allowed := ", ".join(sorted(set().union(*methods))):
-        detail = f"{request.path[:200]} takes {allowed}, not {request.method}"
-        response = problem(HTTPStatus.METHOD_NOT_ALLOWED, detail)
-        response.headers["Allow"] = allowed
-        return response
-    detail = f"there is no route {request.path[:200]}; /openapi.json lists them all"
-    return problem(HTTPStatus.NOT_FOUND, detail)
 
 
 def explain(request: web.Request, error: Exception) -> web.Response:

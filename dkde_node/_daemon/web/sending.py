@@ -5,6 +5,7 @@ import asyncio
 from aiohttp import web
 
 from dkde_node import _limits as limits
+from dkde_node._daemon.web.connections import connection_of
 from dkde_node._errors import BusyError
 
 _CHUNK_BYTES = 1 << 16  # about what a connection buffers in any case
@@ -32,6 +33,7 @@ class Sender:
                 await response.prepare(request)
                 if request.method != "HEAD":
                     for start in range(0, len(body), _CHUNK_BYTES):
+                        connection_of(request).mark_waiting_for_client()
                         await response.write(body[start : start + _CHUNK_BYTES])
         except (TimeoutError, ConnectionError):
             if request.transport is not None:
