@@ -14,6 +14,7 @@ import msgspec
 
 from dkde_node import _errors as errors
 from dkde_node._api.shapes.operations import Problem
+from dkde_node._certificates import refusal_of_certificate
 from dkde_node._client.calls import RouteCall
 
 DEFAULT_PORT = 7420
@@ -100,8 +101,9 @@ class Transport:
 
     def _unreachable(self, error: Exception) -> errors.UnreachableError:
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            why = refusal_of_certificate(error.certificate_error)
             return _UntrustedError(
-                f"the certificate of {self.url} is not trusted: {error.certificate_error}; name "
+                f"the certificate of {self.url} is not trusted: {why}; name "
                 "its authority with --tls-ca (`tls_ca` in Python), and use a name that it lists"
             )
         if isinstance(error, aiohttp.ClientSSLError):

@@ -9,6 +9,7 @@ from http import HTTPStatus
 import aiohttp
 
 from dkde_node import _limits as limits
+from dkde_node._certificates import refusal_of_certificate
 from dkde_node._daemon.addresses import url_of
 from dkde_node._daemon.gossip import envelope, signing
 from dkde_node._daemon.secret_file import SecretFile
@@ -59,10 +60,10 @@ class Dialler:
         except TimeoutError:
             return Failure(f"no answer within {call.timeout_s:.2g} s")
         except aiohttp.ClientSSLError as error:
-            cause = getattr(error.__cause__, "verify_message", None) or "it may not speak TLS"
-            return Mismatch(
-                f"TLS failed ({cause}); check --tls-ca and --tls-cert", undelivered=True
-            )
+            why = "it may not speak TLS"
+            if isinstance(error, aiohttp.ClientConnectorCertificateError):
+                why = refusal_of_certificate(error.certificate_error)
+            return Mismatch(f"TLS failed ({why}); check --tls-ca and --tls-cert", undelivered=True)
         except aiohttp.ClientConnectorError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             return Failure(str(cause or "cannot connect").lower(), undelivered=True)
