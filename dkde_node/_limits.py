@@ -9,6 +9,7 @@ MAX_LABELS = 100  # of one stream
 MAX_MIXTURES = 400  # a stream is one mixture, or one per label
 MAX_NAME_CHARS = 200  # of a stream, column, label, cluster or idempotency key
 MAX_KERNELS = 1024  # of one mixture: caps L and M, so that nodes may differ in both
+MIN_WINDOW_S = 0.01
 MAX_WINDOW_S = 366 * 86_400
 WINDOW_SLICES = 10
 

@@ -7,7 +7,7 @@ import msgspec
 from dkde_node import _limits as limits
 from dkde_node._api.routes import ROUTES, TABLE_TYPES, Route
 from dkde_node._api.shapes.operations import Problem
-from dkde_node._model.definition import STREAM_NAME_PATTERN
+from dkde_node._model.names import STREAM_NAME_PATTERN
 from dkde_node._version import VERSION
 
 _Json = dict[str, Any]

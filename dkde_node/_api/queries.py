@@ -16,7 +16,8 @@ from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.query_string import QueryString
 from dkde_node._api.shapes.rows import decode_json
-from dkde_node._api.snapshots.exporting import SnapshotAnswer, SnapshotParameters, snapshot
+from dkde_node._api.snapshots.exporting import SnapshotParameters, snapshot
+from dkde_node._api.snapshots.v1 import SnapshotAnswer
 
 
 def _never(subjects: Subjects, parameters: Struct, body: Struct | None) -> bool:

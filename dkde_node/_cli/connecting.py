@@ -82,7 +82,7 @@ def node_options(command: Command) -> Command:
     ) -> None:
         from dkde_node._client.client import Client
         from dkde_node._daemon.secret_file import SecretFile
-        from dkde_node._model.definition import check_stream_name
+        from dkde_node._model.names import check_stream_name
 
         try:
             file = api_token_file and SecretFile(api_token_file, "--api-token-file")

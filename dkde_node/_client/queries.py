@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Scope
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._client import frames
@@ -18,6 +17,7 @@ from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.mixture import Mixture
 from dkde_node._errors import InputError
 from dkde_node._model.definition import BandwidthRule
+from dkde_node._model.provenance import Scope
 
 T = TypeVar("T")
 

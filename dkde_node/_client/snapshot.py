@@ -11,7 +11,7 @@ from dkde_node import _limits as limits
 from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes.queries import DriftAnswer
-from dkde_node._api.snapshots.exporting import FORMAT, SnapshotAnswer, subject_of
+from dkde_node._api.snapshots.v1 import FORMAT, SnapshotAnswer, to_model
 from dkde_node._client.calls import RouteCall, Steps, ask
 from dkde_node._client.operation import Blocking
 from dkde_node._client.queries import Options, Queries
@@ -27,7 +27,7 @@ class Snapshot(Queries, Blocking):
 
     def __init__(self, saved: SnapshotAnswer) -> None:
         self._saved = saved
-        self._subject = subject_of(saved)
+        self._subject = to_model(saved)
         self.name = saved.name
 
     def __repr__(self) -> str:

@@ -5,10 +5,9 @@ from typing import Any, Literal, Unpack
 
 from numpy.typing import ArrayLike
 
-from dkde_node._api.answers.subject import Scope
 from dkde_node._api.shapes import operations as shapes
 from dkde_node._api.shapes.queries import DriftAnswer
-from dkde_node._api.snapshots.exporting import SnapshotAnswer
+from dkde_node._api.snapshots.v1 import SnapshotAnswer
 from dkde_node._client import frames
 from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
@@ -16,7 +15,9 @@ from dkde_node._client.operation import operation
 from dkde_node._client.queries import Options, Queries
 from dkde_node._client.samples import OutgoingRows
 from dkde_node._client.snapshot import Snapshot
-from dkde_node._model.definition import BandwidthRule, Column, check_stream_name
+from dkde_node._model.definition import BandwidthRule, Column
+from dkde_node._model.names import check_stream_name
+from dkde_node._model.provenance import Scope
 
 
 class _Stream(Queries):

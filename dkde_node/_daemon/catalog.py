@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dkde_node._api.answers.subject import Provenance, QueriedStream, Scope, Subject, Subjects
+from msgspec.structs import replace
+
+from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
 from dkde_node._api.shapes.operations import StreamInfo
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.local.stream import Summaries
 from dkde_node._errors import NoDataError, UnknownStreamError
-from dkde_node._model.definition import Definition, check_stream_name
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import check_stream_name
+from dkde_node._model.provenance import Provenance, Scope
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.rounds.succession import Succession
@@ -18,7 +22,7 @@ from dkde_node._protocol.streams import SharedStream
 
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
-_STAND_IN = _LOCAL._replace(converged=False, imbalance=1.0)
+_STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
 
 
 class _Moment(NamedTuple):
@@ -158,7 +162,7 @@ class Catalog:
             )
         model = self._model(name, "baseline", frozen, frozen.definition, lambda: frozen.summaries)
         age_s = (frozen.provenance.age_s or 0.0) + max(moment.now - frozen.frozen_at, 0.0)
-        return model, frozen.provenance._replace(scope="baseline", age_s=age_s)
+        return model, replace(frozen.provenance, scope="baseline", age_s=age_s)
 
     def _model(
         self,

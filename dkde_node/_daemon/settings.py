@@ -7,7 +7,8 @@ from pathlib import Path
 from dkde_node import _limits as limits
 from dkde_node._daemon.addresses import Address
 from dkde_node._errors import InputError
-from dkde_node._model.definition import Definition, check_stream_name
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import check_stream_name
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._sources.tables.options import ReadOptions
 

@@ -1,8 +1,8 @@
 """Every change that users make to a node's data, from the request to its commit."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from dkde_node._api.answers.subject import Subject
 from dkde_node._api.shapes.operations import Receipt
@@ -13,23 +13,16 @@ from dkde_node._daemon.local import defining
 from dkde_node._daemon.local.holdings import Baseline, Holdings
 from dkde_node._daemon.local.ingest import ingest
 from dkde_node._daemon.local.keeper import Keeper
-from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.stream import Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import NoDataError
-from dkde_node._model.definition import Definition, check_stream_name
+from dkde_node._model.batch import Upload
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import check_stream_name
 from dkde_node._protocol.node import Node
-from dkde_node._sources.tables.reading import Batch
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
 _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
-
-
-@dataclass(frozen=True, slots=True)
-class Upload:
-    offered: Offered | None  # None if there are no rows to tell
-    batches: Iterable[Batch]
-    notes: Callable[[], Iterable[str]] = tuple  # asked once the batches are read
 
 
 class Writes:

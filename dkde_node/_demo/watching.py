@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dkde_node._api.answers.subject import Scope
 from dkde_node._api.shapes.queries import MixtureAnswer
 from dkde_node._client.client import Client
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._errors import DkdeError, InputError, NoDataError, UnknownStreamError
 from dkde_node._model.definition import Definition
+from dkde_node._model.provenance import Scope
 from dkde_node._simulator.data import Dataset
 from dkde_node._simulator.reference import Reference
 

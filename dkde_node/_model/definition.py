@@ -1,48 +1,58 @@
 """What a stream is: its columns, their kinds, and how it is smoothed, windowed and coarsened.
 
-The same structs validate REST bodies, the settings file, stored data and peers' messages.
+The bounds in the annotations describe a field to OpenAPI, and msgspec applies them only when it
+decodes. So the constructors check them too.
 """
 
 from __future__ import annotations
 
-import re
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from dkde_node import _limits as limits
-from dkde_node._errors import InputError
+from dkde_node._errors import InputError, LimitError
+from dkde_node._model.names import Name, check_name
+
+_VALUE = Meta(ge=-limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)
+_WIDTH = Meta(ge=1 / limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)
+_WINDOW = Meta(ge=limits.MIN_WINDOW_S, le=limits.MAX_WINDOW_S)
+_FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
 BandwidthRule = Literal["auto", "scott", "silverman"]
-Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS)]
-Label = str | None  # None marks the rows that came without one
-Value = Annotated[float, Meta(ge=-limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)]
-Width = Annotated[float, Meta(ge=1 / limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)]
+Scale = Literal["linear", "log"]
+Value = Annotated[float, _VALUE]
+Width = Annotated[float, _WIDTH]
 Widths = Annotated[tuple[Width, ...], Meta(min_length=1, max_length=limits.MAX_COLUMNS)]
-
-STREAM_NAME_PATTERN = rf"[A-Za-z0-9._-]{{1,{limits.MAX_NAME_CHARS}}}"
-
-
-def check_stream_name(name: str) -> str:
-    if not re.fullmatch(STREAM_NAME_PATTERN, name) or name in (".", ".."):
-        raise InputError(
-            f"{name[:80]!r} is not a stream name: use 1 to {limits.MAX_NAME_CHARS} letters, "
-            "digits, '.', '_' or '-'"
-        )
-    return name
 
 
 class Column(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A numeric column: plain, on a log scale, bounded or periodic."""
 
     name: Name
-    scale: Literal["linear", "log"] = "linear"
+    scale: Scale = "linear"
     lower: Value | None = None
     upper: Value | None = None
     period: Width | None = None
 
     def __post_init__(self) -> None:
+        force_setattr(self, "name", check_name("a column's name", self.name))
+        force_setattr(self, "scale", _word("`scale`", self.scale, Scale))
+        for field, bounds, endless in (
+            ("lower", _VALUE, -math.inf),
+            ("upper", _VALUE, math.inf),
+            ("period", _WIDTH, math.inf),
+        ):
+            if (given := getattr(self, field)) is not None:
+                is_open = given == endless or given != given  # NaN is how a data frame says None
+                what = f"`{field}` of column {self.name!r}"
+                force_setattr(self, field, None if is_open else _number(what, given, bounds))
+        self._check_kind()
+
+    def _check_kind(self) -> None:
         bounded = self.lower is not None or self.upper is not None
         if self.period is not None and (bounded or self.scale == "log"):
             raise InputError(f"column {self.name!r} is periodic, so it takes no bound or log scale")
@@ -60,20 +70,57 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
 
     columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=limits.MAX_COLUMNS)]
     bandwidth: BandwidthRule | Width | Widths = "auto"
-    window_s: Annotated[float, Meta(ge=0.01, le=limits.MAX_WINDOW_S)] | None = None
-    min_kernel_weight: Annotated[float, Meta(ge=0, le=limits.MAX_WEIGHT)] | None = None
+    window_s: Annotated[float, _WINDOW] | None = None
+    min_kernel_weight: Annotated[float, _FLOOR] | None = None
 
     def __post_init__(self) -> None:
-        names = self.names
-        for name in names:
-            if names.count(name) > 1:
-                raise InputError(f"two columns are named {name!r}; give each its own name")
-        if isinstance(self.bandwidth, tuple) and len(self.bandwidth) not in (1, len(names)):
-            raise InputError(
-                f"`bandwidth` has {len(self.bandwidth)} values for {len(names)} columns; "
-                "give one per column, or one for all"
-            )
+        force_setattr(self, "columns", tuple(self.columns))
+        self._check_columns()
+        force_setattr(self, "bandwidth", self._checked_bandwidth())
+        for field, bounds in (("window_s", _WINDOW), ("min_kernel_weight", _FLOOR)):
+            if (given := getattr(self, field)) is not None:
+                force_setattr(self, field, _number(f"`{field}`", given, bounds))
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def _check_columns(self) -> None:
+        count = len(self.columns)
+        if count > limits.MAX_COLUMNS:
+            raise LimitError(f"a stream has at most {limits.MAX_COLUMNS} columns, not {count}")
+        if not count or not all(isinstance(column, Column) for column in self.columns):
+            raise InputError("`columns` must hold one `Column` or more")
+        names = self.names
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"two columns are named {name!r}; give each its own name")
+
+    def _checked_bandwidth(self) -> str | float | tuple[float, ...]:
+        given, what = self.bandwidth, "`bandwidth`"
+        if isinstance(given, str):
+            return _word(what, given, BandwidthRule)
+        if not isinstance(given, tuple):
+            return _number(what, given, _WIDTH)
+        if len(given) not in (1, len(self.columns)):
+            raise InputError(
+                f"{what} has {len(given)} values for {len(self.columns)} columns; "
+                "give one per column, or one for all"
+            )
+        return tuple(_number(what, width, _WIDTH) for width in given)
+
+
+def _word(what: str, given: object, choices: object) -> str:
+    words: tuple[str, ...] = get_args(choices)
+    if given not in words:
+        raise InputError(f"{what} is one of {', '.join(words)}, not {repr(given)[:80]}")
+    return words[words.index(given)]
+
+
+def _number(what: str, given: Any, bounds: Meta) -> float:
+    """A plain float, whether it came as an integer or from numpy."""
+    if not (hasattr(given, "__float__") and bounds.ge <= given <= bounds.le):
+        raise InputError(
+            f"{what} must be a number from {bounds.ge:g} to {bounds.le:g}, not {repr(given)[:80]}"
+        )
+    return float(given)

@@ -18,7 +18,7 @@ import msgspec
 from msgspec import Meta
 
 from dkde_node import _limits as limits
-from dkde_node._model.definition import Name
+from dkde_node._model.names import Name
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.streams import SharedStreams
 

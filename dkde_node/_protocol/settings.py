@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._errors import InputError
+from dkde_node._model.names import check_name
 from dkde_node._protocol.messages import Pace
 from dkde_node._protocol.streams import SharedStreams
 
@@ -30,7 +31,7 @@ class ProtocolSettings:
     neighbours_only: bool = False
 
     def __post_init__(self) -> None:
-        _check("the length of --cluster", len(self.cluster), 1, limits.MAX_NAME_CHARS)
+        check_name("--cluster", self.cluster)
         _check("--message-kernels", self.message_kernels, 1, limits.MAX_KERNELS)
         _check("--stored-kernels", self.stored_kernels, 1, limits.MAX_KERNELS)
         _check("--cycle", self.cycle_s, limits.MIN_CYCLE_S, limits.MAX_ROUND_S)

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._model.definition import Column, Definition, Label
+from dkde_node._model.definition import Column, Definition
+from dkde_node._model.names import Label
 
 StreamKey = tuple[str, tuple[Column, ...]]
 

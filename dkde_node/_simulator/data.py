@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._model.definition import Column, Definition, Label
+from dkde_node._model.definition import Column, Definition
+from dkde_node._model.names import Label
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 

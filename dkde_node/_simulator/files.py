@@ -10,7 +10,7 @@ import numpy as np
 from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
 from dkde_node._errors import InputError
-from dkde_node._model.definition import Label
+from dkde_node._model.names import Label
 from dkde_node._simulator.data import Dataset, plain_columns
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.reading import read_table

@@ -11,7 +11,8 @@ import numpy as np
 from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Kernels
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._model.definition import Definition, Label
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import Label
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._simulator.data import Dataset, plain_columns, summaries_in

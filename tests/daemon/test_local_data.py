@@ -9,13 +9,13 @@ from dkde_node import _limits as limits
 from dkde_node._daemon.local.defining import define, following, stream_for
 from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.ingest import ingest
-from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.stream import LocalStream, Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import InputError
+from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column, Definition
+from dkde_node._model.offered import Offered
 from dkde_node._protocol.streams import SharedStream, SharedStreams
-from dkde_node._sources.tables.reading import Batch
 
 SIZING = Sizing(32, "balanced")
 PLAIN = Definition((Column("ms"),))

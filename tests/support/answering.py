@@ -5,10 +5,11 @@ import json
 import msgspec
 import numpy as np
 
-from dkde_node._api.answers.subject import Provenance, QueriedStream, Subject
+from dkde_node._api.answers.subject import QueriedStream, Subject
 from dkde_node._api.queries import QUERIES
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
+from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.streams import SharedStream
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
 

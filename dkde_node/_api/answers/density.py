@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
+from msgspec.structs import astuple
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.subject import Choice, Subject, Subjects
@@ -30,7 +31,7 @@ def choice_of(parameters: shapes.BaseParameters, label: str | None) -> Choice:
 def head(subject: Subject, kde: Kde | None, smooth: bool = True) -> Head:
     fit = kde and kde.fit(smooth)
     return (
-        *subject.provenance,
+        *astuple(subject.provenance),
         kde.count if kde else 0.0,
         fit and shapes.SparseFit(len(fit.kernels), fit.method, fit.distance),
     )

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from threading import Lock
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.kde import Kde
 from dkde_node._errors import NoDataError
-from dkde_node._model.definition import BandwidthRule, Definition, Label
-
-Scope = Literal["cluster", "live", "local", "baseline"]
+from dkde_node._model.definition import BandwidthRule, Definition
+from dkde_node._model.names import Label
+from dkde_node._model.provenance import Provenance, Scope
 
 _POOLED_KERNELS = 256  # all labels together keep at least this many
 _KEPT_VARIANTS = 16
@@ -88,17 +88,6 @@ class QueriedStream:
             if len(pooled.kernels) > limits.MAX_KERNELS:
                 pooled = pooled.reduced(limit, columns=columns)
         return pooled.reduced(limit, columns=columns)
-
-
-class Provenance(NamedTuple):
-    """The fields that every answer starts with, in their order."""
-
-    scope: Scope
-    round: int | None
-    age_s: float | None
-    converged: bool
-    imbalance: float
-    nodes: int
 
 
 class Subject(NamedTuple):

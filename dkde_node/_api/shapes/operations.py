@@ -7,7 +7,9 @@ from msgspec import Meta
 
 from dkde_node import _limits as limits
 from dkde_node._api.shapes.rows import Rows
-from dkde_node._model.definition import BandwidthRule, Column, Name
+from dkde_node._model.definition import BandwidthRule, Column
+from dkde_node._model.names import Name
+from dkde_node._model.provenance import Provenance
 
 NodeId = Annotated[str, Meta(description="Sixteen hexadecimal digits; kept in the data directory.")]
 
@@ -105,15 +107,9 @@ class Deleted(msgspec.Struct):
     dropped: Annotated[float, Meta(description="The sample weight that this node held.")]
 
 
-class Frozen(msgspec.Struct):
+class Frozen(Provenance, frozen=True):
     """The baseline that was taken."""
 
-    scope: str
-    round: int | None
-    age_s: float | None
-    converged: bool
-    imbalance: float
-    nodes: int
     count: float
 
 

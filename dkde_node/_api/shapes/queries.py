@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Scope
 from dkde_node._api.shapes.rows import Rows
 from dkde_node._errors import InputError
-from dkde_node._model.definition import BandwidthRule, Column, Definition, Name, Value, Widths
+from dkde_node._model.definition import BandwidthRule, Column, Definition, Value, Widths
+from dkde_node._model.names import Name
+from dkde_node._model.provenance import Provenance, Scope
 
 MaybeNumbers = list[float | None]
 Points = Annotated[
@@ -175,13 +176,7 @@ class SparseFit(Struct, frozen=True):
     distance: Annotated[float, Meta(description="Hellinger, from the full estimate: 0 to 1.")]
 
 
-class Answer(Struct, frozen=True, omit_defaults=True):
-    scope: Annotated[Scope, Meta(description="The scope that was used.")]
-    round: Annotated[int | None, Meta(description="Opaque; null for this node's own data.")]
-    age_s: Annotated[float | None, Meta(description="Seconds since that round finished.")]
-    converged: bool
-    imbalance: Annotated[float, Meta(description="How unevenly the round mixed: 0 to 1.")]
-    nodes: Annotated[int, Meta(description="An estimate of the nodes that contributed.")]
+class Answer(Provenance, frozen=True, omit_defaults=True):
     count: Annotated[float, Meta(description="Their total sample weight, of the label if given.")]
     sparse: SparseFit | None = None
 

@@ -19,7 +19,8 @@ from dkde_node._sources.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from dkde_node._api.shapes.operations import Receipt
-    from dkde_node._sources.tables.reading import Batch, Table
+    from dkde_node._model.batch import Batch
+    from dkde_node._sources.tables.reading import Table
 
 
 @click.command(

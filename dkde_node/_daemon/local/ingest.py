@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
 from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.local.room import Room
 from dkde_node._daemon.local.stream import LocalStream
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._model.definition import Column, Label
-from dkde_node._sources.tables.reading import Batch
+from dkde_node._model.batch import Batch
+from dkde_node._model.definition import Column
+from dkde_node._model.names import Label
+from dkde_node._model.offered import Offered
 
 
 @dataclass(frozen=True, slots=True)

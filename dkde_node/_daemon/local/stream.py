@@ -15,7 +15,8 @@ from dkde_node import _limits as limits
 from dkde_node._density.kernels.coarsening import coarsen
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._model.definition import Definition, Label
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import Label
 from dkde_node._protocol.streams import SharedStream
 
 Summaries = Mapping[Label, Summary]

@@ -10,13 +10,12 @@ import numpy as np
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
-from dkde_node._daemon.local.matching import Offered
 from dkde_node._daemon.statsd.receiving import receiving
 from dkde_node._daemon.upkeep import repeat
-from dkde_node._daemon.writes import Upload
 from dkde_node._errors import DkdeError
+from dkde_node._model.batch import Batch, Upload
+from dkde_node._model.offered import Offered
 from dkde_node._sources.statsd import Metric, parse
-from dkde_node._sources.tables.reading import Batch
 
 _FLUSH_S = 0.25
 

@@ -11,11 +11,11 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from dkde_node._api.answers.subject import Scope
 from dkde_node._daemon.storage.database import DamageError
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Definition
+from dkde_node._model.provenance import Scope
 
 _Record = TypeVar("_Record")
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Provenance
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.local.holdings import Baseline, Holdings
@@ -22,6 +21,7 @@ from dkde_node._daemon.storage.records import (
     unseal,
 )
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.messages import Identity
 
 _NO_LABEL = ""  # no label is empty, and a primary key cannot hold NULL
@@ -160,7 +160,7 @@ def _stream_record(stream: LocalStream) -> StreamRecord:
 def _baseline_record(baseline: Baseline) -> BaselineRecord:
     summaries = [(label, StoredSummary.of(s)) for label, s in baseline.summaries.items()]
     frozen_at = clock.to_wall(baseline.frozen_at)
-    return BaselineRecord(baseline.definition, summaries, frozen_at, *baseline.provenance)
+    return BaselineRecord(baseline.definition, summaries, frozen_at, **baseline.provenance.fields())
 
 
 def _baseline(sealed: bytes) -> Baseline:
@@ -168,6 +168,6 @@ def _baseline(sealed: bytes) -> Baseline:
     return Baseline(
         was.definition,
         {label: stored.summary() for label, stored in was.summaries},
-        Provenance(was.scope, was.round, was.age_s, was.converged, was.imbalance, was.nodes),
+        Provenance.of(was),
         clock.from_wall(was.frozen_at),
     )

@@ -12,12 +12,13 @@ from prometheus_client.core import (
     UnknownMetricFamily,
 )
 
-from dkde_node._api.answers.subject import Choice, QueriedStream, Scope, Subjects
+from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._density.queries.distances import kolmogorov_smirnov
 from dkde_node._density.queries.kde import Kde
+from dkde_node._model.provenance import Scope
 from dkde_node._version import VERSION
 
 _EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")

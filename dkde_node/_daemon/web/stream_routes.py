@@ -49,7 +49,7 @@ class StreamRoutes:
         subject = self._catalog.subjects(request.match_info["stream"])("cluster")
         await self._writes.freeze(subject)
         count = sum(summary.count for summary in subject.stream.summaries.values())
-        return answer(shapes.Frozen(*subject.provenance, count))
+        return answer(shapes.Frozen(**subject.provenance.fields(), count=count))
 
     async def thaw(self, request: web.Request) -> web.Response:
         await self._writes.thaw(self._catalog.describe(request.match_info["stream"]).name)

@@ -10,11 +10,11 @@ from dkde_node import _limits as limits
 from dkde_node._api.routes import TABLE_TYPES
 from dkde_node._api.shapes.operations import Samples, SamplesParameters
 from dkde_node._api.shapes.rows import decode_json, rows_to_array
-from dkde_node._daemon.local.matching import Offered
-from dkde_node._daemon.writes import Upload
 from dkde_node._errors import InputError, LimitError
+from dkde_node._model.batch import Batch, Upload
+from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.options import ReadOptions, split_columns
-from dkde_node._sources.tables.reading import Batch, Table, open_table
+from dkde_node._sources.tables.reading import Table, open_table
 
 _TOO_MANY_ROWS = f"a request holds at most {limits.MAX_ROWS:,} rows; split it into several"
 

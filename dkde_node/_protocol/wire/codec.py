@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError
-from dkde_node._model.definition import Definition, check_stream_name
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import check_stream_name
 from dkde_node._protocol.messages import Id, Reply, Request
 from dkde_node._protocol.streams import SharedStream, SharedStreams, fits_limits
 from dkde_node._protocol.wire.v1_kernels import PackedSummary, pack_summary, unpack_summary

@@ -7,7 +7,6 @@ keeps its place as NaN, so that whoever receives it rejects and counts it.
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import BinaryIO
@@ -15,8 +14,8 @@ from typing import BinaryIO
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
+from dkde_node._model.batch import Batch
 from dkde_node._sources.tables.cells import CellReader
 from dkde_node._sources.tables.delimited import DelimitedLayout
 from dkde_node._sources.tables.layout import Layout, TooEarlyError
@@ -29,23 +28,6 @@ from dkde_node._sources.tables.selection import select, title
 # How long live input may wait for company, so that a quick pipe is read as a file is.
 _HEAD_WAIT_S = 0.3
 _BATCH_WAIT_S = 0.05
-
-
-@dataclass(frozen=True)
-class Batch:
-    values: Floats  # (rows, columns); NaN where a cell is missing or unreadable
-    labels: list[str | None] | None
-    weights: Floats | None
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: slice) -> "Batch":
-        return Batch(
-            self.values[rows],
-            None if self.labels is None else self.labels[rows],
-            None if self.weights is None else self.weights[rows],
-        )
 
 
 class Table:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dkde_node import _limits as limits
-from dkde_node._errors import InputError, LimitError
+from dkde_node._errors import InputError
 from dkde_node._model.definition import Column, Definition
 
 
@@ -41,8 +40,6 @@ class Offered:
 
     def definition(self, window_s: float | None = None) -> Definition:
         """For a stream that nobody has defined."""
-        if self.width > limits.MAX_COLUMNS:
-            raise LimitError(f"a stream has at most {limits.MAX_COLUMNS} columns, not {self.width}")
         names = self.names or _default_names(self.width)
         return Definition(tuple(map(Column, names)), window_s=window_s)
 

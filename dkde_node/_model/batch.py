@@ -1,0 +1,54 @@
+"""Rows as every source hands them to a node.
+
+A batch is sound as a whole, but a row of it may be bad: whether it is depends on the stream, and a
+bad row must be counted, not make the batch fail.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dkde_node._errors import InputError
+from dkde_node._model.names import Label, check_unicode
+from dkde_node._model.offered import Offered
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: NDArray[np.float64]  # (rows, columns); NaN where a cell is missing or unreadable
+    labels: list[Label] | None
+    weights: NDArray[np.float64] | None
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 2:
+            raise InputError(f"the rows have the shape {self.values.shape}; give (rows, columns)")
+        for field, given in (("weights", self.weights), ("labels", self.labels)):
+            if given is not None and len(given) != len(self):
+                raise InputError(
+                    f"there are {len(given)} `{field}` for {len(self)} rows; give one a row"
+                )
+        for label in set(self.labels or ()):
+            check_unicode("the label", label or "")
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Batch:
+        return Batch(
+            self.values[rows],
+            None if self.labels is None else self.labels[rows],
+            None if self.weights is None else self.weights[rows],
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """The batches of one request, file or flush, which go in together or not at all."""
+
+    offered: Offered | None  # None if there are no rows to tell
+    batches: Iterable[Batch]
+    notes: Callable[[], Iterable[str]] = tuple  # asked once the batches are read

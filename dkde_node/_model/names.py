@@ -1,0 +1,46 @@
+"""Names and labels: text that every format can carry."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from dkde_node import _limits as limits
+from dkde_node._errors import InputError
+
+Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS)]
+Label = str | None  # None marks the rows that came without one
+
+STREAM_NAME_PATTERN = rf"[A-Za-z0-9._-]{{1,{limits.MAX_NAME_CHARS}}}"
+
+
+def check_stream_name(name: str) -> str:
+    if not re.fullmatch(STREAM_NAME_PATTERN, name) or name in (".", ".."):
+        raise InputError(
+            f"{name[:80]!r} is not a stream name: use 1 to {limits.MAX_NAME_CHARS} letters, "
+            "digits, '.', '_' or '-'"
+        )
+    return name
+
+
+def check_name(what: str, name: object) -> str:
+    """The name of a column or a cluster, or a label."""
+    if not isinstance(name, str):
+        raise InputError(f"{what} must be text, not {repr(name)[:80]}")
+    if not 1 <= len(name) <= limits.MAX_NAME_CHARS:
+        raise InputError(
+            f"{what} must have 1 to {limits.MAX_NAME_CHARS} characters, but {name[:40]!r} "
+            f"has {len(name):,}; rename it"
+        )
+    return check_unicode(what, str(name))
+
+
+def check_unicode(what: str, text: str) -> str:
+    """Python's strings can hold half a surrogate pair, which no format can."""
+    try:
+        text.encode()
+    except UnicodeError:
+        raise InputError(
+            f"{what} {text[:40]!r} is not valid Unicode; check the encoding that it was read in"
+        ) from None
+    return text
