@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dkde_node._protocol.messages import Request
+from dkde_node._protocol.messages import FIRST_VERSION, Request, Versions
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -14,6 +14,7 @@ class Call:
     sent_at: float
     timeout_s: float
     peer: int | None = None  # the id expected at the address; None when redialling
+    reader_speaks: Versions = FIRST_VERSION  # as the peer has just said
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,8 +41,8 @@ def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict
     warnings = {}
     if settings.pace.slower(state.round.pace) != settings.pace:
         warnings["pace"] = (
-            f"the cluster runs {_pace(state.round.pace)}, since some node was set to that slower "
-            f"pace in this round or the last; {_SAME_PACE}"
+            f"the cluster runs {_pace(state.round.pace)}, for as long as a node that is set to "
+            f"that slower pace is in it; {_SAME_PACE}"
         )
     if state.short_of_nodes is not None:
         warnings["min-nodes"] = (
@@ -64,8 +64,9 @@ def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict
         )
     if estimate.streams.left_out:
         warnings["left-out"] = (
-            "the cluster holds more streams or labels than the limits allow, and leaves out "
-            f"{', '.join(map(repr, estimate.streams.left_out))}; delete some streams"
+            "the cluster holds more streams or labels than the limits allow, and leaves out the "
+            f"lightest, such as {', '.join(map(repr, estimate.streams.left_out))}. Such a label's "
+            "rows count without it; use fewer labels, or delete some streams"
         )
     return warnings
 

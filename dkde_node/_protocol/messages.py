@@ -1,4 +1,4 @@
-"""What nodes say to each other. The types carry the bounds, so a decoded message can be trusted.
+"""What nodes say to each other. How it is spelled in bytes is the business of `wire/`.
 
 Every conversation is one request and one reply:
 
@@ -12,46 +12,31 @@ Any request may get a `Refusal`, which promises that it was not applied.
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Literal
 
-import msgspec
-from msgspec import Meta
+from msgspec import Struct
 
-from dkde_node import _limits as limits
-from dkde_node._model.names import Name
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.streams import SharedStreams
 
-Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
-RoundNumber = Annotated[int, Meta(ge=0, le=limits.MAX_ROUND_NUMBER)]
-Seconds = Annotated[float, Meta(ge=0, le=1e10)]
-Address = Annotated[
-    str,
-    Meta(
-        max_length=limits.MAX_ADDRESS_CHARS,
-        pattern=r"^(https://)?([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}\Z",
-    ),
-]
+Versions = tuple[int, ...]  # of the wire format
+FIRST_VERSION: Versions = (1,)  # every node reads it, so it is what a stranger is greeted in
 
 
-class _Part(msgspec.Struct, frozen=True, array_like=True):
-    """Encoded as an array. A decoder skips extra items at the end, so fields can be appended."""
+class Identity(Struct, frozen=True):
+    id: int
+    incarnation: int  # how often the node has started under this id
 
 
-class Identity(_Part, frozen=True):
-    id: Id
-    incarnation: Id  # how often the node has started under this id
-
-
-class Descriptor(_Part, frozen=True):
+class Descriptor(Struct, frozen=True):
     identity: Identity
-    address: Address
-    age_ms: Annotated[int, Meta(ge=0, le=1 << 40)]  # since anyone heard from the node itself
+    address: str
+    age_ms: int  # since anyone heard from the node itself
 
 
-class Pace(_Part, frozen=True):
-    length_s: Annotated[float, Meta(ge=2 * limits.MIN_CYCLE_S, le=limits.MAX_ROUND_S)]
-    period_s: Annotated[float, Meta(le=limits.MAX_ROUND_INTERVAL_S)]  # from start to start
+class Pace(Struct, frozen=True):
+    length_s: float
+    period_s: float  # from start to start
 
     def __post_init__(self) -> None:
         if not self.length_s <= self.period_s:
@@ -62,12 +47,28 @@ class Pace(_Part, frozen=True):
             return self
         return Pace(max(self.length_s, other.length_s), max(self.period_s, other.period_s))
 
+    def within(self, slowest: Pace, age_s: float = 0.0) -> Pace:
+        """No slower than `slowest`, but for the part of a round of this age that has passed."""
+        if self == slowest:
+            return self
+        return Pace(
+            min(self.length_s, max(slowest.length_s, age_s)),
+            min(self.period_s, max(slowest.period_s, age_s)),
+        )
 
-class Clock(_Part, frozen=True):
+
+class Sighting(Struct, frozen=True):
+    """Some node was set to this pace, and alive that long ago."""
+
+    pace: Pace
+    age_s: float
+
+
+class Clock(Struct, frozen=True):
     """Where the sender stands in its round. No wall-clock time is ever compared."""
 
-    number: RoundNumber
-    age_s: Seconds
+    number: int
+    age_s: float
     pace: Pace
     slowest: Pace  # configured on any node heard of in this round; the next round's pace
 
@@ -76,66 +77,67 @@ class Clock(_Part, frozen=True):
             raise ValueError("a round is older than its period")
 
 
-class Header(_Part, frozen=True):
-    cluster: Name
+class Header(Struct, frozen=True):
+    cluster: str
     sender: Identity
-    address: Address
+    address: str
     configured: Pace
     clock: Clock
+    speaks: Versions = FIRST_VERSION
 
 
-class Stamp(_Part, frozen=True):
+class Stamp(Struct, frozen=True):
     """Enough about an estimate to decide whether to fetch it."""
 
-    round: RoundNumber
-    age_s: Seconds
-    nodes: Annotated[int, Meta(ge=1, le=limits.MAX_NODES)]
-    imbalance: Annotated[float, Meta(ge=0, le=1)]
+    round: int
+    age_s: float
+    nodes: int
+    imbalance: float
 
 
-Descriptors = Annotated[tuple[Descriptor, ...], Meta(max_length=limits.MAX_VIEW_SIZE)]
 Reason = Literal["other-cluster", "other-node", "other-round", "leaving", "busy", "no-estimate"]
 
 
-class Greeting(_Part, frozen=True, tag=1):
+class Greeting(Struct, frozen=True):
     header: Header
-    view: Descriptors
+    view: tuple[Descriptor, ...]
 
 
-class Greeted(_Part, frozen=True, tag=2):
+class Greeted(Struct, frozen=True):
     header: Header
-    view: Descriptors
+    view: tuple[Descriptor, ...]
     estimate: Stamp | None
+    sightings: tuple[Sighting, ...] = ()  # of paces slower than the sender's own
 
 
-class Exchange(_Part, frozen=True, tag=3):
+class Exchange(Struct, frozen=True):
     header: Header
     to: Identity  # so that a copy sent to another node, or to this one restarted, moves nothing
-    id: Id
+    id: int
     mass: Mass
     final: bool  # the caller is leaving: this is all its mass, and it wants none back
 
 
-class Exchanged(_Part, frozen=True, tag=4):
+class Exchanged(Struct, frozen=True):
     header: Header
     mass: Mass
 
 
-class Fetch(_Part, frozen=True, tag=5):
+class Fetch(Struct, frozen=True):
     header: Header
 
 
-class Fetched(_Part, frozen=True, tag=6):
+class Fetched(Struct, frozen=True):
     header: Header
     estimate: Stamp
     streams: SharedStreams
 
 
-class Farewell(_Part, frozen=True, tag=7):
+class Farewell(Struct, frozen=True):
     header: Header
 
 
-class Refusal(_Part, frozen=True, tag=8):
+class Refusal(Struct, frozen=True):
     header: Header
     reason: Reason
 

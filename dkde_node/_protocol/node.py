@@ -9,7 +9,7 @@ It takes the time and messages as arguments, and returns the calls to make. A dr
 Each cycle the node greets one peer, which swaps views; if that peer answers, they exchange mass.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 
@@ -37,12 +37,15 @@ from dkde_node._protocol.notices import Notices
 from dkde_node._protocol.rounds.cadence import Cadence
 from dkde_node._protocol.rounds.succession import Contribution, Succession
 from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.status import NodeStatus
+from dkde_node._protocol.streams import SharedStream
+from dkde_node._protocol.wire import codec
 
 
 @dataclass(slots=True)
 class _Departure:
     farewells_out: int
-    heirs: list[tuple[str, Identity]] = field(default_factory=list)  # peers that have answered
+    heirs: list[tuple[str, Header]] = field(default_factory=list)  # peers that have answered
 
 
 class Node:
@@ -58,6 +61,7 @@ class Node:
         self.settings = settings
         self.identity = identity
         self.address = address
+        self.speaks = tuple(codec.FORMATS)
         self.membership = Membership(settings, identity.id, rng, now)
         self.rounds = Succession(settings, contribution, identity.incarnation > 1, rng, now)
         self.notices = Notices()
@@ -90,6 +94,33 @@ class Node:
     def has_left(self) -> bool:
         return self._departure is not None and not (self._departure.farewells_out or self._attempts)
 
+    def status(self, now: float) -> NodeStatus:
+        rounds, current = self.rounds, self.rounds.round
+        return NodeStatus(
+            now,
+            current.number,
+            current.started_at,
+            current.pace,
+            rounds.ledger.mass,
+            rounds.estimate,
+            tuple(self.membership.view.peers.values()),
+            self.exchanges,
+        )
+
+    def addresses(self) -> dict[int, str]:
+        """By id, what is worth dialling after a restart: the view, and then the lost peers."""
+        view = {peer_id: peer.route for peer_id, peer in self.membership.view.peers.items()}
+        return view | {i: a for i, a in self.membership.redial.lost.items() if i not in view}
+
+    def recall(self, addresses: Mapping[int, str]) -> None:
+        """Dial those of an earlier start."""
+        for peer_id, address in addresses.items():
+            self.membership.redial.lose(peer_id, address)
+
+    def announce(self, stream: SharedStream) -> None:
+        """Spread a definition now, without waiting for the next round."""
+        self.rounds.ledger.announce(stream)
+
     def set_seeds(self, now: float, addresses: Iterable[str]) -> None:
         """Replace the seeds. One that is new is dialled at once."""
         before = set(self.membership.redial.seeds)
@@ -101,11 +132,11 @@ class Node:
     def warnings(self, now: float) -> dict[str, str]:
         """What is wrong, by topic."""
         lasting = diagnosis.of_rounds(now, self.rounds, self.settings)
-        return lasting | self.notices.current(now)
+        return lasting | self.notices.since(now - max(2 * self._round.pace.period_s, 5))
 
     def warn(self, now: float, topic: str, text: str) -> None:
         """Post a warning that clears itself unless it is posted again within two rounds."""
-        self.notices.post(topic, text, now + max(2 * self._round.pace.period_s, 5))
+        self.notices.post(topic, text, now)
 
     def advance(self, now: float) -> list[Call]:
         self._keep_time(now)
@@ -113,10 +144,10 @@ class Node:
         if now >= self._cadence.due_at:
             estimate = self.rounds.estimate
             settled = estimate is not None and bool(self.membership.view.peers)
-            self._cadence.step(now, self._round, settled)
+            self._cadence.step(now, self._round, settled, self.rounds.paces.longest_silence_s)
             if not self.leaving:
-                nodes = self.rounds.known_nodes
-                calls += self.membership.greet(now, self._header(now), self._round, nodes)
+                nodes, doubted = self.rounds.known_nodes, self.rounds.paces.in_doubt(now)
+                calls += self.membership.greet(now, self._header(now), self._round, nodes, doubted)
         return calls + self._hand_over(now)
 
     def leave(self, now: float) -> list[Call]:
@@ -148,8 +179,8 @@ class Node:
             return self._on_fetch(now)
         # A greeting does not move the clock: a node that cannot hear must not set the others' pace.
         view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
-        estimate = self.rounds.estimate
-        return Greeted(self._header(now), view, estimate.stamp(now) if estimate else None)
+        stamp = self.rounds.estimate.stamp(now) if self.rounds.estimate else None
+        return Greeted(self._header(now), view, stamp, self.rounds.paces.sightings(now))
 
     def _on_exchange(self, now: float, request: Exchange) -> Reply:
         if request.to != self.identity:
@@ -193,7 +224,7 @@ class Node:
                     self.rounds.copy(stamp, streams, call.sent_at)
             case Farewell(), Greeted() if self._departure is not None:
                 self._departure.farewells_out -= 1
-                self._departure.heirs.append((call.address, reply.header.sender))
+                self._departure.heirs.append((call.address, reply.header))
             case _, Refusal(reason=reason):
                 self._hear(now, reply.header)  # first: a half that its round has outlived is void
                 if reason == "leaving":
@@ -224,14 +255,18 @@ class Node:
     def _on_greeted(self, now: float, call: Call, reply: Greeted) -> list[Call]:
         self.membership.on_greeted(now, call, reply.header, reply.view)
         self.notices.clear(f"seed {call.address}")
-        peer = reply.header.sender
-        if peer.id == self.identity.id or self._departure is not None:
+        peer = reply.header
+        if peer.sender.id == self.identity.id or self._departure is not None:
             return []
-        self._hear(now, reply.header)
+        for seen in reply.sightings:
+            # Counted from the request, so that time on the wire keeps no dead node's pace alive.
+            self.rounds.paces.saw(seen.pace, call.sent_at - seen.age_s, now)
+        self._hear(now, peer)
         calls = []
         if not self._fetching and reply.estimate and self._wants(now, reply.estimate):
             self._fetching = True
-            calls.append(Call(call.address, Fetch(self._header(now)), now, timeout_s(self._round)))
+            fetch, timeout = Fetch(self._header(now)), timeout_s(self._round)
+            calls.append(Call(call.address, fetch, now, timeout, reader_speaks=peer.speaks))
         # A redialled address gets no mass, so that partners stay a uniform sample.
         if call.peer is not None and not self._round.closed:
             calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
@@ -241,7 +276,7 @@ class Node:
         was_alone = now - self.membership.alone_at < self._round.pace.length_s
         return self.rounds.wants(now, offered, was_alone)
 
-    def _lend(self, now: float, address: str, to: Identity, greeting_s: float, final: bool) -> Call:
+    def _lend(self, now: float, address: str, to: Header, greeting_s: float, final: bool) -> Call:
         return self._exchanger.start(now, self._header(now), address, to, greeting_s, final)
 
     def _hand_over(self, now: float) -> list[Call]:
@@ -255,13 +290,16 @@ class Node:
     # Time
 
     def _header(self, now: float) -> Header:
-        clock = self._round.clock(now)
-        return Header(self.settings.cluster, self.identity, self.address, self._pace, clock)
+        cluster, clock = self.settings.cluster, self._round.clock(now)
+        return Header(cluster, self.identity, self.address, self._pace, clock, self.speaks)
 
     def _is_ours(self, now: float, header: Header) -> bool:
         for topic, text in diagnosis.of_peer(header, self.settings, self.identity, self.address):
             self.warn(now, topic, text)
-        return header.cluster == self.settings.cluster
+        if header.cluster != self.settings.cluster:
+            return False
+        self.rounds.paces.saw(header.configured, now, now, header.address)
+        return True
 
     def _hear(self, now: float, header: Header) -> bool:
         in_step = self.rounds.hear(now, header.clock)

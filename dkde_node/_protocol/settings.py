@@ -1,11 +1,12 @@
 """The protocol's settings. Nodes of one cluster may differ in all but the cluster's name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._errors import InputError
 from dkde_node._model.names import check_name
+from dkde_node._protocol.fitting import Capacity, reduced, within
 from dkde_node._protocol.messages import Pace
 from dkde_node._protocol.streams import SharedStreams
 
@@ -29,6 +30,7 @@ class ProtocolSettings:
     # A larger view survives more deaths at once, and makes each swap longer.
     view_size: int = 30
     neighbours_only: bool = False
+    capacity: Capacity = field(default_factory=Capacity)
 
     def __post_init__(self) -> None:
         check_name("--cluster", self.cluster)
@@ -55,11 +57,12 @@ class ProtocolSettings:
 
     def sendable(self, streams: SharedStreams) -> SharedStreams:
         """Reduced to L."""
-        return streams.reduced(self.sent_kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
+        return reduced(streams, self.sent_kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
 
     def storable(self, streams: SharedStreams) -> SharedStreams:
-        """Reduced to M."""
-        return streams.reduced(self.stored_kernels, limits.STORED_KERNEL_BYTES, self.merge_cost)
+        """Within the limits, and reduced to M."""
+        kept = within(streams, self.capacity)
+        return reduced(kept, self.stored_kernels, limits.STORED_KERNEL_BYTES, self.merge_cost)
 
 
 def _check(what: str, value: float, least: float, most: float) -> None:

@@ -6,8 +6,9 @@ that one side lacks is simply empty there.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
@@ -44,18 +45,38 @@ class SharedStream:
             newer = max(self, other, key=lambda stream: (stream.revision, repr(stream.definition)))
         return SharedStream(self.name, newer.definition, newer.revision, summaries)
 
+    def scaled(self, factor: float) -> SharedStream:
+        return self._holding({label: s.scaled(factor) for label, s in self.summaries.items()})
+
+    def reduced(self, kernels: int, cost: MergeCost) -> SharedStream:
+        columns, parts = self.definition.columns, self.summaries.items()
+        return self._holding({label: s.reduced(kernels, cost, columns) for label, s in parts})
+
+    def unlabelled(self, labels: Collection[str]) -> SharedStream:
+        """The rows of these labels join those that have none."""
+        if not labels:
+            return self
+        summaries = dict(self.summaries)
+        parts = [summaries.pop(label) for label in (None, *labels) if label in summaries]
+        return self._holding({None: Summary.union(parts), **summaries})
+
+    def _holding(self, summaries: Mapping[Label, Summary]) -> SharedStream:
+        return SharedStream(self.name, self.definition, self.revision, summaries)
+
 
 class SharedStreams:
-    """An immutable set of streams within the limits, and the names of what did not fit."""
+    """An immutable set of streams, and the names of some of what did not fit the limits."""
 
     __slots__ = ("by_key", "left_out")
 
-    def __init__(self, streams: Iterable[SharedStream] = (), left_out: Iterable[str] = ()) -> None:
+    def __init__(
+        self, streams: Iterable[SharedStream] = (), left_out: Collection[str] = ()
+    ) -> None:
         self.by_key = {stream.key: stream for stream in streams}
-        self.left_out = tuple(sorted(set(left_out))[: limits.MAX_LEFT_OUT_NAMES])
+        self.left_out = _a_few(left_out) if left_out else ()
 
     @property
-    def all(self) -> Iterable[SharedStream]:
+    def all(self) -> Collection[SharedStream]:
         return self.by_key.values()
 
     def named(self, name: str) -> list[SharedStream]:
@@ -63,78 +84,31 @@ class SharedStreams:
         variants = [stream for stream in self.all if stream.name == name]
         return sorted(variants, key=lambda stream: -stream.count) if variants[1:] else variants
 
-    def scaled(self, factor: float) -> SharedStreams:
-        return self._mapped(lambda summary, _: summary.scaled(factor))
+    def lost_rows_of(self, name: str) -> bool:
+        """Whether some node had to leave out what it held of that stream."""
+        return name in self.left_out
 
-    def reduced(self, kernels: int, budget_bytes: int, cost: MergeCost) -> SharedStreams:
-        sizes = [
-            (len(summary.kernels), summary.kernels.columns)
-            for stream in self.all
-            for summary in stream.summaries.values()
-        ]
-        cap = kernel_cap(kernels, budget_bytes, sizes)
-        return self._mapped(lambda summary, columns: summary.reduced(cap, cost, columns))
+    def lost_labels_of(self, name: str) -> bool:
+        return any(mark.startswith(f"{name} ") for mark in self.left_out)
+
+    def scaled(self, factor: float) -> SharedStreams:
+        return SharedStreams((stream.scaled(factor) for stream in self.all), self.left_out)
 
     def joined(self, other: SharedStreams) -> SharedStreams:
+        """The result may be past the limits; see `fitting`."""
         streams = dict(self.by_key)
         for key, stream in other.by_key.items():
             streams[key] = streams[key].joined(stream) if key in streams else stream
-        kept, left_out = _within_limits(list(streams.values()))
-        return SharedStreams(kept, (*self.left_out, *other.left_out, *left_out))
-
-    def _mapped(self, change: Callable[[Summary, tuple[Column, ...]], Summary]) -> SharedStreams:
-        streams = (
-            SharedStream(
-                stream.name,
-                stream.definition,
-                stream.revision,
-                {key: change(s, stream.definition.columns) for key, s in stream.summaries.items()},
-            )
-            for stream in self.all
-        )
-        return SharedStreams(streams, self.left_out)
+        return SharedStreams(streams.values(), self.left_out + other.left_out)
 
 
-def kernel_bytes(columns: int) -> int:
-    """One kernel on the wire: weight and mean as float64, a triangular factor as float32."""
-    return 8 * (1 + columns) + 2 * columns * (columns + 1)
+def label_mark(stream: str, label: str) -> str:
+    """How `left_out` names a label. No stream's own name holds a space."""
+    return f"{stream} (label {label})"
 
 
-def kernel_cap(wanted: int, budget_bytes: int, sizes: list[tuple[int, int]]) -> int:
-    """`wanted`, or fewer if mixtures of these (kernels, columns) would not fit the budget."""
-    cap = wanted
-    while cap > 1 and sum(min(k, cap) * kernel_bytes(d) for k, d in sizes) > budget_bytes:
-        cap = cap * 7 // 8
-    return cap
-
-
-def mixtures_in(labels: int) -> int:
-    """What a stream counts against the limit. An empty one counts, so that it can always fill."""
-    return max(1, labels)
-
-
-def fits_limits(streams: list[SharedStream]) -> bool:
-    labels = [len(stream.summaries) for stream in streams]
-    return (
-        len(streams) <= limits.MAX_STREAMS
-        and all(len(s.summaries.keys() - {None}) <= limits.MAX_LABELS for s in streams)
-        and sum(map(mixtures_in, labels)) <= limits.MAX_MIXTURES
-    )
-
-
-def _within_limits(streams: list[SharedStream]) -> tuple[list[SharedStream], list[str]]:
-    """Cut in an order that all nodes share, so that they all keep the same mixtures."""
-    if fits_limits(streams):
-        return streams, []
-    streams.sort(key=lambda stream: (stream.name, repr(stream.key)))
-    left_out = [stream.name for stream in streams[limits.MAX_STREAMS :]]
-    streams = streams[: limits.MAX_STREAMS]
-    spare = limits.MAX_MIXTURES - len(streams)
-    kept = []
-    for stream in streams:
-        labels = sorted(stream.summaries, key=lambda label: (label is not None, label))
-        room = min(limits.MAX_LABELS + (None in stream.summaries), 1 + spare)
-        spare -= mixtures_in(len(labels[:room])) - 1
-        left_out += [f"{stream.name} (label {label})" for label in labels[room:]]
-        kept.append(replace(stream, summaries={k: stream.summaries[k] for k in labels[:room]}))
-    return kept, left_out
+def _a_few(marks: Collection[str]) -> tuple[str, ...]:
+    """Each stream gets a turn, so that a flood in one does not hide the losses of another."""
+    by_stream = groupby(sorted(set(marks)), key=lambda mark: mark.partition(" ")[0])
+    in_turn = sorted(turn for _, own in by_stream for turn in enumerate(own))
+    return tuple(mark for _, mark in in_turn[: limits.MAX_LEFT_OUT_NAMES])

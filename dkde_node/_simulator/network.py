@@ -31,7 +31,7 @@ from functools import partial
 from random import Random
 
 from dkde_node._protocol.calls import Call, Failure
-from dkde_node._protocol.messages import Identity, Reply, Request
+from dkde_node._protocol.messages import Identity, Reply, Request, Versions
 from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import SharedStreams
@@ -142,9 +142,7 @@ class Network:
             identity=Identity(old.identity.id, old.identity.incarnation + 1),
         )
         if remember_peers:
-            known = {peer_id: peer.route for peer_id, peer in old.membership.view.peers.items()}
-            for peer_id, route in (old.membership.redial.lost | known).items():
-                new.node.membership.redial.lose(peer_id, route)
+            new.node.recall(old.addresses())
         return new
 
     def set_seeds(self, host: Host, addresses: Iterable[str]) -> None:
@@ -208,7 +206,7 @@ class Network:
             self._follow_up(host, host.node.advance(self.now))
 
     def _dial(self, caller: Host, call: Call) -> None:
-        trip, body = _Trip(caller, call), self._encode(caller, call.request)
+        trip, body = _Trip(caller, call), self._encode(caller, call.request, call.reader_speaks)
         address = self.forwards.get(call.address, call.address)
         link = self._link(caller, self._listening.get(address))
         self.clock.after(call.timeout_s, partial(caller.run, partial(self._fail, trip, _TIMED_OUT)))
@@ -227,7 +225,8 @@ class Network:
 
     def _answer(self, trip: _Trip, callee: Host, body: bytes) -> None:
         caller, request = trip.caller, codec.decode_request(body)
-        answer = self._encode(callee, callee.node.on_request(self.now, request))
+        reply = callee.node.on_request(self.now, request)
+        answer = self._encode(callee, reply, request.header.speaks)
         self._follow_up(callee, [])
         self._observe(Delivery(caller, callee, request, len(body)))
         link = self._link(caller, callee)
@@ -248,8 +247,8 @@ class Network:
         if call is not None:
             self._follow_up(caller, caller.node.on_failure(self.now, call, failure))
 
-    def _encode(self, sender: Host, message: Request | Reply) -> bytes:
-        body = codec.encode(message)
+    def _encode(self, sender: Host, message: Request | Reply, reader_speaks: Versions) -> bytes:
+        body = codec.encode(message, reader_speaks)
         sender.bytes_sent += len(body)
         self.bytes_sent += len(body)
         return body

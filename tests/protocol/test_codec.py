@@ -16,10 +16,11 @@ from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column
+from dkde_node._protocol.fitting import kernel_bytes
 from dkde_node._protocol.messages import Exchanged, Identity, Reply, Request
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import SharedStreams, kernel_bytes
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._protocol.wire.codec import MessageError
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
@@ -102,9 +103,10 @@ def test_a_field_that_a_later_release_appends_is_skipped(path):
     assert plain(arrived) == plain(EXAMPLES["exchange"])
 
 
-def test_a_label_may_be_any_text_even_none_at_all():
+def test_rows_under_an_empty_label_count_without_one():
     arrived = codec.decode_request(changed((*SUMMARIES, 1, 0), ""))
-    assert list(arrived.mass.streams.named("requests")[0].summaries) == [None, ""]
+    summaries = arrived.mass.streams.named("requests")[0].summaries
+    assert {label: summary.count for label, summary in summaries.items()} == {None: 6.5}
 
 
 @given(st.integers(1, 16), st.integers(0, 16), st.integers(0, 1000))

@@ -148,16 +148,23 @@ def test_beside_a_node_of_another_pace_all_keep_publishing_and_name_it(cycle_s, 
     assert "--cycle" in cluster.warnings_of(odd)["pace"]
 
 
-def test_rounds_that_a_departed_node_slowed_are_explained_and_then_speed_up_again():
-    cluster = Cluster.settled(2)
-    host, slow = cluster.hosts[0], cluster.start(round_interval_s=600)
-    cluster.run_for(1)
-    cluster.crash(slow)
-    cluster.run_for(300)
-    assert "one every 600 s" in cluster.warnings_of(host)["pace"]
-    cluster.run_for(900 + 2 * 5)
-    assert round_of(host).pace == cluster.settings.pace
-    assert "pace" not in cluster.warnings_of(host)
+@pytest.mark.parametrize("slowness", [{"round_interval_s": 7200}, {"cycle_s": 100}], ids=str)
+@pytest.mark.parametrize("going", ["crash", "leave"])
+def test_a_slower_pace_holds_while_its_node_lives_and_lapses_soon_after(slowness, going):
+    cluster = Cluster.settled(5, audit=False, view_size=2)
+    hosts, slow = cluster.hosts, cluster.start(**slowness)
+    cluster.run_rounds(3)
+    number = round_of(hosts[0]).number
+    cluster.run_rounds(6)
+    assert {round_of(host).number for host in cluster.hosts} == {number}
+    assert all("pace" in cluster.warnings_of(host) for host in hosts)
+
+    getattr(cluster, going)(slow)
+    gone_at = cluster.now
+    cluster.run_rounds(4)
+    assert all(estimate_of(host).finished_at > gone_at for host in hosts)
+    assert {round_of(host).pace for host in hosts} == {cluster.settings.pace}
+    assert not any("pace" in cluster.warnings_of(host) for host in hosts)
 
 
 @pytest.mark.parametrize("below", [0, 1, 1 << 40])

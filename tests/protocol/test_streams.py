@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from msgspec import structs
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
+from dkde_node._protocol.fitting import Capacity, within
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import SharedStream, SharedStreams, fits_limits
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._simulator.data import summary_in
 from dkde_node._simulator.network import Network
@@ -30,8 +33,8 @@ def stream(name, rows_by_label, column="x", revision=0, **fields):
     return SharedStream(name, Definition(columns, **fields), revision, summaries)
 
 
-def after_a_round(*holdings):
-    network = Network()
+def after_a_round(*holdings, **settings):
+    network = Network(settings=ProtocolSettings(**settings))
     for streams in holdings:
         network.add(SharedStreams(streams), [SEED])
     network.run_for(network.settings.pace.length_s + 0.01)
@@ -125,8 +128,8 @@ def test_the_largest_allowed_set_of_streams_fits_a_message():
         SharedStream(str(number).rjust(limits.MAX_NAME_CHARS, "s"), definition, 1 << 62, labels)
         for number in range(limits.MAX_STREAMS)
     ]
-    assert fits_limits(largest)
-    assert not fits_limits([*largest, replace(largest[0], name="one-more")])
+    assert Capacity().holds(largest)
+    assert not Capacity().holds([*largest, replace(largest[0], name="one-more")])
 
     half = Ledger(ProtocolSettings(), Mass.of_contributor(SharedStreams(largest), 1)).lend_half(1)
     body = codec.encode(structs.replace(EXAMPLES["exchange"], mass=half))
@@ -136,20 +139,58 @@ def test_the_largest_allowed_set_of_streams_fits_a_message():
 
 
 @pytest.mark.parametrize(
-    ("limit", "extra", "named"),
+    ("capacity", "extra", "changes", "named"),
     [
-        ("MAX_STREAMS", stream("c", {None: [3]}), "'c'"),
-        ("MAX_LABELS", stream("a", {"z": [3]}), "'a (label z)'"),
-        ("MAX_MIXTURES", stream("b", {"z": [3]}), "'b (label z)'"),
+        (Capacity(streams=2), stream("c", {None: [3]}), {}, "'c'"),
+        (Capacity(streams=2), stream("0", {None: [3]}), {}, "'0'"),
+        (Capacity(labels=2), stream("a", {"0": [3]}), {("a", "x", None): 1}, "'a (label 0)'"),
+        (Capacity(mixtures=3), stream("b", {"0": [3]}), {("b", "x", None): 901}, "'b (label 0)'"),
     ],
 )
-def test_sides_that_together_exceed_a_limit_keep_the_same_part_and_name_the_rest(
-    limit, extra, named, monkeypatch
+def test_sides_that_together_exceed_a_limit_keep_the_heaviest_and_name_the_rest(
+    capacity, extra, changes, named
 ):
-    monkeypatch.setattr(limits, limit, 3 if limit == "MAX_MIXTURES" else 2)
-    within = [stream("a", {"p": [1], "q": [1]}), stream("b", {None: [2]})]
-    network = after_a_round(within, [extra], [])
-    counts_within = {("a", "x", "p"): 1, ("a", "x", "q"): 1, ("b", "x", None): 1}
+    heavy = [stream("a", {"p": [1] * 700, "q": [1] * 800}), stream("b", {None: [2] * 900})]
+    network = after_a_round(heavy, [extra], [], capacity=capacity)
+    expected = {("a", "x", "p"): 700, ("a", "x", "q"): 800, ("b", "x", None): 900} | changes
     for host in network.hosts:
-        assert counts(estimate_of(host).streams) == counts_within
+        assert counts(estimate_of(host).streams) == expected
         assert named in host.node.warnings(network.now)["left-out"]
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from([None, *"abcde"]), st.integers(1, 9)), max_size=3),
+    st.integers(1, 5),
+    st.integers(3, 9),
+)
+@settings(max_examples=200)
+def test_labels_past_any_limit_lose_no_row_and_the_lightest_go_first(sizes, labels, mixtures):
+    given = [
+        stream(f"s{place}", {label: [0] * rows for label, rows in own.items()})
+        for place, own in enumerate(sizes)
+    ]
+    capacity = Capacity(labels=labels, mixtures=mixtures)
+    fitted = within(SharedStreams(given), capacity)
+    assert capacity.holds(fitted.all)
+    for place, own in enumerate(sizes):
+        (kept,) = fitted.named(f"s{place}")
+        assert kept.count == sum(own.values())
+        gone = [rows for label, rows in own.items() if label and label not in kept.summaries]
+        assert all(own[label] >= max(gone, default=0) for label in kept.summaries if label)
+        assert fitted.lost_labels_of(kept.name) == bool(gone)
+
+
+def test_wide_streams_give_way_in_a_message_before_a_narrow_one_does():
+    rng = np.random.default_rng(0)
+    columns = tuple(Column(f"x{place}") for place in range(16))
+    wide = Summary.of_rows(columns, rng.normal(size=(20, 16)), None, 256)
+    streams = [
+        SharedStream(
+            f"wide{place}", Definition(columns), 0, dict.fromkeys(map(str, range(95)), wide)
+        )
+        for place in range(4)
+    ]
+    narrow = stream("latency", {None: rng.lognormal(size=5000)})
+    sent = ProtocolSettings().sendable(SharedStreams([*streams, narrow]))
+    assert len(sent.named("latency")[0].summaries[None].kernels) == 128
+    assert len(codec.encode(structs.replace(EXAMPLES["fetched"], streams=sent))) < 1.2 * limits.MIB

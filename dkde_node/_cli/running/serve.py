@@ -185,7 +185,11 @@ def serve(log_level: str, **options: Any) -> None:
     try:
         settings = Settings(
             protocol=ProtocolSettings(
-                **{field.name: options.pop(field.name) for field in fields(ProtocolSettings)}
+                **{
+                    field.name: options.pop(field.name)
+                    for field in fields(ProtocolSettings)
+                    if field.name in options
+                }
             ),
             definitions=options.pop("config"),
             seeds=options.pop("seed"),

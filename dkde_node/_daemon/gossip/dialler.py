@@ -54,7 +54,9 @@ class Dialler:
     async def make(self, call: Call) -> Reply | Failure:
         try:
             async with asyncio.timeout(call.timeout_s):
-                return await self._post(call.address, codec.encode(call.request))
+                return await self._post(
+                    call.address, codec.encode(call.request, call.reader_speaks)
+                )
         except codec.MessageError as error:
             return Mismatch(str(error))
         except TimeoutError:

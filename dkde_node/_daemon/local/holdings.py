@@ -11,7 +11,7 @@ from dkde_node._daemon.local.stream import LocalStream, Summaries
 from dkde_node._errors import LimitError
 from dkde_node._model.definition import Definition
 from dkde_node._model.provenance import Provenance
-from dkde_node._protocol.streams import mixtures_in
+from dkde_node._protocol.fitting import mixtures_in
 
 _Value = TypeVar("_Value")
 

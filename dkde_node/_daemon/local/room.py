@@ -8,7 +8,8 @@ from dkde_node._daemon.local.stream import LocalStream, Sizing
 from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import LimitError
 from dkde_node._model.names import Label
-from dkde_node._protocol.streams import StreamKey, kernel_cap, mixtures_in
+from dkde_node._protocol.fitting import kernel_cap, mixtures_in
+from dkde_node._protocol.streams import StreamKey
 
 
 class Room:

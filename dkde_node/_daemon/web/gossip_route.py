@@ -39,7 +39,7 @@ class GossipRoute:
         if own_end := request.get_extra_info("sockname"):
             daemon.advertised.reached_at(own_end[0])
             daemon.node.address = str(daemon.advertised.address)
-        reply = codec.encode(daemon.driver.answer(message))
+        reply = codec.encode(daemon.driver.answer(message), message.header.speaks)
         daemon.traffic["sent"] += len(reply)
         headers = {"Content-Type": envelope.CONTENT_TYPE}
         if key is not None and signature is not None:

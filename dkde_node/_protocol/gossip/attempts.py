@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dkde_node._protocol.calls import Call
-from dkde_node._protocol.messages import Exchange
+from dkde_node._protocol.messages import Exchange, Versions
 
 _MOST_ATTEMPTS = 12  # with a fifth of all messages lost, one exchange in 200,000 then fails
 
@@ -18,6 +18,7 @@ _MOST_ATTEMPTS = 12  # with a fifth of all messages lost, one exchange in 200,00
 @dataclass(slots=True)
 class _Open:
     address: str
+    speaks: Versions
     request: Exchange
     wait_s: float
     repeat_at: float
@@ -43,10 +44,17 @@ class Attempts:
         return min((min(o.repeat_at, o.give_up_at) for o in self._open.values()), default=math.inf)
 
     def start(
-        self, now: float, address: str, request: Exchange, patience_s: float, greeting_s: float
+        self,
+        now: float,
+        address: str,
+        speaks: Versions,
+        request: Exchange,
+        patience_s: float,
+        greeting_s: float,
     ) -> Call:
         wait_s = max(patience_s / _MOST_ATTEMPTS, 2 * greeting_s, 2 * self._round_trip_s)
-        entry = self._open[request.id] = _Open(address, request, wait_s, now, now + patience_s)
+        entry = _Open(address, speaks, request, wait_s, now, now + patience_s)
+        self._open[request.id] = entry
         return self._attempt(now, entry)
 
     def repeats(self, now: float) -> list[Call]:
@@ -79,4 +87,5 @@ class Attempts:
         entry.repeat_at = now + entry.wait_s
         if entry.repeat_at > entry.give_up_at - entry.wait_s / 2:
             entry.repeat_at = math.inf  # no time would be left for its answer
-        return Call(entry.address, entry.request, now, entry.give_up_at - now, entry.request.to.id)
+        request, timeout_s = entry.request, entry.give_up_at - now
+        return Call(entry.address, request, now, timeout_s, request.to.id, entry.speaks)

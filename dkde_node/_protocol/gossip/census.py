@@ -8,23 +8,18 @@ every token's weight is the share divided by the number of nodes.
 from __future__ import annotations
 
 import statistics
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta
 
 from dkde_node import _limits as limits
 
 TOKENS = 16
 
-_Amount = Annotated[float, Meta(ge=0, le=limits.MAX_NODES)]
-_Token = tuple[Annotated[int, Meta(ge=0)], _Amount]
 
-
-class Census(msgspec.Struct, frozen=True, array_like=True):
-    share: _Amount
-    absent: _Amount  # the share of the nodes that only relay in this round
-    tokens: Annotated[tuple[_Token, ...], Meta(max_length=TOKENS)]
+class Census(msgspec.Struct, frozen=True):
+    share: float
+    absent: float  # the share of the nodes that only relay in this round
+    tokens: tuple[tuple[int, float], ...]  # each one's id and weight
 
     def halved(self) -> Census:
         tokens = tuple((token, weight / 2) for token, weight in self.tokens)

@@ -6,7 +6,7 @@ from random import Random
 from dkde_node._protocol.calls import Call
 from dkde_node._protocol.gossip.attempts import Attempts
 from dkde_node._protocol.gossip.mass import Mass
-from dkde_node._protocol.messages import Exchange, Header, Identity, Reason
+from dkde_node._protocol.messages import Exchange, Header, Reason
 from dkde_node._protocol.rounds.succession import Succession
 
 
@@ -18,13 +18,13 @@ class Exchanger:
         self._rng = rng
 
     def start(
-        self, now: float, header: Header, address: str, to: Identity, greeting_s: float, final: bool
+        self, now: float, header: Header, address: str, peer: Header, greeting_s: float, final: bool
     ) -> Call:
         exchange, ledger = self._rng.getrandbits(63), self._rounds.ledger
         mass = ledger.lend_all(exchange) if final else ledger.lend_half(exchange)
-        request = Exchange(header, to, exchange, mass, final)
+        request = Exchange(header, peer.sender, exchange, mass, final)
         patience_s = self._rounds.round.patience_s
-        return self.attempts.start(now, address, request, patience_s, greeting_s)
+        return self.attempts.start(now, address, peer.speaks, request, patience_s, greeting_s)
 
     def answer(self, now: float, request: Exchange, in_step: bool, leaving: bool) -> Mass | Reason:
         """A repeat is always answered: a refusal would promise that it was not applied."""

@@ -13,9 +13,10 @@ from collections import OrderedDict
 from dataclasses import dataclass, replace
 
 from dkde_node import _limits as limits
+from dkde_node._protocol.fitting import kernel_bytes
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import SharedStream, SharedStreams, kernel_bytes
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
 @dataclass(slots=True)
@@ -68,7 +69,7 @@ class Ledger:
     def announce(self, stream: SharedStream) -> None:
         """Spread a definition within the running round. It carries no weight."""
         empty = SharedStreams([replace(stream, summaries={})])
-        self.mass = Mass(self.mass.census, self.mass.streams.joined(empty))
+        self._add(Mass(Mass.nothing().census, empty))
 
     def sit_out(self) -> None:
         """Drop the mass, but remember what was applied: the round's number has not changed."""

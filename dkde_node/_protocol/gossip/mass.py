@@ -8,7 +8,7 @@ from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.streams import SharedStreams
 
 
-class Mass(msgspec.Struct, frozen=True, array_like=True):
+class Mass(msgspec.Struct, frozen=True):
     census: Census
     streams: SharedStreams
 

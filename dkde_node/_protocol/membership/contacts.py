@@ -23,7 +23,9 @@ class Membership:
         self.alone_at = now  # when the view was last seen empty
         self._redial_at = now
 
-    def greet(self, now: float, header: Header, current: Round, nodes: int) -> list[Call]:
+    def greet(
+        self, now: float, header: Header, current: Round, nodes: int, also: list[str]
+    ) -> list[Call]:
         """One cycle's greetings: to a random peer, and now and then to seeds and lost peers."""
         long_ago = now - self._memory_s(current)
         self.view.forget_tombstones(long_ago)
@@ -32,6 +34,7 @@ class Membership:
         targets: list[tuple[str, int | None]] = [
             (partner.route, partner.identity.id) for partner in self.view.partners(long_ago)
         ]
+        targets += [(address, None) for address in also]
         if not self.view.peers:
             self.alone_at = now
         if now >= self._redial_at or not self.view.peers:

@@ -13,12 +13,13 @@ class Cadence:
         self._cycle_s = cycle_s
         self._rng = rng
 
-    def step(self, now: float, current: Round, settled: bool) -> None:
+    def step(self, now: float, current: Round, settled: bool, longest_s: float) -> None:
         """A node is `settled` once it has peers and an estimate. Until then it rests less."""
         step_s = self._cycle_s
         if current.closed:
             rest_s = current.pace.period_s - current.pace.length_s
-            step_s = max(step_s, rest_s / _GREETINGS_PER_REST if settled else current.quarter_s)
+            wanted_s = rest_s / _GREETINGS_PER_REST if settled else current.quarter_s
+            step_s = max(step_s, min(wanted_s, longest_s))
         on_beat = self.due_at + step_s
         self.due_at = on_beat if on_beat > now else now + step_s
 

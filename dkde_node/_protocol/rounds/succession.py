@@ -8,6 +8,7 @@ from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.messages import Clock, Stamp
 from dkde_node._protocol.rounds.estimate import Estimate, should_copy, should_publish
+from dkde_node._protocol.rounds.paces import Paces
 from dkde_node._protocol.rounds.timing import Relation, Round
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import SharedStreams
@@ -30,6 +31,7 @@ class Succession:
     ) -> None:
         self._settings = settings
         self._pace = settings.pace
+        self.paces = Paces(settings)
         self._contribution = contribution
         self._rng = rng
         self._up_since = now
@@ -54,6 +56,8 @@ class Succession:
         return Estimate.of(self.ledger.mass, self.round.number, now)
 
     def keep_time(self, now: float) -> None:
+        self.paces.keep_time(now)
+        self.round.hurry(now, self.paces.allowed)
         if now >= self.round.ends_at:
             self._close(self.round.closes_at)
             self._enter(self.round.next_by_time(now, self._pace))
@@ -63,6 +67,7 @@ class Succession:
 
     def hear(self, now: float, heard: Clock) -> bool:
         """Follow a peer's clock. True if both nodes are then gossiping in the same round."""
+        heard = self.paces.believed(heard)
         match self.round.relation(now, heard):
             case Relation.BEHIND:
                 return False

@@ -86,6 +86,11 @@ class Round:
         self.pace = self.pace.slower(heard.pace)
         self.slowest = self.slowest.slower(heard.slowest)
 
+    def hurry(self, now: float, allowed: Pace) -> None:
+        """Give up a pace that is slower than allowed. A round that is overdue by that ends now."""
+        self.pace = self.pace.within(allowed, now - self.started_at)
+        self.slowest = self.slowest.within(allowed)
+
     def next_by_time(self, now: float, configured: Pace) -> Round:
         """The round that is running now. After a freeze that may be many rounds on."""
         skipped, age_s = divmod(now - self.ends_at, self.slowest.period_s)

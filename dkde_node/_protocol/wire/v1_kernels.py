@@ -1,4 +1,4 @@
-"""A summary as little-endian bytes.
+"""A summary in wire format 1: little-endian bytes. Like the rest of it, this never changes.
 
 Weights, means and extremes are float64 and arrive bit for bit. Each covariance travels as its
 triangular factor in float32, relative to a float64 scale per column. That saves a quarter to a
@@ -17,6 +17,7 @@ from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column
 
+_MOST_KERNELS = 1024
 _HEAVIEST = 1e40  # far above the most nodes, each full of the heaviest rows
 _LARGEST_LOG = 746.0  # of any float64
 
@@ -47,7 +48,7 @@ def pack_summary(summary: Summary) -> PackedSummary:
 def unpack_summary(packed: PackedSummary, columns: tuple[Column, ...]) -> Summary:
     """Raises ValueError for anything that no honest node sends. A NaN fails every comparison."""
     d, k = len(columns), len(packed.weights) // 8
-    _require(1 <= k <= limits.MAX_KERNELS, f"a mixture must hold 1 to {limits.MAX_KERNELS} kernels")
+    _require(1 <= k <= _MOST_KERNELS, f"a mixture must hold 1 to {_MOST_KERNELS} kernels")
     sizes = len(packed.extents), len(packed.weights), len(packed.means), len(packed.factors)
     _require(sizes == (24 * d, 8 * k, 8 * k * d, 2 * k * d * (d + 1)), "array sizes do not agree")
 

@@ -1,0 +1,38 @@
+"""All that a driver may know of a node, as one value."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from dkde_node._protocol.gossip.mass import Mass
+from dkde_node._protocol.membership.view import Contact
+from dkde_node._protocol.messages import Pace
+from dkde_node._protocol.rounds.estimate import Estimate
+from dkde_node._protocol.streams import SharedStreams
+
+
+class NodeStatus(NamedTuple):
+    """It is cheap to make. `exchanges` and the peers' own fields move on with the node."""
+
+    now: float
+    round: int
+    started_at: float  # of the running round
+    pace: Pace
+    mass: Mass
+    estimate: Estimate | None
+    peers: tuple[Contact, ...]
+    exchanges: Mapping[str, int]  # by outcome
+
+    @property
+    def age_s(self) -> float:
+        return min(max(self.now - self.started_at, 0.0), self.pace.period_s)
+
+    @property
+    def live(self) -> Estimate | None:
+        """The running round, as it stands on this node."""
+        return Estimate.of(self.mass, self.round, self.now)
+
+    @property
+    def heard(self) -> tuple[SharedStreams, ...]:
+        """The streams of the estimate, and then those of the running round."""
+        finished = (self.estimate.streams,) if self.estimate else ()
+        return *finished, self.mass.streams
