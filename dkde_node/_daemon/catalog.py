@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
 from dkde_node._api.shapes.operations import StreamInfo
 from dkde_node._daemon import clock
-from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.keeper import Keeper
-from dkde_node._daemon.local.stream import Summaries
 from dkde_node._errors import NoDataError, UnknownStreamError
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.stream import Summaries
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name
 from dkde_node._model.provenance import Provenance, Scope

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
-from dkde_node._daemon.local.defining import define
-from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.loading import load
-from dkde_node._daemon.local.stream import Sizing
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._daemon.secret_file import SecretFile
 from dkde_node._daemon.settings import Settings
 from dkde_node._daemon.storage.store import Store
+from dkde_node._holdings.defining import define
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._protocol.messages import Identity
 
 

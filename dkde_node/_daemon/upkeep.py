@@ -8,9 +8,9 @@ from functools import partial
 from dkde_node import _limits as limits
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.journal import Journal
-from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.local.loading import load, should_load_again
 from dkde_node._errors import DkdeError
+from dkde_node._holdings.holdings import Holdings
 
 _log = logging.getLogger(__name__)
 

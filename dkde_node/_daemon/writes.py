@@ -9,13 +9,13 @@ from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import Seeds
-from dkde_node._daemon.local import defining
-from dkde_node._daemon.local.holdings import Baseline, Holdings
-from dkde_node._daemon.local.ingest import ingest
 from dkde_node._daemon.local.keeper import Keeper
-from dkde_node._daemon.local.stream import Sizing
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import NoDataError
+from dkde_node._holdings import defining
+from dkde_node._holdings.holdings import Baseline, Holdings
+from dkde_node._holdings.ingest import ingest
+from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Upload
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from dkde_node import _limits as limits
-from dkde_node._daemon.local.defining import define, following, stream_for
-from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.ingest import ingest
-from dkde_node._daemon.local.stream import LocalStream, Sizing
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import InputError
+from dkde_node._holdings.defining import define, following, stream_for
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.ingest import ingest
+from dkde_node._holdings.stream import LocalStream, Sizing
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.offered import Offered

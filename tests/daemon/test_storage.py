@@ -10,10 +10,10 @@ import pytest
 
 from dkde_node import _limits as limits
 from dkde_node._api.shapes.operations import Receipt
-from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.stream import Sizing
 from dkde_node._daemon.storage.store import Store
 from dkde_node._errors import StorageError
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.stream import Sizing
 from tests.support.nodes import dkde, wait_for
 
 pytestmark = pytest.mark.processes

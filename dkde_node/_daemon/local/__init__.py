@@ -1,1 +1,1 @@
-"""The data that a node holds itself: how it enters, ages and is kept."""
+"""What changes the holdings of a running node: its one writer, and `--load`."""

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 from dkde_node import _limits as limits
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
-from dkde_node._daemon.local.holdings import Holdings
 from dkde_node._daemon.storage.store import Store
 from dkde_node._daemon.workers import refuse_past_limit
 from dkde_node._errors import StorageError
+from dkde_node._holdings.holdings import Holdings
 
 _Answer = TypeVar("_Answer")
 Change = Callable[[Holdings], tuple[Holdings, _Answer]]

@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
-from dkde_node._daemon.local.defining import stream_for
-from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.ingest import ingest
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import InputError
+from dkde_node._holdings.defining import stream_for
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.ingest import ingest
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.reading import open_table

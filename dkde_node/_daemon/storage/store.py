@@ -9,8 +9,6 @@ from pathlib import Path
 from dkde_node import _limits as limits
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
-from dkde_node._daemon.local.holdings import Baseline, Holdings
-from dkde_node._daemon.local.stream import LocalStream, Sizing, Slice
 from dkde_node._daemon.storage.database import FILE_NAME, DamageError, explaining, open_database
 from dkde_node._daemon.storage.records import (
     BaselineRecord,
@@ -21,6 +19,8 @@ from dkde_node._daemon.storage.records import (
     unseal,
 )
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._holdings.holdings import Baseline, Holdings
+from dkde_node._holdings.stream import LocalStream, Sizing, Slice
 from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.messages import Identity
 

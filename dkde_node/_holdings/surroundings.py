@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from dkde_node._daemon.local.stream import Sizing
+from dkde_node._holdings.stream import Sizing
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 

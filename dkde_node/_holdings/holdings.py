@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from dkde_node import _limits as limits
-from dkde_node._daemon.local.stream import LocalStream, Summaries
 from dkde_node._errors import LimitError
+from dkde_node._holdings.stream import LocalStream, Summaries
 from dkde_node._model.definition import Definition
 from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.fitting import mixtures_in

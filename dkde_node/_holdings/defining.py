@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from dkde_node._daemon.local.converting import converted
-from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.room import Room
-from dkde_node._daemon.local.stream import LocalStream
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import ConflictError
+from dkde_node._holdings.converting import converted
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.room import Room
+from dkde_node._holdings.stream import LocalStream
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.definition import Definition
 from dkde_node._model.offered import Offered
 from dkde_node._protocol.streams import SharedStream

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dkde_node._daemon.local.stream import LocalStream
 from dkde_node._density.columns.units import faults, to_kernel_space, wrapped
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.offered import Offered
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from dkde_node import _limits as limits
-from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.stream import LocalStream, Sizing
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._errors import LimitError
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.stream import LocalStream, Sizing
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.names import Label
 from dkde_node._protocol.fitting import kernel_cap, mixtures_in
 from dkde_node._protocol.streams import StreamKey

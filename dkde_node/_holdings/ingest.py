@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
-from dkde_node._daemon.local.holdings import Holdings
-from dkde_node._daemon.local.room import Room
-from dkde_node._daemon.local.stream import LocalStream
-from dkde_node._daemon.local.surroundings import Surroundings
 from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.room import Room
+from dkde_node._holdings.stream import LocalStream
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
