@@ -8,13 +8,15 @@ FROM ${BUILD_BASE} AS build
 RUN command -v gcc || (apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev)
 WORKDIR /source
 # The dependencies come first, so that a change to the code does not install them again.
+# Bytecode is checked by a hash, since a file's time can shift as Docker stores a layer.
 COPY pyproject.toml deploy/image/requirements.py ./
 RUN python3 -m venv /opt/dkde \
     && python3 requirements.py > requirements.txt \
     && /opt/dkde/bin/pip install --no-cache-dir --no-compile -r requirements.txt \
-    && python3 -m compileall -q -j 0 -x /tests/ /opt/dkde/lib
+    && python3 -m compileall -q -j 0 -x /tests/ --invalidation-mode checked-hash /opt/dkde/lib
 COPY . .
-RUN DKDE_REQUIRE_NATIVE=1 /opt/dkde/bin/pip install --no-cache-dir --no-deps . \
+RUN DKDE_REQUIRE_NATIVE=1 /opt/dkde/bin/pip install --no-cache-dir --no-compile --no-deps . \
+    && python3 -m compileall -q --invalidation-mode checked-hash /opt/dkde/lib/*/*/dkde_node \
     && /opt/dkde/bin/pip uninstall --yes --quiet setuptools pip \
     && install deploy/image/compose_node.py deploy/image/health.py /opt/dkde/
 

@@ -59,11 +59,14 @@ def test_without_secrets_the_image_refuses_to_serve(image):
 
 def test_the_image_compiles_no_bytecode_at_start_and_holds_no_build_tools(image):
     def shell(script):
-        return run(
-            "docker", "run", "--rm", "--network=none", "--entrypoint=sh", image, "-c", script
-        )
+        options = ["--rm", "--network=none", "--user=0", "--entrypoint=sh"]
+        return run("docker", "run", *options, image, "-c", script)
 
-    imports = shell("python3 -v -c 'import dkde_node._daemon.serving, scipy.special'").stderr
+    # A storage driver may shift a file's time, which must not make its bytecode stale.
+    imports = shell(
+        "touch /opt/dkde/lib/*/*/*/__init__.py;"
+        "python3 -v -c 'import dkde_node._daemon.serving, scipy.special'"
+    ).stderr
     loaded = [line for line in imports.splitlines() if line.startswith("# code object from")]
     assert len(loaded) > 100
     assert [line for line in loaded if not line.endswith(".pyc'")] == []
