@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.nodes import Cluster
 
-pytest_plugins = ["tests.support.selection"]
+pytest_plugins = ["tests.support.selection", "tests.deploy.images"]
 
 # The matrices are tiny, and a pool of threads in each worker would only spin.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")

@@ -41,6 +41,11 @@ spec:
             - --data-dir=/data
             - --cluster-key-file=/secrets/cluster.key
             - --api-token-file=/secrets/api.token
+            # A pod that has met no peer is not ready. Remove this to run one replica.
+            - --min-nodes=2
+          lifecycle:
+            preStop: # keep answering until every proxy has heard that this pod is going
+              exec: {command: [sleep, "5"]}
           ports:
             - name: http
               containerPort: 7420

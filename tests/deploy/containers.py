@@ -10,7 +10,7 @@ import pytest
 from tests.support.nodes import Rest, wait_for
 from tests.support.tools import docker, run
 
-# One worker runs them all, so that the image is built once.
+# One worker runs them all, so that each cluster starts once.
 ON_THE_ENGINE = [pytest.mark.containers, pytest.mark.xdist_group("containers")]
 SECRET_OPTIONS = ["--cluster-key-file=/secrets/cluster.key", "--api-token-file=/secrets/api.token"]
 
