@@ -79,7 +79,8 @@ def service(machine):
     made.put("api.token", TOKEN)
     yield made
     print(made.shell("journalctl --unit dkde --lines 20"))  # shown if the test fails
-    made.shell("systemctl stop dkde; systemctl reset-failed; rm -rf /etc/dkde /var/lib/private/*")
+    made.shell("systemctl stop 'dkde*'; systemctl reset-failed")
+    made.shell("rm -rf /etc/dkde /var/lib/private/*")
 
 
 def test_the_node_runs_in_its_sandbox_and_comes_back_with_its_rows_unless_it_left(service):
@@ -128,6 +129,16 @@ def test_a_damaged_database_stops_the_service_at_the_first_try(service):
     )
     assert service.stays_down() == ("2", "0")
     assert "is damaged" in service.log
+
+
+def test_a_node_that_keeps_crashing_is_given_up(service):
+    def given_up():
+        service.shell("systemctl kill --kill-whom main --signal KILL dkde || true")
+        return service.show("ActiveState") == "failed"
+
+    service.shell("systemctl start dkde")
+    wait_for(given_up, 120, 0.3)
+    assert int(service.show("NRestarts")) >= 9
 
 
 @pytest.mark.parametrize(
