@@ -1,6 +1,7 @@
 """A node's life: open, listen, gossip, and leave cleanly."""
 
 import asyncio
+import asyncio.sslproto
 import logging
 import signal
 import socket
@@ -31,12 +32,14 @@ _log = logging.getLogger(__name__)
 # Together well inside the ten seconds that a container is given to stop.
 _LEAVE_S = 2.0
 _FINISH_REQUESTS_S = 2.0
+_TLS_BUFFER_BYTES = 1 << 15  # of each connection; asyncio's own 256 KiB add up in a flood
 _GIL_SWITCH_S = 0.001  # a heavy query on a thread delays the event loop by this much at a time
 
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM, SIGINT or a request to leave."""
     sys.setswitchinterval(_GIL_SWITCH_S)
+    asyncio.sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # while a large file loads
     with ExitStack() as resources:
         hangups = resources.enter_context(Hangups())

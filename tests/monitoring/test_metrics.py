@@ -1,5 +1,6 @@
 """`/metrics` as one node serves it."""
 
+import gzip
 import http.client
 import re
 import select
@@ -61,11 +62,13 @@ def test_a_node_answers_while_scrapes_of_50_labels_share_one_rendering(cluster):
             stack.enter_context(closing(http.client.HTTPConnection(node.address, timeout=60)))
             for _ in range(5)
         ]
-        for scrape in scrapes:
+        for scrape in scrapes[:-1]:
             scrape.request("GET", "/metrics")
+        scrapes[-1].request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
         answered_meanwhile = 0
         while not select.select([scrapes[0].sock], [], [], 0)[0]:
             answered_meanwhile += node.get("/healthz") == {"status": "ok"}
-        (body,) = {scrape.getresponse().read() for scrape in scrapes}
+        *plain, packed = (scrape.getresponse().read() for scrape in scrapes)
+        (body,) = {*plain, gzip.decompress(packed)}
     assert answered_meanwhile >= 10
     assert body.count(b"\ndkde_quantile{") == 51 * 2 * 4
