@@ -9,7 +9,7 @@ from tests.support import strict_tls
 from tests.support.nodes import wait_for
 from tests.support.tools import ROOT, require, run
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.tools]
 
 HEADING = "Making certificates"
 PLAIN_RECIPE = """

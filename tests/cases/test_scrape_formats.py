@@ -54,6 +54,7 @@ def test_the_body_is_compressed_only_for_who_accepts_gzip(node):
     assert ("Content-Encoding" in plain.headers, plain.body[:6]) == (False, b"# HELP")
 
 
+@pytest.mark.tools
 def test_a_real_prometheus_takes_openmetrics_and_keeps_every_name(node, tmp_path):
     with scraping([node], tmp_path) as prometheus:
         found = wait_for(lambda: prometheus.series('{__name__=~"dkde_.*|process_.*"}'), 60, 0.2)
