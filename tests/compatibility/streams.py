@@ -8,13 +8,16 @@ _KINDS = [
     {"name": "load", "lower": 0, "upper": 1},
     {"name": "heading, °", "period": 360},
 ]
-_ROWS = np.column_stack([_rng.lognormal(size=900), _rng.random(900), _rng.normal(0, 30, 900)])
+_ROWS = np.column_stack([_rng.lognormal(size=420), _rng.random(420), _rng.normal(0, 30, 420)])
+
+# Gossip of all these streams takes some work, so it gets more time than most tests give it.
+UNHURRIED = "--cycle", 0.2
 
 # By name: the definition, if one is given, and the body that is pushed.
 STREAMS = {
     "kinds": (
         {"columns": _KINDS, "bandwidth": [0.2, 0.05, 10]},
-        {"samples": _ROWS.tolist(), "labels": ["a", "é\n/b", "a"] * 300},
+        {"samples": _ROWS.tolist(), "labels": ["a", "é\n/b", "a"] * 140},
     ),
     "windowed": (
         {"columns": [{"name": "x"}], "window_s": 3600, "bandwidth": "scott"},

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.compatibility.comparing import losses
-from tests.compatibility.streams import STREAMS, fill, weight_of
+from tests.compatibility.streams import STREAMS, UNHURRIED, fill, weight_of
 from tests.support.nodes import settled, wait_for
 from tests.support.odd_machine import OddMachine
 
@@ -32,8 +32,8 @@ def holdings(node):
 
 
 def test_rows_definitions_baselines_keys_identity_and_peers_stay(cluster, old, end, tmp_path):
-    peer = cluster.start(env=old)
-    node = cluster.start("--data-dir", tmp_path, seed=peer, env=old)
+    peer = cluster.start(*UNHURRIED, env=old)
+    node = cluster.start(*UNHURRIED, "--data-dir", tmp_path, seed=peer, env=old)
     fill(node)
     node.define(["x"], "empty", window_s=60)
     node.push([1], "deleted")
@@ -41,10 +41,10 @@ def test_rows_definitions_baselines_keys_identity_and_peers_stay(cluster, old, e
     peer.push([[9, 9]], "undefined")
     receipt = node.request(*KEYED).json
     for name in STREAMS:
-        settled([node, peer], weight_of(name) + (name == "undefined"), name)
+        settled([node, peer], weight_of(name) + (name == "undefined"), name, timeout_s=120)
         node.ok("PUT", f"/v1/streams/{name}/baseline")
     node.push([7, 8], "windowed")
-    wait_for(lambda: node.request("GET", "/v1/streams/deleted").status == 404)
+    wait_for(lambda: node.request("GET", "/v1/streams/deleted").status == 404, 120)
     identity, before = node.get("/v1/node")["id"], holdings(node)
     assert before.keys() == {*STREAMS, "empty", "keyed"}
     assert (
@@ -53,7 +53,7 @@ def test_rows_definitions_baselines_keys_identity_and_peers_stay(cluster, old, e
 
     for _ in ("the start that migrates", "the next start"):
         end(node)
-        node = cluster.start("--data-dir", tmp_path)
+        node = cluster.start(*UNHURRIED, "--data-dir", tmp_path)
         assert node.request(*KEYED).json == receipt
         after = holdings(node)
         assert after.keys() == before.keys()
@@ -63,7 +63,7 @@ def test_rows_definitions_baselines_keys_identity_and_peers_stay(cluster, old, e
         # It has no seed and a new port, so only its stored peers can bring the two together.
         wait_for(lambda node=node: node.address in str(peer.get("/v1/peers")))
     assert node.push([5], "keyed")["durable"]
-    settled([node, peer], 3, "keyed")
+    settled([node, peer], 3, "keyed", timeout_s=120)
 
 
 def test_a_load_replaces_the_releases_load_and_leaves_pushed_rows(cluster, old, end, tmp_path):

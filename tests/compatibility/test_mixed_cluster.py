@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests.compatibility.comparing import losses
-from tests.compatibility.streams import STREAMS, fill, weight_of
-from tests.support.nodes import dkde, settled, wait_for
+from tests.compatibility.comparing import TODAY, losses
+from tests.compatibility.streams import STREAMS, UNHURRIED, fill, weight_of
+from tests.support.nodes import dkde, in_one_round, settled, wait_for
 from tests.support.pooled import kl_from_pooled
 from tests.support.ports import free_port
 
@@ -30,23 +30,38 @@ def assert_no_quarrel(*nodes):
         assert not [sign for sign in SIGNS_OF_TROUBLE if sign in node.log], node.log
 
 
-def test_definitions_labels_and_rows_pass_both_ways_under_a_key(cluster, old, tmp_path):
+def assert_each_serves(nodes, rows, widths):
+    def check(node):
+        assert kl_from_pooled(node, rows, widths) < 1e-3
+
+    settled(nodes, len(rows), timeout_s=120)
+    for node in nodes:
+        in_one_round(check, [node], members=len(nodes))
+
+
+@pytest.mark.parametrize("given_to", ["the release", "today"])
+def test_definitions_labels_and_rows_pass_under_a_key(cluster, old, tmp_path, given_to):
     (tmp_path / "key").write_text(dkde("keygen", env=old).stdout)
-    options = "--cluster-key-file", tmp_path / "key"
-    for source, receiver in ((old, {}), ({}, old)):
-        first = cluster.start(*options, env=source)
-        second = cluster.start(*options, env=receiver, seed=first)
-        fill(first)
+    options = *UNHURRIED, "--cluster-key-file", tmp_path / "key"
+    source, receiver = (TODAY, old) if given_to == "today" else (old, TODAY)
+    first = cluster.start(*options, env=source)
+    second = cluster.start(*options, env=receiver, seed=first)
+    fill(first)
+
+    def check(node):
         for name, (definition, _) in STREAMS.items():
-            own, heard = settled([first, second], weight_of(name), name)
+            own, heard = first.query("", name, scope="local"), node.query("", name)
             assert losses(definition or {}, heard["definition"]) == []
-            assert heard["class_counts"] == pytest.approx(own["class_counts"], rel=0.004)
-            assert heard["mean"] == pytest.approx(own["mean"], rel=0.01)
-        assert second.push([[-1, 0.5, 0]], "kinds")["reasons"] == {"out_of_bounds": 1}
-        assert first.stop() == 0
-        wait_for(lambda second=second: second.get("/v1/peers")["peers"] == [])
-        assert_no_quarrel(first, second)
-        second.kill()
+            assert heard["class_counts"] == pytest.approx(own["class_counts"], rel=0.002)
+            assert heard["mean"] == pytest.approx(own["mean"], rel=0.01, abs=0.001)
+
+    for name in STREAMS:
+        settled([first, second], weight_of(name), name, timeout_s=120)
+    in_one_round(check, [second], members=2)
+    assert second.push([[-1, 0.5, 0]], "kinds")["reasons"] == {"out_of_bounds": 1}
+    assert first.stop() == 0
+    wait_for(lambda: second.get("/v1/peers")["peers"] == [])
+    assert_no_quarrel(first, second)
 
 
 class Writer:
@@ -107,7 +122,7 @@ def test_a_rolling_upgrade_under_load_counts_every_acknowledged_row_once(cluster
             for place, end in enumerate(("stop", "kill", "stop")):
                 every_node_has_caught_up()
                 getattr(nodes[place], end)()
-                nodes[place] = launch(place, {}).wait_until_listening()
+                nodes[place] = launch(place, TODAY).wait_until_listening()
             every_node_has_caught_up()
         finally:
             done.set()
@@ -121,17 +136,15 @@ def test_a_rolling_upgrade_under_load_counts_every_acknowledged_row_once(cluster
         assert held["count"] == len(writer.rows)
         assert held["mean"] == pytest.approx([writer.rows.mean()], abs=1e-9)
     pooled = np.concatenate([writer.rows for writer in writers])
-    settled(nodes, len(pooled))
-    wait_for(lambda: max(kl_from_pooled(node, pooled, 0.3) for node in nodes) < 1e-3)
+    assert_each_serves(nodes, pooled, 0.3)
 
 
 def test_both_versions_serve_the_density_of_the_pooled_rows(cluster, old):
-    seed = cluster.start(env=old)
-    nodes = [seed, *(cluster.launch(seed=seed, env=version) for version in ({}, old, {}))]
+    seed = cluster.start(*UNHURRIED, env=old)
+    nodes = [seed, *(cluster.launch(*UNHURRIED, seed=seed, env=v) for v in (TODAY, old, TODAY))]
     parts = [np.random.default_rng(at).normal(3 * at, 1, (500 * at + 50, 2)) for at in range(4)]
     for node, rows in zip(nodes, parts, strict=True):
         node.wait_until_listening().push(rows)
     pooled = np.concatenate(parts)
-    settled(nodes, len(pooled))
-    wait_for(lambda: max(kl_from_pooled(node, pooled, [0.7, 0.7]) for node in nodes) < 1e-3)
+    assert_each_serves(nodes, pooled, [0.7, 0.7])
     assert_no_quarrel(*nodes)

@@ -17,7 +17,7 @@ VARIADIC = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD
 
 
 def is_ours(thing):
-    return getattr(thing, "__module__", "").startswith(PACKAGE)
+    return str(getattr(thing, "__module__", "")).startswith(PACKAGE)
 
 
 def modules():
