@@ -12,6 +12,8 @@ def errors():
     return trials.squared_errors(seeds=range(5))
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("marron and wand")
 def test_marron_wand_error_is_at_most_that_of_improved_sheather_jones(errors):
     assert gmean(errors["auto"] / errors["isj"], axis=None) <= 1
 
@@ -20,6 +22,8 @@ def test_no_marron_wand_error_is_a_fifth_above_scotts(errors):
     assert gmean(errors["auto"] / errors["scott"]).max() <= 1.2
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("marron and wand")
 def test_marron_wand_error_is_near_that_of_the_best_bandwidth(errors):
     assert gmean(errors["auto"] / errors["best"], axis=None) <= 1.2
 

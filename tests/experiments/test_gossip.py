@@ -24,6 +24,7 @@ def report_of(name, nodes):
     return report
 
 
+@pytest.mark.slow
 def test_the_variance_falls_as_the_theorem_says_and_the_views_survive_half_the_nodes():
     convergence = report_of("convergence", nodes=100)
     [row] = convergence.rows
