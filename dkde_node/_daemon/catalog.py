@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
 from dkde_node._api.shapes.operations import StreamInfo
-from dkde_node._daemon import clock
 from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._errors import NoDataError, UnknownStreamError
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.stream import Summaries
+from dkde_node._holdings.remarks import remarks_on
+from dkde_node._holdings.slices import Summaries
+from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name
 from dkde_node._model.provenance import Provenance, Scope
-from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.rounds.estimate import Estimate
-from dkde_node._protocol.rounds.succession import Succession
+from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream
 
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
@@ -28,20 +28,19 @@ _STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
 class _Moment(NamedTuple):
     """The node's state, fixed, so that a query on another thread sees one consistent whole."""
 
-    now: float
     holdings: Holdings
-    estimate: Estimate | None
-    mass: Mass
-    round: int
+    status: NodeStatus
+
+    def held(self, name: str) -> LocalStream | None:
+        stream = self.holdings.streams.get(name)
+        return stream and stream.at(self.status.now)
 
     def variants(self, name: str) -> list[SharedStream]:
-        finished = self.estimate.streams.named(name) if self.estimate else []
-        return finished + self.mass.streams.named(name)
+        return [stream for streams in self.status.heard for stream in streams.named(name)]
 
     def names(self) -> list[str]:
-        heard = [*self.mass.streams.all, *(self.estimate.streams.all if self.estimate else ())]
-        held = [*self.holdings.streams, *self.holdings.baselines]
-        return sorted({*held, *(stream.name for stream in heard)})
+        heard = (stream.name for streams in self.status.heard for stream in streams.all)
+        return sorted({*self.holdings.streams, *self.holdings.baselines, *heard})
 
     def definition(self, name: str) -> Definition:
         """This node's own; otherwise the newest revision of the heaviest variant."""
@@ -60,11 +59,17 @@ class _Moment(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, keeper: Keeper, rounds: Succession) -> None:
+    def __init__(
+        self,
+        keeper: Keeper,
+        status: Callable[[], NodeStatus],
+        is_echo: Callable[[SharedStream], bool],
+    ) -> None:
         self._keeper = keeper
-        self._rounds = rounds
-        # A model caches its bandwidth and tables, so it is kept for as long as its source is.
-        self._models: dict[tuple[str, Scope], tuple[object, QueriedStream]] = {}
+        self._status = status
+        self._is_echo = is_echo
+        # Each caches its bandwidth and tables, so it is kept for as long as its source is.
+        self._queried: dict[tuple[str, Scope], tuple[object, QueriedStream]] = {}
 
     def names(self) -> list[str]:
         return self._moment().names()
@@ -75,8 +80,9 @@ class Catalog:
         opened: dict[Scope, Subject] = {}
 
         def warnings() -> list[str]:
-            warning = _disagreement(moment, name, definition)
-            return [warning] if warning else []
+            held, estimate = moment.held(name), moment.status.estimate
+            found = [self._disagreement(moment, name), _cuts(estimate, name) if estimate else None]
+            return [*filter(None, found), *(remarks_on(held) if held else ())]
 
         def subject(scope: Scope) -> Subject:
             if scope not in opened:
@@ -91,9 +97,8 @@ class Catalog:
     def describe(self, name: str) -> StreamInfo:
         moment = self._moment()
         definition = moment.definition(name)
-        held = moment.holdings.streams.get(name)
-        held = held and held.at(moment.now)
-        summaries = _summaries(moment.estimate, name, definition)
+        held = moment.held(name)
+        summaries = _summaries(moment.status.estimate, name, definition)
         local_count = held.count if held else 0.0
         labels = {*summaries, *(held.labels if held else ())}
         return StreamInfo(
@@ -111,47 +116,44 @@ class Catalog:
 
     def warnings(self) -> dict[str, str]:
         moment = self._moment()
-        found = {n: _disagreement(moment, n, moment.definition(n)) for n in moment.names()}
+        found = {name: self._disagreement(moment, name) for name in moment.names()}
         return {f"stream {name}": text for name, text in found.items() if text}
 
     def forget_vanished(self) -> None:
         names = set(self.names())
-        for key in [key for key in list(self._models) if key[0] not in names]:
-            del self._models[key]
+        for key in [key for key in list(self._queried) if key[0] not in names]:
+            del self._queried[key]
 
     def _moment(self) -> _Moment:
-        state = self._rounds
-        holdings = self._keeper.holdings
-        return _Moment(clock.now(), holdings, state.estimate, state.ledger.mass, state.round.number)
+        return _Moment(self._keeper.holdings, self._status())
+
+    def _disagreement(self, moment: _Moment, name: str) -> str | None:
+        others = [heard for heard in moment.variants(name) if not self._is_echo(heard)]
+        return _disagreement(name, moment.definition(name), moment.held(name), others)
 
     def _source(
         self, moment: _Moment, name: str, definition: Definition, scope: Scope
     ) -> tuple[QueriedStream, Provenance]:
         if scope == "baseline":
             return self._baseline(moment, name)
-        held = moment.holdings.streams.get(name)
-        held = held and held.at(moment.now)
-        estimate = moment.estimate
-        if scope == "live":
-            estimate = Estimate.of(moment.mass, moment.round, moment.now)
+        held = moment.held(name)
+        estimate = moment.status.live if scope == "live" else moment.status.estimate
         if scope != "local" and estimate is not None:
-            stream = estimate.streams.by_key.get((name, definition.columns))
-            if stream is not None and (stream.summaries or not (held and held.slices)):
-                age_s = max(moment.now - estimate.finished_at, 0.0)
-                return self._model(name, scope, stream, definition, lambda: stream.summaries), (
-                    Provenance(
-                        scope,
-                        estimate.round,
-                        age_s,
-                        estimate.converged,
-                        estimate.imbalance,
-                        estimate.nodes,
-                    )
+            heard = estimate.streams.by_key.get((name, definition.columns))
+            if heard is not None and (heard.summaries or not (held and held.current)):
+                queried = self._cached(name, scope, heard, definition, lambda: heard.summaries)
+                return queried, Provenance(
+                    scope,
+                    estimate.round,
+                    max(moment.status.now - estimate.finished_at, 0.0),
+                    estimate.converged and not estimate.streams.lost_rows_of(name),
+                    estimate.imbalance,
+                    estimate.nodes,
                 )
-        model = self._model(
+        queried = self._cached(
             name, "local", held, definition, lambda: held.shared.summaries if held else {}
         )
-        return model, _LOCAL if scope == "local" else _STAND_IN
+        return queried, _LOCAL if scope == "local" else _STAND_IN
 
     def _baseline(self, moment: _Moment, name: str) -> tuple[QueriedStream, Provenance]:
         frozen = moment.holdings.baselines.get(name)
@@ -160,11 +162,13 @@ class Catalog:
                 f"stream {name!r} has no baseline on this node; freeze one with "
                 f"PUT /v1/streams/{name}/baseline, or `dkde baseline`"
             )
-        model = self._model(name, "baseline", frozen, frozen.definition, lambda: frozen.summaries)
-        age_s = (frozen.provenance.age_s or 0.0) + max(moment.now - frozen.frozen_at, 0.0)
-        return model, replace(frozen.provenance, scope="baseline", age_s=age_s)
+        queried = self._cached(
+            name, "baseline", frozen, frozen.definition, lambda: frozen.summaries
+        )
+        age_s = (frozen.provenance.age_s or 0.0) + max(moment.status.now - frozen.frozen_at, 0.0)
+        return queried, replace(frozen.provenance, scope="baseline", age_s=age_s)
 
-    def _model(
+    def _cached(
         self,
         name: str,
         scope: Scope,
@@ -172,11 +176,11 @@ class Catalog:
         definition: Definition,
         summaries: Callable[[], Summaries],
     ) -> QueriedStream:
-        cached = self._models.get((name, scope))
+        cached = self._queried.get((name, scope))
         if cached is None or cached[0] is not source or cached[1].definition != definition:
-            cached = self._models[name, scope] = (
+            cached = self._queried[name, scope] = (
                 source,
-                QueriedStream(name, definition, summaries()),
+                QueriedStream(name, definition, summaries),
             )
         return cached[1]
 
@@ -186,9 +190,25 @@ def _summaries(estimate: Estimate | None, name: str, definition: Definition) -> 
     return stream.summaries if stream else {}
 
 
-def _disagreement(moment: _Moment, name: str, definition: Definition) -> str | None:
-    held = moment.holdings.streams.get(name)
-    for heard in moment.variants(name):
+def _cuts(estimate: Estimate, name: str) -> str | None:
+    """What the cluster's limits have cost a stream."""
+    if estimate.streams.lost_rows_of(name):
+        return (
+            f"the cluster holds more streams than the limits allow, and {name!r} is among the "
+            "lightest, so other nodes' rows are missing from it; delete some streams"
+        )
+    if estimate.streams.lost_labels_of(name):
+        return (
+            f"stream {name!r} has more labels than the limits allow. All its rows count, but those "
+            "of the lightest labels count, wholly or in part, without their label"
+        )
+    return None
+
+
+def _disagreement(
+    name: str, definition: Definition, held: LocalStream | None, others: list[SharedStream]
+) -> str | None:
+    for heard in others:
         other = heard.definition
         if other.columns != definition.columns:
             how = f"{other.names}" if other.names != definition.names else "other scales or bounds"

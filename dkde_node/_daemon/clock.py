@@ -1,7 +1,8 @@
 """The daemon's time. It never jumps, and where the system allows it goes on through a suspend."""
 
 import time
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 now = (
     partial(time.clock_gettime, time.CLOCK_BOOTTIME)
@@ -10,11 +11,15 @@ now = (
 )
 
 
-def to_wall(moment: float) -> float:
-    """For storage, since `now` starts afresh when the machine does."""
-    return time.time() - (now() - moment)
+def wall_offset_s() -> float:
+    """Unix time less `now`. It changes when the wall clock is set."""
+    return time.time() - now()
 
 
-def from_wall(wall: float) -> float:
-    """Never in the future, even if the wall clock was set back."""
-    return now() - max(time.time() - wall, 0.0)
+@cache
+def boot() -> str | None:
+    """Names this run of the machine, for which `now` holds. None where the system does not say."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return None

@@ -8,19 +8,23 @@ from random import Random
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
 from dkde_node._daemon.addresses import Address
+from dkde_node._daemon.background import Background
 from dkde_node._daemon.catalog import Catalog
 from dkde_node._daemon.gossip.advertising import Advertised
 from dkde_node._daemon.gossip.dialler import Dialler
 from dkde_node._daemon.gossip.driver import Driver
 from dkde_node._daemon.gossip.seeds import Seeds
-from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.opening import Opened
 from dkde_node._daemon.settings import Settings
 from dkde_node._daemon.tls import Certificates
 from dkde_node._daemon.workers import Workers
 from dkde_node._daemon.writes import Writes
 from dkde_node._protocol.node import Node
+from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStreams
+
+# The writer merges what is left when a slice expires. Only if it is this late must the loop do it.
+_UPKEEP_LAG_S = 1.0
 
 
 class Daemon:
@@ -34,7 +38,8 @@ class Daemon:
         self.statsd_lines: Counter[str] = Counter()  # by outcome
         self.keys, self.tokens = opened.keys, opened.tokens
         self.certificates = certificates
-        self.keeper = Keeper(opened.store, opened.holdings, opened.receipts)
+        self.keeper = opened.keeper
+        self.background = Background()
         # Apart, so that none waits for another kind, and one large body at a time is unpacked.
         self.queries = Workers("queries", threads=2)
         self.bulk_queries = Workers("large queries", threads=1)
@@ -52,19 +57,24 @@ class Daemon:
             Random(secrets.randbits(128)),
             self.started_at,
         )
-        for peer_id, address in opened.peers.items():
-            self.node.membership.redial.lose(peer_id, address)
+        self.node.recall(self.keeper.peers)
+        for address in self.keeper.peers.values():
             self.advertised.reaching(address)
         dialler = Dialler(self.keys, certificates, self.seeds.name_of, self.traffic)
-        self.driver = Driver(self.node, dialler, self.seeds.answered)
-        self.catalog = Catalog(self.keeper, self.node.rounds)
+        self.driver = Driver(self.node, dialler, self.seeds.answered, self.background)
         self.writes = Writes(self.keeper, self.node, self.seeds)
+        self.catalog = Catalog(self.keeper, self.status, self.writes.is_echo)
+
+    def status(self) -> NodeStatus:
+        return self.node.status(clock.now())
 
     def warnings(self) -> dict[str, str]:
         """All that is wrong, by topic."""
         found = self.seeds.by_name(self.node.warnings(clock.now())) | self.catalog.warnings()
         faults = {
             "storage": self.keeper.fault,
+            "lost rows": self.keeper.loss,
+            "bug": self.background.fault,
             "key file": self.keys and self.keys.fault,
             "token file": self.tokens and self.tokens.fault,
             "certificate": self.certificates.fault,
@@ -82,5 +92,4 @@ class Daemon:
     def _contribution(self) -> SharedStreams | None:
         if self.load_pending:
             return None
-        holdings = self.keeper.holdings.at(clock.now())
-        return SharedStreams(stream.shared for stream in holdings.streams.values())
+        return self.keeper.holdings.at(clock.now() - _UPKEEP_LAG_S).shared()

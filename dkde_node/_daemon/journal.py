@@ -51,13 +51,13 @@ class Journal:
         self._warnings: set[str] = set()
 
     def note_changes(self) -> None:
-        node = self._daemon.node
-        peers = len(node.membership.view.peers)
+        status = self._daemon.status()
+        peers = len(status.peers)
         if bool(peers) != self._connected:
             self._connected = bool(peers)
             _log.info(f"in touch with {peers} peer(s)" if peers else "no peer is in reach any more")
 
-        estimate = node.rounds.estimate
+        estimate = status.estimate
         if estimate and abs(estimate.nodes - self._nodes) * _EXACT_COUNT_BELOW > self._nodes:
             self._nodes = estimate.nodes
             _log.info("the estimate covers %d node(s), as of round %d", self._nodes, estimate.round)

@@ -2,17 +2,18 @@
 
 import secrets
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
+from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.local.loading import load
 from dkde_node._daemon.secret_file import SecretFile
 from dkde_node._daemon.settings import Settings
+from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.store import Store
 from dkde_node._holdings.defining import define
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._protocol.messages import Identity
 
@@ -21,11 +22,8 @@ from dkde_node._protocol.messages import Identity
 class Opened:
     keys: SecretFile | None
     tokens: SecretFile | None
-    store: Store | None
+    keeper: Keeper
     identity: Identity
-    peers: dict[int, str]
-    holdings: Holdings
-    receipts: dict[bytes, Receipt]
     load_is_provisional: bool  # the file alone has defined its stream
 
 
@@ -37,18 +35,21 @@ def open_node(settings: Settings, resources: ExitStack) -> Opened:
             (settings.api_token_file, "--api-token-file"),
         )
     )
-    sizing = Sizing(settings.protocol.stored_kernels, settings.protocol.merge_cost)
-    if settings.data_dir is None:
-        store, identity, peers, receipts = None, Identity(secrets.randbits(63), 1), {}, {}
-        holdings = _configured(Holdings(), settings, sizing)
-    else:
-        store = resources.enter_context(closing(Store(settings.data_dir)))
-        stored, receipts = store.read_holdings(sizing), store.read_receipts()
-        holdings = _configured(stored.at(clock.now()), settings, sizing)
-        store.save(stored, holdings, {})
-        identity, peers = store.next_identity(settings.protocol.cluster), store.read_peers()
+    sizing, store = Sizing.of(settings.protocol), None
+    if settings.data_dir is not None:
+        store = resources.enter_context(closing(Store(settings.data_dir, sizing)))
+    stored = store.stored.holdings if store else Holdings()
+    holdings = stored.by_wall_clock(clock.wall_offset_s()).at(clock.now())
+    holdings = _configured(holdings, settings, sizing)
+    holdings.prepare()
+
+    memory_only = Contents(Identity(secrets.randbits(63), 1))
+    contents = store.begin(settings.protocol.cluster) if store else memory_only
+    assert contents.identity is not None
+    keeper = Keeper(store, replace(contents, holdings=holdings))
+    keeper.store_at_start()
     provisional = settings.load is not None and holdings.streams[settings.stream].revision == 0
-    return Opened(keys, tokens, store, identity, peers, holdings, receipts, provisional)
+    return Opened(keys, tokens, keeper, contents.identity, provisional)
 
 
 def _configured(holdings: Holdings, settings: Settings, sizing: Sizing) -> Holdings:

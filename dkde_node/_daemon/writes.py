@@ -1,25 +1,30 @@
 """Every change that users make to a node's data, from the request to its commit."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from dkde_node._api.answers.subject import Subject
+from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
 from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import Seeds
-from dkde_node._daemon.local.keeper import Keeper
-from dkde_node._errors import NoDataError
+from dkde_node._daemon.local.keeper import Keeper, Keyed
+from dkde_node._errors import InputError, NoDataError
 from dkde_node._holdings import defining
 from dkde_node._holdings.holdings import Baseline, Holdings
-from dkde_node._holdings.ingest import ingest
-from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.ingest import Intake, ingest
+from dkde_node._holdings.slices import Sizing
+from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
+from dkde_node._model.acknowledgement import Acknowledgement, Fingerprint
 from dkde_node._model.batch import Upload
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name
+from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.node import Node
+from dkde_node._protocol.streams import SharedStream
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
 _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
@@ -28,31 +33,28 @@ _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
 class Writes:
     def __init__(self, keeper: Keeper, node: Node, seeds: Seeds) -> None:
         self.accepted_rows = 0
+        self.unlabelled_rows = 0
         self.rejected_rows: Counter[str] = Counter()  # by reason
         self._keeper = keeper
         self._node = node
         self._seeds = seeds
-        self._deleted_at: dict[str, float] = {}
+        self._sizing = Sizing.of(node.settings)
+        # What this node held until lately, and may still hear back: when it went, and if by DELETE.
+        self._retired: dict[tuple[str, Definition], tuple[float, bool]] = {}
         self._strangers_until = clock.now() + min(
             node.settings.pace.length_s, _LONGEST_INTRODUCTION_S
         )
 
     def surroundings(self) -> Surroundings:
-        now, node, state = clock.now(), self._node, self._node.rounds
-        period_s = state.round.pace.period_s
-        self._deleted_at = {
-            name: at for name, at in self._deleted_at.items() if now - at < _ECHO_ROUNDS * period_s
-        }
-        heard = [state.ledger.mass.streams]
-        if state.estimate is not None:
-            heard.insert(0, state.estimate.streams)
-        return Surroundings(
-            now,
-            Sizing(node.settings.stored_kernels, node.settings.merge_cost),
-            period_s,
-            tuple(heard) if node.membership.view.peers else (),  # alone, it hears only itself
-            frozenset(self._deleted_at),
-        )
+        status = self._node.status(clock.now())
+        long_ago = status.now - _ECHO_ROUNDS * status.pace.period_s
+        self._retired = {was: how for was, how in self._retired.items() if how[0] > long_ago}
+        deleted = {name for (name, _), (_, was_deleted) in self._retired.items() if was_deleted}
+        return Surroundings.of(status, self._sizing, deleted)
+
+    def is_echo(self, heard: SharedStream) -> bool:
+        """Whether this may be no more than the node's own earlier definition, coming back."""
+        return (heard.name, heard.definition) in self._retired
 
     async def introduction(self) -> None:
         """Wait, one round at most, for the chance to learn how the cluster defines its streams."""
@@ -61,23 +63,24 @@ class Writes:
 
     async def define(self, name: str, definition: Definition) -> None:
         check_stream_name(name)
-        around = self.surroundings()
+        around, before = self.surroundings(), self._keeper.holdings.streams.get(name)
         await self._keeper.apply(lambda was: (defining.define(was, name, definition, around), None))
+        if before is not None:
+            self._retired[name, before.definition] = clock.now(), False
         if stream := self._keeper.holdings.streams.get(name):
-            self._node.rounds.ledger.announce(stream.declaration)
+            self._node.announce(stream.declaration)
 
     async def delete(self, name: str) -> float:
         """The weight that was dropped."""
 
-        def change(was: Holdings) -> tuple[Holdings, float]:
-            dropped = was.streams[name].count if name in was.streams else 0.0
-            return was.without_stream(name).without_baseline(name), dropped
+        def change(was: Holdings) -> tuple[Holdings, LocalStream | None]:
+            return was.without_stream(name).without_baseline(name), was.streams.get(name)
 
-        was_held = name in self._keeper.holdings.streams
-        dropped = await self._keeper.apply(change)
-        if was_held:
-            self._deleted_at[name] = clock.now()
-        return dropped
+        dropped = await self._keeper.apply(change, "deletion")
+        if dropped is None:
+            return 0.0
+        self._retired[name, dropped.definition] = clock.now(), True
+        return dropped.held_count
 
     async def add(
         self,
@@ -87,53 +90,78 @@ class Writes:
         key: bytes | None = None,
         replacing: bool = False,
         window_s: float | None = None,
+        unattended: bool = False,
     ) -> Receipt:
         """`read` runs on the writer's thread, so one upload at a time is unpacked in memory."""
         if name not in self._keeper.holdings.streams:
             check_stream_name(name)
             await self.introduction()
         heard = self.surroundings()
-        fresh = False
+        intake: Intake | None = None  # stays None for a repeat
 
-        def change(was: Holdings) -> tuple[Holdings, Receipt]:
-            nonlocal fresh
-            upload, around, fresh = read(), replace(heard, now=clock.now()), True
+        def change(was: Holdings) -> tuple[Holdings, Acknowledgement]:
+            nonlocal intake
+            upload, around = read(), replace(heard, now=clock.now())
+            fingerprint = Fingerprint(upload, replacing)
             if upload.offered is None:
-                return was, Receipt(0, 0, {}, self._keeper.durable)
+                return was, Acknowledgement(0, {}, (), fingerprint.digest())
             stream = defining.stream_for(was, name, upload.offered, around, window_s=window_s)
             start = stream.with_slices(()) if replacing else stream
-            intake = ingest(start, upload.offered, upload.batches, was, around)
-            reasons, notes = intake.reasons, tuple(upload.notes())
-            receipt = Receipt(
-                intake.accepted, reasons.total(), dict(reasons), self._keeper.durable, notes
-            )
-            return was.with_stream(intake.stream if intake.accepted else stream), receipt
+            batches = upload.batches if key is None else fingerprint.watching(upload.batches)
+            intake = ingest(start, upload.offered, batches, was, around, unattended=unattended)
+            reasons, notes = dict(intake.reasons), tuple(upload.notes())
+            taken = Acknowledgement(intake.accepted, reasons, notes, fingerprint.digest())
+            return was.with_stream(intake.stream if intake.accepted else stream), taken
 
-        receipt = await self._keeper.apply(change, key)
-        if fresh:
-            self.accepted_rows += receipt.accepted
-            self.rejected_rows.update(receipt.reasons)
-        return receipt
+        keyed = None if key is None else Keyed(key, partial(_check_repeat, read, replacing))
+        taken = await self._keeper.apply(change, keyed=keyed)
+        if intake is not None:
+            self._count(name, intake)
+        rejected, durable = sum(taken.reasons.values()), self._keeper.durable
+        return Receipt(taken.accepted, rejected, taken.reasons, durable, taken.notes)
 
-    async def freeze(self, subject: Subject) -> None:
-        stream = subject.stream
-        if not stream.summaries:
-            raise NoDataError(f"stream {stream.name!r} has no data to freeze; push some rows first")
-        baseline = Baseline(stream.definition, stream.summaries, subject.provenance, clock.now())
-        await self._keeper.apply(lambda was: (was.with_baseline(stream.name, baseline), None))
+    async def freeze(self, stream: QueriedStream, provenance: Provenance) -> float:
+        """The weight that was frozen."""
+
+        def change(was: Holdings) -> tuple[Holdings, float]:
+            if not stream.summaries:
+                raise NoDataError(
+                    f"stream {stream.name!r} has no data to freeze; push some rows first"
+                )
+            baseline = Baseline(stream.definition, stream.summaries, provenance, clock.now())
+            count = sum(summary.count for summary in stream.summaries.values())
+            return was.with_baseline(stream.name, baseline), count
+
+        return await self._keeper.apply(change)
 
     async def thaw(self, name: str) -> None:
-        await self._keeper.apply(lambda was: (was.without_baseline(name), None))
+        await self._keeper.apply(lambda was: (was.without_baseline(name), None), "deletion")
 
     async def keep_up(self) -> None:
         """Take the cluster's newer definitions, and drop the rows that have left their windows."""
-        around = self.surroundings()
+        follow = partial(defining.following, around=self.surroundings())
+        await self._keeper.apply(lambda was: (was.changed(follow).at(clock.now()), None), "upkeep")
 
-        def change(holdings: Holdings) -> tuple[Holdings, None]:
-            for stream in holdings.streams.values():
-                if (newer := defining.following(stream, around)) is not stream:
-                    holdings = holdings.with_stream(newer)
-            return holdings, None
+    def _count(self, name: str, intake: Intake) -> None:
+        self.accepted_rows += intake.accepted
+        self.rejected_rows.update(intake.reasons)
+        self.unlabelled_rows += intake.unlabelled
+        if intake.unlabelled:
+            text = (
+                f"some samples of {name!r} count without their label, which is too long or past "
+                "the limit of labels; give --statsd-label a tag with fewer values"
+            )
+            self._node.warn(clock.now(), f"labels {name}", text)
 
-        if self._keeper.holdings.streams:
-            await self._keeper.apply(change)
+
+def _check_repeat(read: Callable[[], Upload], replacing: bool, first: Acknowledgement) -> None:
+    if first.fingerprint is None:
+        return
+    upload = read()
+    fingerprint = Fingerprint(upload, replacing)
+    deque(fingerprint.watching(upload.batches), maxlen=0)
+    if fingerprint.digest() != first.fingerprint:
+        raise InputError(
+            "this Idempotency-Key was used for other rows, so these were not added; "
+            "give each new request a new key"
+        )

@@ -19,9 +19,8 @@ from dkde_node._model.offered import Offered
 def converted(stream: LocalStream, definition: Definition) -> LocalStream | None:
     """For a stream of plain columns. None unless every row that it holds fits the definition."""
     places = Offered.by(stream.definition).places_in(definition)
-    if places is None or not all(
-        _fits(summary, places, definition.columns) for summary in stream.summaries.values()
-    ):
+    held = [summary for part in stream.slices for summary in part.summaries.values()]
+    if places is None or not all(_fits(s, places, definition.columns) for s in held):
         return None
     return replace(stream, definition=definition).with_slices(
         replace(

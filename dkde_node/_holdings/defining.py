@@ -1,5 +1,6 @@
 """How a stream comes by its definition: from the user, from the cluster, or from its first rows."""
 
+import math
 from dataclasses import replace
 
 from dkde_node._errors import ConflictError
@@ -17,6 +18,7 @@ _RACE_ROUNDS = 3  # a definition heard this soon after a stream's first rows was
 
 
 def define(holdings: Holdings, name: str, definition: Definition, around: Surroundings) -> Holdings:
+    """A call to this node, which alone can give the rows that it holds new terms."""
     held = holdings.streams.get(name) or LocalStream(name, definition, around.sizing)
     if held.slices and held.definition.columns != definition.columns:
         raise ConflictError(
@@ -27,7 +29,15 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
     newest = max(known, key=lambda stream: stream.revision)
     is_news = newest.revision == 0 or newest.definition != definition
     revision = min(newest.revision + is_news, _LARGEST_REVISION)
-    stream = replace(held, definition=definition, revision=revision, explicit=True)
+    keep_s = definition.window_s or math.inf
+    stream = replace(
+        held,
+        definition=definition,
+        revision=revision,
+        explicit=True,
+        floor=0.0,
+        slices=tuple(replace(part, keep_s=keep_s) for part in held.slices),
+    )
     Room(stream, holdings, around)
     return holdings.with_stream(stream.at(around.now))
 
@@ -56,7 +66,10 @@ def stream_for(
 
 
 def following(stream: LocalStream, around: Surroundings) -> LocalStream:
-    """The stream under the cluster's newer definition, if there is one that it should take."""
+    """The stream under the cluster's newer definition, if there is one that it should take.
+
+    Its rows keep their terms; see `LocalStream`.
+    """
     if stream.explicit:
         return stream
     lost_race = stream.revision == 0 and (

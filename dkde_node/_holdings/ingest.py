@@ -1,4 +1,4 @@
-"""Rows into a stream. Each bad row is rejected and counted under its first fault."""
+"""The one way in. Every source's rows are checked here, and a bad one is counted by its fault."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
@@ -25,6 +26,7 @@ class Intake:
     stream: LocalStream
     accepted: int
     reasons: Counter[str]
+    unlabelled: int  # of the accepted rows, those whose label did not fit
 
 
 def ingest(
@@ -35,23 +37,25 @@ def ingest(
     around: Surroundings,
     *,
     loaded: bool = False,
+    unattended: bool = False,
 ) -> Intake:
+    """An `unattended` source reads no receipt, so a row whose label does not fit counts without."""
     places = offered.places_in(stream.definition)
     if places is None:
         raise offered.mismatch(stream.name, stream.definition)
     columns, room = stream.definition.columns, Room(stream, holdings, around)
-    accepted, reasons = 0, Counter[str]()
+    accepted, unlabelled, reasons = 0, 0, Counter[str]()
     for batch in batches:
         values, weights = batch.values[:, places], batch.weights
-        good = _screen(columns, replace(batch, values=values), reasons)
-        groups = {}
-        for label, rows in _by_label(batch, good):
+        groups: dict[Label, list[NDArray[np.intp]]] = {}
+        for label, rows in _by_label(batch, _screen(columns, values, weights, reasons)):
             fault = _label_fault(label, batch.labels is not None, room)
-            if fault is None:
-                groups[label] = rows
-                accepted += len(rows)
-            else:
+            if fault and not (unattended and label and room.admits(None)):
                 reasons[fault] += len(rows)
+                continue
+            groups.setdefault(None if fault else label, []).append(rows)
+            accepted += len(rows)
+            unlabelled += len(rows) if fault else 0
         if groups:
             sizing = room.sizing()
             summaries = {
@@ -62,19 +66,21 @@ def ingest(
                     sizing.kernels,
                     sizing.cost,
                 )
-                for label, rows in groups.items()
+                for label, parts in groups.items()
+                for rows in [np.concatenate(parts)]
             }
             stream = replace(stream, sizing=sizing).plus(summaries, around.now, loaded=loaded)
-    return Intake(stream, accepted, reasons)
+    return Intake(stream, accepted, reasons, unlabelled)
 
 
-def _screen(columns: tuple[Column, ...], batch: Batch, reasons: Counter[str]) -> NDArray[np.intp]:
+def _screen(
+    columns: tuple[Column, ...], values: Floats, weights: Floats | None, reasons: Counter[str]
+) -> NDArray[np.intp]:
     """The rows with sound values and weights."""
-    found = faults(columns, batch.values)
-    if batch.weights is not None:
-        sound = (batch.weights >= limits.MIN_WEIGHT) & (batch.weights <= limits.MAX_WEIGHT)
-        found["bad_weight"] = ~sound
-    good = np.ones(len(batch), dtype=bool)
+    found = faults(columns, values)
+    if weights is not None:
+        found["bad_weight"] = ~((weights >= limits.MIN_WEIGHT) & (weights <= limits.MAX_WEIGHT))
+    good = np.ones(len(values), dtype=bool)
     for reason, bad in found.items():
         if count := int(np.count_nonzero(bad & good)):
             reasons[reason] += count

@@ -1,11 +1,13 @@
 """How much more a node may hold. The limits are the cluster's, so peers' streams count too."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from dkde_node import _limits as limits
 from dkde_node._errors import LimitError
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.stream import LocalStream, Sizing
+from dkde_node._holdings.slices import Sizing
+from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.names import Label
 from dkde_node._protocol.fitting import kernel_cap, mixtures_in
@@ -17,9 +19,9 @@ class Room:
 
     def __init__(self, stream: LocalStream, holdings: Holdings, around: Surroundings) -> None:
         self._sizing = around.sizing
+        self._capacity = capacity = around.sizing.capacity
         self._width = len(stream.definition.columns)
         others = [held for held in holdings.streams.values() if held.name != stream.name]
-        self._others = [len(s.definition.columns) for s in others for _ in s.labels]
 
         labels: defaultdict[StreamKey, set[Label]] = defaultdict(set)
         for held in others:
@@ -32,27 +34,26 @@ class Room:
         is_new = own_key not in labels and stream.name not in holdings.streams
         self._labels = labels.pop(own_key, set()) | stream.labels
         self._own = set(stream.labels)
-        self._spare = limits.MAX_MIXTURES - sum(mixtures_in(len(s)) for s in labels.values())
-        if is_new and (len(labels) >= limits.MAX_STREAMS or self._spare < 1):
+        self._spare = capacity.mixtures - sum(mixtures_in(len(s)) for s in labels.values())
+        if is_new and (len(labels) >= capacity.streams or self._spare < 1):
             raise LimitError(
                 f"stream {stream.name!r} does not fit: a cluster holds at most "
-                f"{limits.MAX_STREAMS} streams, with {limits.MAX_MIXTURES} mixtures (one for each "
+                f"{capacity.streams} streams, with {capacity.mixtures} mixtures (one for each "
                 "stream or label) in all; delete a stream on every node that holds it"
             )
 
     def admits(self, label: Label) -> bool:
         """Whether rows with this label fit. If they do, it takes its place."""
-        if label not in self._labels:
+        if label is not None and label not in self._labels:
             named = len(self._labels) - (None in self._labels)
-            too_many = label is not None and named >= limits.MAX_LABELS
-            if too_many or len(self._labels) >= max(self._spare, 1):
+            if named >= self._capacity.labels or len(self._labels) >= max(self._spare, 1):
                 return False
-            self._labels.add(label)
+        self._labels.add(label)
         self._own.add(label)
         return True
 
     def sizing(self) -> Sizing:
-        """M, or less where so many wide mixtures would not fit the node's budget."""
+        """M, or less if the stream has so many wide mixtures. Other streams play no part."""
         wanted = self._sizing.kernels
-        sizes = [(wanted, width) for width in self._others + [self._width] * len(self._own)]
-        return Sizing(kernel_cap(wanted, limits.STORED_KERNEL_BYTES, sizes), self._sizing.cost)
+        sizes = [(wanted, self._width)] * len(self._own)
+        return replace(self._sizing, kernels=kernel_cap(wanted, limits.STORED_KERNEL_BYTES, sizes))

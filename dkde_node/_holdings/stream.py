@@ -1,42 +1,29 @@
 """One stream's data on this node: a few time slices of summaries, never the rows.
 
-A slice takes rows for a tenth of the window, and goes a whole window after its last row. So a row
-stays for 1 to 1.1 windows, and memory does not grow with the rows seen.
+A slice takes rows for a tenth of the window, and leaves the answers a whole window after its last
+row. So a row counts for 1 to 1.1 windows, and memory does not grow with the rows seen.
+
+Rows keep the terms under which they were taken. A peer's shorter window, or a wall clock that has
+run ahead, takes them out of the answers, but they are deleted only when the node has itself seen
+their own window pass. Nor does a peer lower their floor. Only `defining.define` sets new terms.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels.coarsening import coarsen
-from dkde_node._density.kernels.sets import MergeCost
-from dkde_node._density.kernels.summary import Summary
+from dkde_node._holdings.releasing import released
+from dkde_node._holdings.slices import Merger, Sizing, Slice, Summaries
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
 from dkde_node._protocol.streams import SharedStream
 
-Summaries = Mapping[Label, Summary]
-
-_MOST_SLICES = 2 * limits.WINDOW_SLICES  # reached only after the window was lengthened
-
-
-@dataclass(frozen=True, slots=True)
-class Sizing:
-    kernels: int
-    cost: MergeCost
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Slice:
-    number: int
-    first_at: float
-    last_at: float
-    loaded: bool  # by `--load`, which replaces it at the next start
-    summaries: Summaries
+_MOST_SLICES = 2 * limits.WINDOW_SLICES  # reached only after the window was changed
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,78 +34,119 @@ class LocalStream:
     revision: int = 0  # 0 until somebody defines the stream; then the highest one spreads
     explicit: bool = False  # defined on this node, so no peer's definition replaces it
     created_at: float = -math.inf
-    slices: tuple[Slice, ...] = ()
-    # All slices but the last, merged ahead of time, so that a round starts without delay.
-    earlier: Summaries = field(default_factory=dict)
+    floor: float = 0.0  # the highest `min_kernel_weight` under which rows were taken
+    slices: tuple[Slice, ...] = ()  # all that are held, the oldest first
+    as_of: float = -math.inf  # the time for which `current` holds
+    wall_offset_s: float = 0.0  # the wall clock less the node's own
+    # Of the current slices but the last, so that new rows cost one merge and not ten.
+    earlier: Merger = field(default_factory=Merger)
+
+    def __post_init__(self) -> None:
+        if not self.earlier.is_of(self.current[:-1]):
+            object.__setattr__(self, "earlier", Merger(self.current[:-1]))
+
+    @property
+    def window_s(self) -> float:
+        return self.definition.window_s or math.inf
+
+    @cached_property
+    def current(self) -> tuple[Slice, ...]:
+        """The slices that are in the window."""
+        return tuple(part for part in self.slices if self.as_of < self._leaves_at(part))
+
+    @cached_property
+    def labels(self) -> frozenset[Label]:
+        return frozenset().union(*(part.summaries for part in self.current))
+
+    @property
+    def count(self) -> float:
+        return sum(part.count for part in self.current)
+
+    @property
+    def held_count(self) -> float:
+        return sum(part.count for part in self.slices)
+
+    @property
+    def outlasting_count(self) -> float:
+        """The weight that is held only because it was taken under a longer window."""
+        kept = (part for part in self.slices if part.keep_s > self.window_s)
+        return sum(part.count for part in kept if part not in self.current)
+
+    def prepare(self) -> Summaries:
+        """Do the slow part of `summaries`, for a caller that has the time."""
+        return self.earlier.result(self.sizing, self.definition.columns)
 
     @cached_property
     def summaries(self) -> Summaries:
-        return self._merged([self.earlier, *(s.summaries for s in self.slices[-1:])])
+        parts = [self.prepare(), *(part.summaries for part in self.current[-1:])]
+        return self.sizing.merged(parts, self.definition.columns)
 
     @cached_property
     def shared(self) -> SharedStream:
-        """As the stream may leave the node, by gossip or in an answer."""
-        summaries, least = self.summaries, self.definition.min_kernel_weight
-        if least:
-            columns = self.definition.columns
-            coarse = {label: coarsen(s, columns, least) for label, s in summaries.items()}
-            summaries = {label: s for label, s in coarse.items() if s is not None}
-        return SharedStream(self.name, self.definition, self.revision, summaries)
+        floor = max(self.floor, self.definition.min_kernel_weight or 0)
+        return released(self.declaration.holding(self.summaries), floor, self.sizing.capacity)
 
     @property
     def declaration(self) -> SharedStream:
         return SharedStream(self.name, self.definition, self.revision, {})
 
-    @cached_property
-    def labels(self) -> frozenset[Label]:
-        return frozenset(self.earlier).union(*(s.summaries for s in self.slices[-1:]))
-
-    @property
-    def count(self) -> float:
-        return sum(summary.count for s in self.slices for summary in s.summaries.values())
+    # Time
 
     @cached_property
-    def expires_at(self) -> float:
-        """When the next slice goes."""
-        oldest = min((s.last_at for s in self.slices), default=math.inf)
-        return oldest + (self.definition.window_s or math.inf)
+    def changes_at(self) -> float:
+        """When the next slice leaves the window, or is deleted."""
+        moments = [*map(self._leaves_at, self.current), *map(self._deleted_at, self.slices)]
+        return min(moments, default=math.inf)
 
     def at(self, now: float) -> LocalStream:
-        """Without the slices that have left the window."""
-        if now < self.expires_at:
-            return self
-        window_s = self.definition.window_s or math.inf
-        return self.with_slices(s for s in self.slices if now < s.last_at + window_s)
+        """It merges nothing, and all callers get the same value, which then merges only once."""
+        return self if now < self.changes_at else self._after_change.at(now)
+
+    @cached_property
+    def _after_change(self) -> LocalStream:
+        kept = tuple(part for part in self.slices if self.changes_at < self._deleted_at(part))
+        return replace(self, slices=kept, as_of=max(self.as_of, self.changes_at))
+
+    def _leaves_at(self, part: Slice) -> float:
+        by_wall = math.inf if part.last_wall is None else part.last_wall - self.wall_offset_s
+        return min(part.last_at, by_wall) + self.window_s
+
+    def _deleted_at(self, part: Slice) -> float:
+        return part.last_at + max(part.keep_s, self.window_s)
+
+    # Changes
 
     def with_slices(self, slices: Iterable[Slice]) -> LocalStream:
-        kept = tuple(slices)
-        return replace(self, slices=kept, earlier=self._merged(s.summaries for s in kept[:-1]))
+        return replace(self, slices=tuple(slices))
 
     def without_loaded(self) -> LocalStream:
         return self.with_slices(part for part in self.slices if not part.loaded)
 
+    def under_its_floor(self) -> LocalStream:
+        """The definition's floor becomes a term of the rows, which no peer can lower again."""
+        return replace(self, floor=max(self.floor, self.definition.min_kernel_weight or 0))
+
     def plus(self, summaries: Summaries, now: float, *, loaded: bool = False) -> LocalStream:
-        last = self.slices[-1] if self.slices else None
-        if last is not None and self._takes_more(last, now, loaded):
-            merged = self._merged([last.summaries, summaries])
-            grown = replace(last, last_at=now, summaries=merged)
-            return replace(self, slices=(*self.slices[:-1], grown))
-        new = Slice(last.number + 1 if last else 0, now, now, loaded, summaries)
-        return replace(self, slices=(*self.slices, new), earlier=self.summaries)
+        number = self.slices[-1].number + 1 if self.slices else 0
+        new = Slice(number, now, now, loaded, summaries, self.window_s)
+        if self.slices and self._takes_more(last := self.slices[-1], new):
+            grown = last.joined(new, self.sizing, self.definition.columns)
+            return self.with_slices((*self.slices[:-1], grown)).under_its_floor()
+        earlier = Merger(self.current, self.summaries)
+        return replace(
+            self, slices=self._few((*self.slices, new)), earlier=earlier
+        ).under_its_floor()
 
-    def _takes_more(self, last: Slice, now: float, loaded: bool) -> bool:
-        span_s = (self.definition.window_s or math.inf) / limits.WINDOW_SLICES
-        still_open = now < last.first_at + span_s or len(self.slices) >= _MOST_SLICES
-        return last.loaded == loaded and still_open
+    def _takes_more(self, last: Slice, new: Slice) -> bool:
+        span_s = self.window_s / limits.WINDOW_SLICES
+        is_recent = last.last_wall is None and new.last_at < last.first_at + span_s
+        same_terms = (last.loaded, last.keep_s) == (new.loaded, new.keep_s)
+        return same_terms and (is_recent or math.isinf(span_s))
 
-    def _merged(self, parts: Iterable[Summaries]) -> Summaries:
-        most, cost, columns = self.sizing.kernels, self.sizing.cost, self.definition.columns
-        whole: dict[Label, Summary] = {}
-        for part in parts:
-            for label, summary in part.items():
-                if label in whole:
-                    whole[label] = whole[label].followed_by(summary, most, cost, columns)
-                else:
-                    fits = len(summary.kernels) <= most
-                    whole[label] = summary if fits else summary.reduced(most, cost, columns)
-        return whole
+    def _few(self, slices: tuple[Slice, ...]) -> tuple[Slice, ...]:
+        """Past the limit, the oldest two that came the same way become one."""
+        if len(slices) <= _MOST_SLICES:
+            return slices
+        at = next(at for at, (a, b) in enumerate(pairwise(slices)) if a.loaded == b.loaded)
+        joined = slices[at].joined(slices[at + 1], self.sizing, self.definition.columns)
+        return *slices[:at], joined, *slices[at + 2 :]

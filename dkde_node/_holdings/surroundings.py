@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Self
 
-from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.slices import Sizing
+from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
@@ -15,6 +17,11 @@ class Surroundings:
     heard: tuple[SharedStreams, ...] = ()  # the estimate and the running round
     # Lately deleted here. What is still heard of them may be no more than this node's own echo.
     deleted: Collection[str] = ()
+
+    @classmethod
+    def of(cls, status: NodeStatus, sizing: Sizing, deleted: Collection[str] = ()) -> Self:
+        heard = status.heard if status.peers else ()  # alone, a node hears only itself
+        return cls(status.now, sizing, status.pace.period_s, heard, deleted)
 
     def variants(self, name: str) -> list[SharedStream]:
         """The cluster's definitions of a name: the newest first, and among equals the heaviest."""

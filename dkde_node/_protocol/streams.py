@@ -46,11 +46,11 @@ class SharedStream:
         return SharedStream(self.name, newer.definition, newer.revision, summaries)
 
     def scaled(self, factor: float) -> SharedStream:
-        return self._holding({label: s.scaled(factor) for label, s in self.summaries.items()})
+        return self.holding({label: s.scaled(factor) for label, s in self.summaries.items()})
 
     def reduced(self, kernels: int, cost: MergeCost) -> SharedStream:
         columns, parts = self.definition.columns, self.summaries.items()
-        return self._holding({label: s.reduced(kernels, cost, columns) for label, s in parts})
+        return self.holding({label: s.reduced(kernels, cost, columns) for label, s in parts})
 
     def unlabelled(self, labels: Collection[str]) -> SharedStream:
         """The rows of these labels join those that have none."""
@@ -58,9 +58,9 @@ class SharedStream:
             return self
         summaries = dict(self.summaries)
         parts = [summaries.pop(label) for label in (None, *labels) if label in summaries]
-        return self._holding({None: Summary.union(parts), **summaries})
+        return self.holding({None: Summary.union(parts), **summaries})
 
-    def _holding(self, summaries: Mapping[Label, Summary]) -> SharedStream:
+    def holding(self, summaries: Mapping[Label, Summary]) -> SharedStream:
         return SharedStream(self.name, self.definition, self.revision, summaries)
 
 

@@ -10,7 +10,8 @@ from dkde_node._errors import InputError
 from dkde_node._holdings.defining import define, following, stream_for
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.ingest import ingest
-from dkde_node._holdings.stream import LocalStream, Sizing
+from dkde_node._holdings.slices import Sizing
+from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column, Definition
@@ -53,7 +54,7 @@ def test_no_mixture_grows_past_m_however_many_rows_arrive():
     rng, stream = np.random.default_rng(0), LocalStream("s", replace_window(PLAIN, 50), SIZING)
     for second in range(100):
         stream = fed(stream, rng.normal(size=500), now=second)
-    kept = [stream.summaries, stream.earlier, *(part.summaries for part in stream.slices)]
+    kept = [stream.summaries, stream.prepare(), *(part.summaries for part in stream.slices)]
     assert max(len(summaries[None].kernels) for summaries in kept) == SIZING.kernels
 
 

@@ -96,7 +96,7 @@ def test_a_repeated_key_returns_the_first_answer_even_when_sent_at_once(node):
             pool.map(lambda _: post(node, "once", {"samples": [1, 2]}, key="k"), range(8))
         )
     assert [answer.json["accepted"] for answer in answers] == [2] * 8
-    assert post(node, "once", {"samples": [3]}, key="k").json["accepted"] == 2
+    assert post(node, "once", {"samples": [3]}, key="k").status == 422
     assert local(node, "once")["count"] == 2
     assert post(node, "other", {"samples": [3]}, key="k").json["accepted"] == 1
 

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from dkde_node import _limits as limits
-from dkde_node._api.shapes.operations import Receipt
+from dkde_node._daemon.storage import database
 from dkde_node._daemon.storage.store import Store
+from dkde_node._daemon.storage.witness import Witness
 from dkde_node._errors import StorageError
-from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.slices import Sizing
+from dkde_node._model.acknowledgement import Acknowledgement
 from tests.support.nodes import dkde, wait_for
 
 pytestmark = pytest.mark.processes
@@ -27,14 +28,18 @@ def stored(tmp_path):
     return Path(shutil.copytree(VERSION_1, tmp_path / "data"))
 
 
+def opened(folder):
+    return closing(Store(folder, Sizing(256, "balanced")))
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def complaint_on_opening(folder):
     before = contents(folder)
-    with pytest.raises(StorageError) as refusal, closing(Store(folder)) as store:
-        store.read_holdings(Sizing(256, "balanced"))
+    with pytest.raises(StorageError) as refusal:
+        opened(folder)
     assert contents(folder) == before
     return str(refusal.value)
 
@@ -116,19 +121,41 @@ def test_a_write_that_the_disk_refuses_is_not_acknowledged_and_not_counted(clust
 
 
 def test_a_full_disk_is_named(tmp_path):
-    with closing(Store(tmp_path)) as store:
-        store._db.execute("PRAGMA max_page_count = 1")  # SQLite's own way to run out of room
-        receipts = {bytes([n] * 16): Receipt(1, 0, {}, True) for n in range(250)}
+    with opened(tmp_path) as store:
+        store.save(empty := store.begin("default"), {})
+        store._database.connection.execute("PRAGMA max_page_count = 1")  # SQLite's way to run out
+        receipts = {bytes([n] * 16): Acknowledgement(1, {}) for n in range(250)}
         with pytest.raises(StorageError, match="the disk is full"):
-            store.save(Holdings(), Holdings(), receipts)
-        assert store.read_receipts() == {}
+            store.save(empty, receipts)
+    with opened(tmp_path) as store:
+        assert store.stored.acknowledged == {}
 
 
 def test_only_the_latest_idempotency_keys_are_kept(tmp_path):
     keys = [n.to_bytes(16) for n in range(limits.MAX_IDEMPOTENCY_KEYS + 5)]
-    with closing(Store(tmp_path)) as store:
-        store.save(Holdings(), Holdings(), dict.fromkeys(keys, Receipt(1, 0, {}, True)))
-        assert list(store.read_receipts()) == keys[5:]
+    with opened(tmp_path) as store:
+        store.save(store.begin("default"), dict.fromkeys(keys, Acknowledgement(1, {})))
+    with opened(tmp_path) as store:
+        assert list(store.stored.acknowledged) == keys[5:]
+
+
+@pytest.mark.parametrize("step", range(4))
+def test_a_crash_at_any_step_of_a_migration_leaves_a_whole_database(stored, step, monkeypatch):
+    def sync(path, calls=iter(range(step, -9, -1))):  # noqa: B008
+        if next(calls) == 0:
+            raise KeyboardInterrupt
+
+    with opened(stored) as store:
+        before = store.stored
+        monkeypatch.setattr(database, "sync", sync)
+        with pytest.raises(KeyboardInterrupt):
+            store.save(store.begin("default"), {})
+    with opened(stored) as store:
+        after = store.stored
+        store.begin("default")
+        assert store.loss is None
+    assert (after.identity.id, after.acknowledged) == (before.identity.id, before.acknowledged)
+    assert Witness.of(after).counts == Witness.of(before).counts != {}
 
 
 @pytest.mark.parametrize(
@@ -148,17 +175,20 @@ def test_a_damaged_file_is_named_and_left_alone(stored, damage):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [("user_version = 2", "upgrade dkde-node"), ("application_id = 7", "another program's")],
+    [("user_version = 3", "upgrade dkde-node"), ("application_id = 7", "another program's")],
 )
 def test_a_newer_or_foreign_file_is_named_and_left_alone(stored, change, cause):
-    with closing(sqlite3.connect(stored / "dkde.sqlite3")) as database:
-        database.execute(f"PRAGMA {change}")
+    with closing(sqlite3.connect(stored / "dkde.sqlite3")) as file:
+        file.execute(f"PRAGMA {change}")
     assert cause in complaint_on_opening(stored)
 
 
-def test_a_directory_of_version_1_opens_whole(cluster, stored):
-    with closing(Store(stored)) as store:
-        assert list(store.read_peers().values()) == ["127.0.0.1:9"]
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_directory_of_version_1_opens_whole(cluster, stored, migrated):
+    with opened(stored) as store:
+        assert list(store.stored.peers.values()) == ["127.0.0.1:9"]
+    for _ in range(migrated):
+        cluster.start("--data-dir", stored).kill()
     node = cluster.start("--data-dir", stored)
     assert node.get("/v1/node")["id"] == "0123456789abcdef"
     summary = node.query(scope="local")

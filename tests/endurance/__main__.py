@@ -1,4 +1,4 @@
-"""`./dev endure kills|soak`: the trials that take too long for every change."""
+"""`./dev endure kills|disks|soak`: the trials that take too long for every change."""
 
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
+from tests.endurance.disk_faults import strike
 from tests.endurance.kills import survive_kills
 from tests.endurance.soak import MEASURES, Soak
 from tests.support.nodes import Cluster
@@ -34,6 +35,17 @@ def kills(count, random_seed):
         f"{count} kills interrupted {sent.interrupted:,} batches; "
         f"all {sent.rows:,} acknowledged rows are held exactly once"
     )
+
+
+@main.command()
+@click.option("--count", type=click.IntRange(1), default=200, show_default=True)
+@click.option("--first-seed", default=0)
+def disks(count, first_seed):
+    """Harm a data directory, and check that nothing is lost without a word. Needs root."""
+    with _cluster() as cluster:
+        outcomes = strike(cluster, range(first_seed, first_seed + count))
+    for (kind, outcome), times in sorted(outcomes.items()):
+        click.echo(f"{kind}: {times} times {outcome}")
 
 
 @main.command()

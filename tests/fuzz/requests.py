@@ -26,7 +26,7 @@ from dkde_node._errors import DkdeError
 from dkde_node._holdings import defining
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.ingest import ingest
-from dkde_node._holdings.stream import Sizing
+from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.definition import Definition
 from dkde_node._protocol.streams import SharedStreams

@@ -138,22 +138,23 @@ def test_samples_that_do_not_fit_their_stream_are_counted(node):
     node.define([{"name": "ms", "scale": "log"}], "logged")
     node.define(["a", "b"], "wide")
     send(node, b"logged:0:5:1e999|ms\nwide:1:2|ms\nlogged:5|ms|#endpoint:" + b"x" * 201)
-    assert "window_s" not in holding(node, "logged", 1)["definition"]
+    assert "window_s" not in holding(node, "logged", 2)["definition"]
     wait_for(lambda: "StatsD samples are being dropped: stream 'wide'" in node.warnings)
-    reasons = {"out_of_bounds": 1, "non_finite": 1, "label_too_long": 1, "statsd_refused": 2}
+    reasons = {"out_of_bounds": 1, "non_finite": 1, "statsd_refused": 2}
+    assert node.metric("dkde_unlabelled_rows_total") == 1
     assert {key: node.metric("dkde_rejected_rows_total", reason=key) for key in reasons} == reasons
 
 
-def test_past_the_limits_new_labels_and_streams_are_refused_and_old_ones_go_on(cluster):
+def test_past_the_limits_new_labels_go_unnamed_new_streams_are_refused_and_old_ones_go_on(cluster):
     node = cluster.start(*LISTENING)
     send(node, b"\n".join(b"first:1|ms|#endpoint:/%d" % at for at in range(limits.MAX_LABELS + 7)))
-    assert len(holding(node, "first", limits.MAX_LABELS)["classes"]) == limits.MAX_LABELS
+    assert len(holding(node, "first", limits.MAX_LABELS + 7)["classes"]) == limits.MAX_LABELS
     wait_for(lambda: "give --statsd-label a tag with fewer values" in node.warnings)
-    assert node.metric("dkde_rejected_rows_total", reason="too_many_labels") == 7
+    assert node.metric("dkde_unlabelled_rows_total") == 7
 
     flood = b"".join(b"name%d:1|ms\n" % at for at in range(1000))
     send(node, flood + b"first:1|ms|#endpoint:/0")
-    holding(node, "first", limits.MAX_LABELS + 1)
+    holding(node, "first", limits.MAX_LABELS + 8)
     wait_for(lambda: f"at most {limits.MAX_STREAMS} streams" in node.warnings)
     assert len(stream_names(node)) == limits.MAX_STREAMS
     refused = node.metric("dkde_rejected_rows_total", reason="statsd_refused")

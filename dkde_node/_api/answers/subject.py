@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from threading import Lock
-from types import MappingProxyType
 from typing import NamedTuple
 
 from dkde_node import _limits as limits
@@ -14,6 +13,8 @@ from dkde_node._errors import NoDataError
 from dkde_node._model.definition import BandwidthRule, Definition
 from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance, Scope
+
+_Summaries = Mapping[Label, Summary]
 
 _POOLED_KERNELS = 256  # all labels together keep at least this many
 _KEPT_VARIANTS = 16
@@ -35,15 +36,25 @@ class QueriedStream:
     """
 
     def __init__(
-        self, name: str, definition: Definition, summaries: Mapping[Label, Summary]
+        self, name: str, definition: Definition, summaries: _Summaries | Callable[[], _Summaries]
     ) -> None:
+        """A function is called by the first query that needs the summaries, on its own thread."""
         self.name = name
         self.definition = definition
-        self.summaries: Mapping[Label, Summary] = MappingProxyType(dict(summaries))
-        self.classes = sorted(label for label in summaries if label is not None)
+        self._summaries = summaries
         self._plain: dict[Choice, Kde] = {}  # one per label at most
         self._variants: dict[Choice, Kde] = {}  # the oldest first
         self._lock = Lock()
+
+    @property
+    def summaries(self) -> _Summaries:
+        source = self._summaries
+        self._summaries = found = source() if callable(source) else source
+        return found
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(label for label in self.summaries if label is not None)
 
     def holds(self, label: str | None) -> bool:
         return bool(self.summaries) if label is None else label in self.summaries

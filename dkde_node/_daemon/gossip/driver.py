@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from dkde_node._daemon import clock
+from dkde_node._daemon.background import Background
 from dkde_node._daemon.gossip.dialler import Dialler, Mismatch
 from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.messages import Reply, Request
@@ -14,11 +16,14 @@ _POLL_S = 0.01
 
 
 class Driver:
-    def __init__(self, node: Node, dialler: Dialler, answered: Callable[[str], None]) -> None:
+    def __init__(
+        self, node: Node, dialler: Dialler, answered: Callable[[str], None], background: Background
+    ) -> None:
         """`answered` is told each address at which a node of this cluster replied."""
         self.node = node
         self._dialler = dialler
         self._answered = answered
+        self._background = background
         self._calls: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at: float | None = None
@@ -57,12 +62,13 @@ class Driver:
         calls: list[Call] = []
         try:
             calls = self.node.advance(clock.now())
-        finally:
-            self._make(calls)
+        except Exception as error:
+            self._background.failed("gossip", error)
+        self._make(calls)
 
     def _make(self, calls: list[Call]) -> None:
         for call in calls:
-            task = asyncio.create_task(self._call(call))
+            task = asyncio.create_task(self._background.attempt(partial(self._call, call)))
             self._calls.add(task)
             task.add_done_callback(self._calls.discard)
         if self.node.deadline != self._timer_at:
@@ -73,7 +79,11 @@ class Driver:
             self._timer = asyncio.get_running_loop().call_later(delay_s, self._advance)
 
     async def _call(self, call: Call) -> None:
-        outcome = await self._dialler.make(call)
+        try:
+            outcome = await self._dialler.make(call)
+        except Exception as error:  # the node must learn the outcome of every call
+            self._background.failed("gossip", error)
+            outcome = Failure("the call failed on this node")
         now = clock.now()
         if isinstance(outcome, Mismatch):
             text = f"cannot gossip with {call.address}: {outcome.cause}"

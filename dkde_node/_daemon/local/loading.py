@@ -1,6 +1,7 @@
 """`--load`: a file's rows replace those of the last load, and leave pushed rows alone."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from dkde_node._errors import InputError
@@ -22,14 +23,22 @@ def load(
         with path.open("rb") as source:
             table = open_table(source, reading, name=str(path))
             offered = Offered(table.width, table.columns, spare=not reading.columns)
+            floor = holdings.streams[name].floor if name in holdings.streams else 0.0
             holdings = _without_last_load(holdings, name, offered)
-            stream = stream_for(holdings, name, offered, around, insist=True)
-            intake = ingest(stream, offered, table.batches(), holdings, around, loaded=True)
+            stream = replace(stream_for(holdings, name, offered, around, insist=True), floor=floor)
+            intake = ingest(
+                stream, offered, table.batches(), holdings, around, loaded=True, unattended=True
+            )
     except OSError as error:
         raise InputError(f"--load {path} cannot be read: {error.strerror}") from None
     reasons = ", ".join(f"{count} {reason}" for reason, count in intake.reasons.items())
     for note in table.notes:
         _log.warning("%s", note)
+    if intake.unlabelled:
+        _log.warning(
+            "%d rows of %s count without their label, which is too long or past the limit",
+            *(intake.unlabelled, path),
+        )
     if reasons and not intake.accepted:
         raise InputError(f"--load {path} has no row that stream {name!r} can take: {reasons}")
     _log.log(

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from dkde_node import _limits as limits
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.statsd.receiving import receiving
-from dkde_node._daemon.upkeep import repeat
 from dkde_node._errors import DkdeError
 from dkde_node._model.batch import Batch, Upload
 from dkde_node._model.offered import Offered
@@ -72,24 +72,18 @@ class _Listener(asyncio.DatagramProtocol):
 
     async def flush(self) -> None:
         streams, self._streams, self._waiting = self._streams, {}, 0
-        adding = asyncio.gather(*(self._add(name, rows) for name, rows in streams.items()))
+        attempt = self._daemon.background.attempt
+        adding = asyncio.gather(*(attempt(partial(self._add, *item)) for item in streams.items()))
         await asyncio.shield(adding)
 
     async def _add(self, name: str, gathered: _Gathered) -> None:
         daemon = self._daemon
         try:
             window_s = daemon.settings.statsd_window_s or None
-            receipt = await daemon.writes.add(name, gathered.upload, window_s=window_s)
+            await daemon.writes.add(name, gathered.upload, window_s=window_s, unattended=True)
         except DkdeError as error:
             daemon.writes.rejected_rows["statsd_refused"] += len(gathered.values)
             daemon.node.warn(clock.now(), "statsd", f"StatsD samples are being dropped: {error}")
-            return
-        if "too_many_labels" in receipt.reasons:
-            text = (
-                f"StatsD samples of {name!r} are being dropped: its labels are past the limit; "
-                "give --statsd-label a tag with fewer values"
-            )
-            daemon.node.warn(clock.now(), "statsd labels", text)
 
 
 @asynccontextmanager
@@ -99,7 +93,7 @@ async def listening(daemon: Daemon) -> AsyncIterator[None]:
         yield
         return
     listener = _Listener(daemon)
-    flushing = asyncio.create_task(repeat(listener.flush, _FLUSH_S))
+    flushing = asyncio.create_task(daemon.background.repeat(listener.flush, _FLUSH_S))
     try:
         async with receiving(address, listener):
             yield

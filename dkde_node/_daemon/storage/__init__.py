@@ -1,1 +1,1 @@
-"""The data directory: one SQLite file. `docs/storage-format.md` describes it."""
+"""The data directory. `docs/storage-format.md` describes it."""

@@ -1,173 +1,177 @@
-"""A node's holdings to and from its database. A save writes only what has changed."""
+"""A node's contents to and from its data directory. What a save returns from is on the disk."""
 
+import logging
 import secrets
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+from collections import ChainMap
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from dkde_node import _limits as limits
-from dkde_node._api.shapes.operations import Receipt
-from dkde_node._daemon import clock
-from dkde_node._daemon.storage.database import FILE_NAME, DamageError, explaining, open_database
-from dkde_node._daemon.storage.records import (
-    BaselineRecord,
-    StoredSummary,
-    StreamRecord,
-    SummaryRecord,
-    seal,
-    unseal,
-)
-from dkde_node._density.kernels.summary import Summary
-from dkde_node._holdings.holdings import Baseline, Holdings
-from dkde_node._holdings.stream import LocalStream, Sizing, Slice
-from dkde_node._model.provenance import Provenance
+from dkde_node._daemon.storage.contents import Contents
+from dkde_node._daemon.storage.database import LOCKED, Database, explaining
+from dkde_node._daemon.storage.directory import Directory
+from dkde_node._daemon.storage.migrations import NEWEST, READERS
+from dkde_node._daemon.storage.reserve import Reserve
+from dkde_node._daemon.storage.sealing import DamageError
+from dkde_node._daemon.storage.witness import Witness
+from dkde_node._errors import StorageError
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.slices import Sizing
+from dkde_node._model.acknowledgement import Acknowledgement
 from dkde_node._protocol.messages import Identity
 
-_NO_LABEL = ""  # no label is empty, and a primary key cannot hold NULL
+_log = logging.getLogger(__name__)
+
+_TIGHT_BYTES = 8 * limits.MIB  # with less free, a deletion gives its space back to the disk
 
 
 class Store:
     """Its methods raise `StorageError`, and must not run on two threads at once."""
 
-    def __init__(self, directory: Path) -> None:
-        self._path = directory / FILE_NAME
-        self._db = open_database(directory)
+    def __init__(self, path: Path, sizing: Sizing) -> None:
+        """Reads all, and writes nothing yet."""
+        self._directory, self._reserve = Directory(path), Reserve(path)
+        self._database = Database(path)
+        self._witness: Witness | None = None
+        try:
+            with explaining(self._database.path):
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._directory.lock()
+                self._witness = Witness.read(path)
+                was_emptied = self._database.path.exists()
+                self.stored = self._read(sizing)
+        except StorageError as error:
+            self.close()
+            if self._witness is None or LOCKED in str(error):
+                raise
+            at_stake = f"Unless that is mended, {self._witness.rows} are lost"
+            raise type(error)(f"{error}. {at_stake}") from None
+        self._found_loss = self._loss(was_emptied and self._database.version is None)
 
     def close(self) -> None:
-        self._db.close()
+        self._database.close()
+        self._directory.unlock()
 
-    def read_holdings(self, sizing: Sizing) -> Holdings:
-        with self._transaction():
-            slices = self._read_slices()
-            streams = {}
-            for name, sealed in self._db.execute("SELECT name, record FROM streams"):
-                record = unseal(sealed, StreamRecord)
-                empty = LocalStream(
-                    name, record.definition, sizing, record.revision, record.explicit
-                )
-                streams[name] = empty.with_slices(slices.pop(name, ()))
-            if slices:
-                raise DamageError("it holds data of a stream that it does not define")
-            rows = self._db.execute("SELECT name, record FROM baselines")
-            return Holdings(streams, {name: _baseline(sealed) for name, sealed in rows})
+    @property
+    def loss(self) -> str | None:
+        return self._directory.loss
 
-    def read_receipts(self) -> dict[bytes, Receipt]:
-        with self._transaction():
-            rows = self._db.execute("SELECT key, record FROM receipts ORDER BY number")
-            return {key: unseal(sealed, Receipt) for key, sealed in rows}
+    @property
+    def exists(self) -> bool:
+        return self._database.version is not None
 
-    def next_identity(self, cluster: str) -> Identity:
-        """The stored id in its next incarnation. A node that changes cluster forgets its peers."""
-        with self._transaction():
-            row = self._db.execute("SELECT id, incarnation, cluster FROM node").fetchone()
-            node_id, incarnation, was_in = row or (secrets.randbits(63), 0, cluster)
-            if was_in != cluster:
-                self._db.execute("DELETE FROM peers")
-            self._db.execute("DELETE FROM node")
-            self._db.execute(
-                "INSERT INTO node VALUES (?, ?, ?)", (node_id, incarnation + 1, cluster)
+    @property
+    def is_in_place(self) -> bool:
+        """Whether what was saved is still there."""
+        with suppress(OSError):
+            return self._database.is_as_left()
+        return False
+
+    def begin(self, cluster: str) -> Contents:
+        """The contents in the node's next incarnation. In another cluster it forgets its peers."""
+        stored, witness = self.stored, self._witness
+        was = stored.identity or Identity(secrets.randbits(63), 0)
+        starts = witness.incarnation if witness and witness.id == was.id else 0
+        identity = Identity(was.id, max(was.incarnation, starts) + 1)
+        if self._found_loss:
+            self._directory.note_loss(f"{self._database.path} was damaged, and {self._found_loss}")
+        if self.exists:  # so that the start counts even if the database cannot be written
+            Witness.of(replace(stored, identity=identity)).write(self._directory.path)
+        peers = stored.peers if stored.cluster == cluster else {}
+        return replace(stored, identity=identity, cluster=cluster, peers=peers)
+
+    def save(
+        self, new: Contents, fresh: Mapping[bytes, Acknowledgement], *, frees: bool = False
+    ) -> None:
+        """All of the difference, or none of it. What `frees` space succeeds on a full disk."""
+        old = self.stored
+        is_news = bool(fresh) or new.holdings is not old.holdings
+        new = replace(new, writes=old.writes + is_news)
+        with explaining(self._database.path):
+            if not self._database.is_as_left():
+                self._restore(new, fresh)
+            elif self._database.version != NEWEST.VERSION:
+                self._rewrite(new, fresh)
+            elif frees:
+                self._free(new, fresh)
+            else:
+                self._commit(new, fresh, keeping_reserve=True)
+        self.stored = new
+        Witness.of(new).write(self._directory.path)
+
+    def _read(self, sizing: Sizing) -> Contents:
+        try:
+            self._database.open()
+            connection, version = self._database.connection, self._database.version
+            if connection is None or version is None:
+                return Contents()
+            return READERS[version](connection, sizing)
+        except (ValueError, msgspec.ValidationError, MemoryError) as error:
+            raise DamageError(ascii(error)[:200]) from None  # such as text that is not UTF-8
+
+    def _loss(self, was_emptied: bool) -> str | None:
+        if self._database.version == 1:  # it knows no witness, and may be a restored backup
+            return None
+        if self._witness is not None:
+            return self._witness.loss_in(self.stored)
+        return "it was found empty: whatever rows it held are lost" if was_emptied else None
+
+    def _commit(
+        self, new: Contents, fresh: Mapping[bytes, Acknowledgement], keeping_reserve: bool
+    ) -> None:
+        database = self._database
+        assert database.connection is not None
+        try:
+            with database.connection:
+                NEWEST.from_model(database.connection, self.stored.holdings, new, fresh)
+                if keeping_reserve:
+                    self._reserve.cover(database.size_bytes())
+        finally:
+            if in_place := database.is_as_left(shrinking=True):
+                database.note_state()
+        if not in_place:
+            self._restore(new, fresh)
+
+    def _free(self, new: Contents, fresh: Mapping[bytes, Acknowledgement]) -> None:
+        if shutil.disk_usage(self._directory.path).free >= _TIGHT_BYTES:
+            with suppress(StorageError), explaining(self._database.path):
+                return self._commit(new, fresh, keeping_reserve=False)
+        try:
+            with explaining(self._database.path):
+                self._rewrite(new, fresh)
+        except StorageError:  # another program has taken the reserve's space too
+            if not self.exists:
+                raise
+            self._commit(new, fresh, keeping_reserve=False)
+
+    def _restore(self, new: Contents, fresh: Mapping[bytes, Acknowledgement]) -> None:
+        """Write all again from memory, but never in a place that someone has taken away."""
+        path, held = self._database.path, Witness.of(self.stored).rows
+        risk = f"so {held} are in memory only, and are lost if this node stops"
+        if not path.parent.is_dir():
+            raise StorageError(
+                f"--data-dir {path.parent} has been removed, {risk}; make the directory again, "
+                "and the node writes them back. It takes no writes until then"
             )
-        return Identity(node_id, incarnation + 1)
-
-    def read_peers(self) -> dict[int, str]:
-        with self._transaction():
-            return dict(self._db.execute("SELECT id, address FROM peers"))
-
-    def save_peers(self, peers: Mapping[int, str]) -> None:
-        with self._transaction():
-            self._db.execute("DELETE FROM peers")
-            self._db.executemany("INSERT INTO peers VALUES (?, ?)", peers.items())
-
-    def save(self, old: Holdings, new: Holdings, receipts: Mapping[bytes, Receipt]) -> None:
-        """All of the difference, or none of it."""
-        with self._transaction():
-            for name in old.streams.keys() | new.streams.keys():
-                if old.streams.get(name) is not new.streams.get(name):
-                    self._save_definition(name, old.streams.get(name), new.streams.get(name))
-                    self._save_slices(name, old.streams.get(name), new.streams.get(name))
-            for name in old.baselines.keys() - new.baselines.keys():
-                self._db.execute("DELETE FROM baselines WHERE name = ?", (name,))
-            for name, baseline in new.baselines.items():
-                if baseline is not old.baselines.get(name):
-                    sealed = seal(_baseline_record(baseline))
-                    self._db.execute("REPLACE INTO baselines VALUES (?, ?)", (name, sealed))
-            if receipts:
-                self._save_receipts(receipts)
-
-    def _save_definition(self, name: str, old: LocalStream | None, new: LocalStream | None) -> None:
-        if new is None:
-            self._db.execute("DELETE FROM streams WHERE name = ?", (name,))
-        elif old is None or _stream_record(old) != _stream_record(new):
-            self._db.execute(
-                "REPLACE INTO streams VALUES (?, ?)", (name, seal(_stream_record(new)))
+        if self._database.is_taken_over():
+            raise StorageError(
+                f"{path} has been replaced by another file, {risk}; move that file away, and the "
+                "node writes them back. It takes no writes until then"
             )
+        self._directory.lock()
+        self._rewrite(new, fresh)
+        _log.warning("%s was removed or cut; it has been written again, and nothing is lost", path)
 
-    def _save_slices(self, name: str, old: LocalStream | None, new: LocalStream | None) -> None:
-        before, after = _parts(old), _parts(new)
-        self._db.executemany(
-            "DELETE FROM summaries WHERE stream = ? AND slice = ? AND label = ?",
-            ((name, *key) for key in before.keys() - after.keys()),
-        )
-        for key, (part, summary) in after.items():
-            if key not in before or before[key][1] is not summary:
-                times = clock.to_wall(part.first_at), clock.to_wall(part.last_at)
-                sealed = seal(SummaryRecord(*times, part.loaded, StoredSummary.of(summary)))
-                self._db.execute("REPLACE INTO summaries VALUES (?, ?, ?, ?)", (name, *key, sealed))
-
-    def _save_receipts(self, receipts: Mapping[bytes, Receipt]) -> None:
-        self._db.executemany(
-            "INSERT INTO receipts (key, record) VALUES (?, ?)",
-            ((key, seal(receipt)) for key, receipt in receipts.items()),
-        )
-        self._db.execute(
-            "DELETE FROM receipts WHERE number <= (SELECT max(number) FROM receipts) - ?",
-            (limits.MAX_IDEMPOTENCY_KEYS,),
-        )
-
-    def _read_slices(self) -> dict[str, list[Slice]]:
-        records: defaultdict[tuple[str, int], dict[str, SummaryRecord]] = defaultdict(dict)
-        for name, number, label, sealed in self._db.execute(
-            "SELECT stream, slice, label, record FROM summaries ORDER BY stream, slice"
-        ):
-            records[name, number][label] = unseal(sealed, SummaryRecord)
-        slices = defaultdict(list)
-        for (name, number), by_label in records.items():
-            latest = max(by_label.values(), key=lambda record: record.last_at)
-            times = clock.from_wall(latest.first_at), clock.from_wall(latest.last_at)
-            summaries = {label or None: r.summary.summary() for label, r in by_label.items()}
-            slices[name].append(Slice(number, *times, latest.loaded, summaries))
-        return slices
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with explaining(self._path), self._db:
-            yield
-
-
-def _parts(stream: LocalStream | None) -> dict[tuple[int, str], tuple[Slice, Summary]]:
-    return {
-        (part.number, label or _NO_LABEL): (part, summary)
-        for part in (stream.slices if stream else ())
-        for label, summary in part.summaries.items()
-    }
-
-
-def _stream_record(stream: LocalStream) -> StreamRecord:
-    return StreamRecord(stream.definition, stream.revision, stream.explicit)
-
-
-def _baseline_record(baseline: Baseline) -> BaselineRecord:
-    summaries = [(label, StoredSummary.of(s)) for label, s in baseline.summaries.items()]
-    frozen_at = clock.to_wall(baseline.frozen_at)
-    return BaselineRecord(baseline.definition, summaries, frozen_at, **baseline.provenance.fields())
-
-
-def _baseline(sealed: bytes) -> Baseline:
-    was = unseal(sealed, BaselineRecord)
-    return Baseline(
-        was.definition,
-        {label: stored.summary() for label, stored in was.summaries},
-        Provenance.of(was),
-        clock.from_wall(was.frozen_at),
-    )
+    def _rewrite(self, new: Contents, fresh: Mapping[bytes, Acknowledgement]) -> None:
+        everything = ChainMap(dict(fresh), dict(new.acknowledged))
+        self._reserve.give_back()
+        try:
+            self._database.replace(lambda db: NEWEST.from_model(db, Holdings(), new, everything))
+        finally:
+            with suppress(OSError):
+                self._reserve.cover(self._database.path.stat().st_size)

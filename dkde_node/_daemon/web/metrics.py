@@ -13,7 +13,6 @@ from prometheus_client.core import (
 )
 
 from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
-from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._density.queries.distances import kolmogorov_smirnov
@@ -95,7 +94,8 @@ def _drifts(
 
 def _of_node(daemon: Daemon) -> Iterator[Metric]:
     node, writes = daemon.node, daemon.writes
-    estimate = node.rounds.estimate
+    status = daemon.status()
+    estimate = status.estimate
     build = {"version": VERSION, "backend": BACKEND, "cluster": node.settings.cluster}
     yield InfoMetricFamily("dkde_build", "This node's release and cluster.", build)
     gauges: list[tuple[str, str, float]] = [
@@ -104,30 +104,33 @@ def _of_node(daemon: Daemon) -> Iterator[Metric]:
             "The nodes in the estimate; 0 before the first.",
             estimate.nodes if estimate else 0,
         ),
-        ("peers", "The peers in this node's view.", len(node.membership.view.peers)),
+        ("peers", "The peers in this node's view.", len(status.peers)),
         ("warnings", "The warnings that /v1/node lists.", len(daemon.warnings())),
         (
             "round_period_seconds",
             "From one round to the next.",
-            node.rounds.round.pace.period_s,
+            status.pace.period_s,
         ),
     ]
     if estimate is not None:
         gauges += [
-            ("estimate_age_seconds", "Since its round ended.", estimate.stamp(clock.now()).age_s),
+            ("estimate_age_seconds", "Since its round ended.", estimate.stamp(status.now).age_s),
             ("estimate_converged", "1 if its round mixed well.", estimate.converged),
             ("estimate_imbalance", "How unevenly its round mixed: 0 to 1.", estimate.imbalance),
         ]
     for name, text, value in gauges:
         yield GaugeMetricFamily(f"dkde_{name}", text, value)
     yield CounterMetricFamily("dkde_accepted_rows", "Rows added here.", writes.accepted_rows)
+    yield CounterMetricFamily(
+        "dkde_unlabelled_rows", "Those whose label did not fit.", writes.unlabelled_rows
+    )
     for name, text, key, counts, usual in (
         ("gossip_bytes", "Message bodies.", "direction", daemon.traffic, ("sent", "received")),
-        ("exchanges", "Exchanges of mass.", "outcome", node.exchanges, _EXCHANGE_OUTCOMES),
+        ("exchanges", "Exchanges of mass.", "outcome", status.exchanges, _EXCHANGE_OUTCOMES),
         ("rejected_rows", "Rows turned away.", "reason", writes.rejected_rows, _FAULTS),
         ("statsd_lines", "StatsD lines.", "outcome", daemon.statsd_lines, _STATSD_OUTCOMES),
     ):
         family = CounterMetricFamily(f"dkde_{name}", text, labels=[key])
         for kind in sorted({*usual, *counts}):
-            family.add_metric([kind], counts[kind])
+            family.add_metric([kind], counts.get(kind, 0))
         yield family

@@ -23,7 +23,6 @@ _JOIN_WAIT_S = 2.5
 class NodeRoutes:
     def __init__(self, daemon: Daemon, bodies: Bodies) -> None:
         self._daemon = daemon
-        self._node = daemon.node
         self._bodies = bodies
 
     async def health(self, request: web.Request) -> web.Response:
@@ -32,14 +31,15 @@ class NodeRoutes:
     async def readiness(self, request: web.Request) -> web.Response:
         if self._daemon.stopping.is_set():
             return problem(HTTPStatus.SERVICE_UNAVAILABLE, "this node is leaving the cluster")
-        if self._node.rounds.estimate is None:
+        if self._daemon.status().estimate is None:
             return problem(HTTPStatus.SERVICE_UNAVAILABLE, "no round has finished yet; ask again")
         return answer(shapes.Status("ready"))
 
     async def node(self, request: web.Request) -> web.Response:
-        daemon, node = self._daemon, self._node
+        daemon, node = self._daemon, self._daemon.node
         daemon.driver.catch_up()
-        now, running, last = clock.now(), node.rounds.round, node.rounds.estimate
+        status = daemon.status()
+        now, last = status.now, status.estimate
         estimate = None
         if last is not None:
             estimate = shapes.EstimateInfo(
@@ -51,7 +51,7 @@ class NodeRoutes:
                 address=node.address,
                 cluster=node.settings.cluster,
                 version=VERSION,
-                round=running.number,
+                round=status.round,
                 backend=BACKEND,
                 warnings=list(daemon.warnings().values()),
                 durable=daemon.keeper.durable,
@@ -59,7 +59,7 @@ class NodeRoutes:
                 message_kernels=node.settings.message_kernels,
                 stored_kernels=node.settings.stored_kernels,
                 progress=shapes.RoundProgress(
-                    running.clock(now).age_s, running.pace.length_s, running.pace.period_s
+                    status.age_s, status.pace.length_s, status.pace.period_s
                 ),
                 estimate=estimate,
             )
@@ -67,7 +67,7 @@ class NodeRoutes:
 
     async def peers(self, request: web.Request) -> web.Response:
         now = clock.now()
-        view = sorted(self._node.membership.view.peers.values(), key=lambda peer: peer.address)
+        view = sorted(self._daemon.status().peers, key=lambda peer: peer.address)
         peers = [
             shapes.Peer(f"{peer.identity.id:016x}", peer.address, max(now - peer.heard_at, 0.0))
             for peer in view
@@ -83,7 +83,7 @@ class NodeRoutes:
         await daemon.resolve_seeds()
 
         def in_view() -> bool:
-            routes = {peer.route for peer in self._node.membership.view.peers.values()}
+            routes = {peer.route for peer in self._daemon.status().peers}
             return not routes.isdisjoint(seed.resolved)
 
         await until(lambda: in_view() or topic in daemon.warnings(), _JOIN_WAIT_S)

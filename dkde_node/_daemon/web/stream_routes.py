@@ -47,8 +47,7 @@ class StreamRoutes:
 
     async def freeze(self, request: web.Request) -> web.Response:
         subject = self._catalog.subjects(request.match_info["stream"])("cluster")
-        await self._writes.freeze(subject)
-        count = sum(summary.count for summary in subject.stream.summaries.values())
+        count = await self._writes.freeze(subject.stream, subject.provenance)
         return answer(shapes.Frozen(**subject.provenance.fields(), count=count))
 
     async def thaw(self, request: web.Request) -> web.Response:

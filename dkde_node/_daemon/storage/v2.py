@@ -1,0 +1,215 @@
+"""Storage format 2, to and from the model. Once released, it never changes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from sqlite3 import Connection
+
+import msgspec
+
+from dkde_node import _limits as limits
+from dkde_node._daemon import clock
+from dkde_node._daemon.storage.contents import Contents
+from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
+from dkde_node._daemon.storage.v1_summaries import NO_LABEL, StoredBaseline, StoredSummary
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.slices import Sizing, Slice, Summaries
+from dkde_node._holdings.stream import LocalStream
+from dkde_node._model import definition_v1
+from dkde_node._model.acknowledgement import Acknowledgement
+from dkde_node._model.names import Label
+from dkde_node._protocol.messages import Identity
+
+VERSION = 2
+SCHEMA = """
+CREATE TABLE node (record BLOB NOT NULL);
+INSERT INTO node VALUES (x'');
+CREATE TABLE streams (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE summaries (
+    stream TEXT NOT NULL, slice INTEGER NOT NULL, label TEXT NOT NULL, record BLOB NOT NULL,
+    PRIMARY KEY (stream, slice, label)
+);
+CREATE TABLE baselines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+CREATE TABLE receipts (number INTEGER PRIMARY KEY, key BLOB NOT NULL, record BLOB NOT NULL);
+"""
+
+
+class _Node(msgspec.Struct):
+    id: int
+    incarnation: int
+    cluster: str
+    peers: list[tuple[int, str]]
+    writes: int
+
+
+class _Slice(msgspec.Struct, array_like=True):
+    number: int
+    first_at: float
+    last_at: float
+    loaded: bool
+    keep_s: float | None
+    last_wall: float | None
+
+
+class _Stream(msgspec.Struct):
+    """The slices' times are on the clock of the machine's run `boot`, as is `written_at`."""
+
+    definition: definition_v1.DefinitionV1
+    revision: int
+    explicit: bool
+    floor: float
+    slices: list[_Slice]
+    boot: str | None
+    written_at: float
+    wall_offset_s: float
+
+
+class _Receipt(msgspec.Struct):
+    accepted: int
+    reasons: dict[str, int]
+    notes: tuple[str, ...]
+    fingerprint: bytes | None
+
+
+def to_model(db: Connection, sizing: Sizing) -> Contents:
+    parts: defaultdict[tuple[str, int], dict[Label, Summary]] = defaultdict(dict)
+    for *key, sealed in db.execute("SELECT stream, slice, label, record FROM summaries"):
+        summary = unseal(sealed, StoredSummary, tuple(key)).to_model()
+        parts[key[0], key[1]][key[2] or None] = summary
+    streams = {}
+    for name, sealed in db.execute("SELECT name, record FROM streams"):
+        record = unseal(sealed, _Stream, (name,))
+        slices = [_slice(s, record, parts.pop((name, s.number), {})) for s in record.slices]
+        streams[name] = LocalStream(
+            name,
+            definition_v1.to_model(record.definition),
+            sizing,
+            record.revision,
+            record.explicit,
+            floor=record.floor,
+            slices=tuple(slices),
+            wall_offset_s=record.wall_offset_s,
+        )
+    if parts:
+        raise DamageError("it holds data that belongs to no stream's slice")
+    baselines = {
+        name: unseal(sealed, StoredBaseline, (name,)).to_model()
+        for name, sealed in db.execute("SELECT name, record FROM baselines")
+    }
+    acknowledged = {
+        key: Acknowledgement(*msgspec.structs.astuple(unseal(sealed, _Receipt, (key,))))
+        for key, sealed in db.execute("SELECT key, record FROM receipts ORDER BY number")
+    }
+    node = unseal(db.execute("SELECT max(record) FROM node").fetchone()[0], _Node)
+    identity, holdings = Identity(node.id, node.incarnation), Holdings(streams, baselines)
+    return Contents(identity, node.cluster, dict(node.peers), holdings, acknowledged, node.writes)
+
+
+def _slice(stored: _Slice, stream: _Stream, summaries: Summaries) -> Slice:
+    if not summaries:
+        raise DamageError("a slice has lost its data")
+    shift_s, last_wall, now = 0.0, stored.last_wall, clock.now()
+    if stream.boot is None or stream.boot != clock.boot() or stream.written_at > now:
+        # As far as the node can prove, no time has passed since the record was written.
+        shift_s = now - stream.written_at
+        last_wall = stored.last_at + stream.wall_offset_s if last_wall is None else last_wall
+    times = stored.first_at + shift_s, stored.last_at + shift_s
+    keep_s = stored.keep_s or math.inf
+    return Slice(stored.number, *times, stored.loaded, summaries, keep_s, last_wall)
+
+
+def from_model(
+    db: Connection, was: Holdings, new: Contents, fresh: Mapping[bytes, Acknowledgement]
+) -> None:
+    """Write what differs from the holdings that the database has, and the fresh receipts."""
+    assert new.identity is not None
+    identity, holdings = new.identity, new.holdings
+    node = _Node(identity.id, identity.incarnation, new.cluster, [*new.peers.items()], new.writes)
+    db.execute("UPDATE node SET record = ?", (seal(node),))
+    for name in was.streams.keys() | holdings.streams.keys():
+        if was.streams.get(name) is not holdings.streams.get(name):
+            _write_stream(db, name, was.streams.get(name), holdings.streams.get(name))
+    for name in was.baselines.keys() - holdings.baselines.keys():
+        db.execute("DELETE FROM baselines WHERE name = ?", (name,))
+    for name, baseline in holdings.baselines.items():
+        if baseline is not was.baselines.get(name):
+            sealed = seal(StoredBaseline.from_model(baseline), (name,))
+            db.execute("REPLACE INTO baselines VALUES (?, ?)", (name, sealed))
+    if fresh:
+        _write_receipts(db, fresh)
+
+
+def _write_stream(
+    db: Connection, name: str, old: LocalStream | None, new: LocalStream | None
+) -> None:
+    if new is None:
+        db.execute("DELETE FROM streams WHERE name = ?", (name,))
+    else:  # unlike REPLACE, this leaves the index alone, which is one page less to write
+        db.execute(
+            "INSERT INTO streams VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+            (name, seal(_stream_record(new), (name,))),
+        )
+    before, after = _parts(old), _parts(new)
+    db.executemany(
+        "DELETE FROM summaries WHERE stream = ? AND slice = ? AND label = ?",
+        before.keys() - after.keys(),
+    )
+    db.executemany(
+        "INSERT INTO summaries VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (stream, slice, label) DO UPDATE SET record = excluded.record",
+        (
+            (*key, seal(StoredSummary.from_model(summary), key))
+            for key, summary in after.items()
+            if before.get(key) is not summary
+        ),
+    )
+
+
+def _stream_record(stream: LocalStream) -> _Stream:
+    slices = [
+        _Slice(
+            part.number,
+            part.first_at,
+            part.last_at,
+            part.loaded,
+            None if math.isinf(part.keep_s) else part.keep_s,
+            part.last_wall,
+        )
+        for part in stream.slices
+    ]
+    return _Stream(
+        definition_v1.from_model(stream.definition),
+        stream.revision,
+        stream.explicit,
+        stream.floor,
+        slices,
+        clock.boot(),
+        clock.now(),
+        clock.wall_offset_s(),
+    )
+
+
+def _parts(stream: LocalStream | None) -> dict[tuple[str, int, str], Summary]:
+    if stream is None:
+        return {}
+    return {
+        (stream.name, part.number, label or NO_LABEL): summary
+        for part in stream.slices
+        for label, summary in part.summaries.items()
+    }
+
+
+def _write_receipts(db: Connection, fresh: Mapping[bytes, Acknowledgement]) -> None:
+    db.executemany(
+        "INSERT INTO receipts (key, record) VALUES (?, ?)",
+        (
+            (key, seal(_Receipt(a.accepted, a.reasons, a.notes, a.fingerprint), (key,)))
+            for key, a in fresh.items()
+        ),
+    )
+    db.execute(
+        "DELETE FROM receipts WHERE number <= (SELECT max(number) FROM receipts) - ?",
+        (limits.MAX_IDEMPOTENCY_KEYS,),
+    )
