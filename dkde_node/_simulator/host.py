@@ -27,6 +27,7 @@ class Host:
     ) -> None:
         self.address = address  # where it listens
         self.data = data  # read as each round starts; None while it is not ready to be counted
+        self.brought: SharedStreams | None = None  # to the last round that asked
         self.node = Node(settings, identity, advertised, self._contribution, rng, now)
         self.state: Literal["up", "frozen", "down"] = "up"
         self.conditions: Conditions | None = None  # of its own links, in place of the network's
@@ -44,4 +45,5 @@ class Host:
             self.backlog.append(action)
 
     def _contribution(self) -> SharedStreams | None:
-        return self.data() if callable(self.data) else self.data
+        self.brought = self.data() if callable(self.data) else self.data
+        return self.brought

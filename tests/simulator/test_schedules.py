@@ -3,9 +3,12 @@
 import pytest
 from click.testing import CliRunner
 
+from dkde_node._holdings.stream import LocalStream
+from dkde_node._protocol import fitting
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.membership.view import View
 from dkde_node._protocol.rounds.succession import Succession
+from dkde_node._protocol.rounds.timing import Round
 from dkde_node._simulator.schedules.__main__ import main
 from dkde_node._simulator.schedules.audit import BrokenInvariantError
 from dkde_node._simulator.schedules.trial import Trial
@@ -40,14 +43,27 @@ def never_publish(self, now):
     self.round.closed = True
 
 
+def deleted_by_any_window(self, part):
+    return part.last_at + self.window_s
+
+
+def by_alphabet(streams, capacity):
+    named = {stream.key: sorted(filter(None, stream.summaries)) for stream in streams}
+    return {key: labels[capacity.labels :] for key, labels in named.items()}
+
+
 # Each with the first seed that shows it, which only saves time: the search goes on from there.
 PLANTED = {
-    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 26),
-    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 20),
+    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 0),
+    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 0),
     "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 0),
-    "view is too large": (View, {"_shed": nothing}, 1),
-    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 4),
+    "view is too large": (View, {"_shed": nothing}, 0),
+    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 0),
     "no recovery": (Succession, {"_close": never_publish}, 0),
+    "deleted before their time": (LocalStream, {"_deleted_at": deleted_by_any_window}, 0),
+    "under the floor": (LocalStream, {"under_its_floor": lambda self: self}, 0),
+    "main label": (fitting, {"_surplus_labels": by_alphabet}, 0),
+    "from after the faults": (Round, {"hurry": nothing}, 0),
 }
 
 

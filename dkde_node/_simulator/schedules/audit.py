@@ -38,7 +38,7 @@ class _Account:
 
 
 class Audit:
-    """Watches a network whose hosts keep their data, and raises at the first breach."""
+    """Watches a network, and raises at the first breach."""
 
     def __init__(self, network: Network) -> None:
         self.balanced = 0  # checks in which no weight could be missing, and none was
@@ -68,8 +68,7 @@ class Audit:
         if ledger in accounts:
             accounts[ledger].sat_out |= accounts[ledger].round is not current
         else:
-            assert isinstance(host.data, SharedStreams)
-            brought = 0.0 if current.late else _weight(host.data)
+            brought = 0.0 if current.late or host.brought is None else _weight(host.brought)
             accounts[ledger] = _Account(host, current, brought, host.node.exchanges["abandoned"])
 
     def _check_weight(self, number: int) -> None:
@@ -77,9 +76,9 @@ class Audit:
         brought = sum(account.brought for account in accounts.values())
         found = sum(map(self._holdings, accounts))
         books = f"round {number} holds {found:.9g} of the {brought:.9g} rows brought to it"
-        _require(found <= brought + _ROUNDING * brought, f"weight was created: {books}")
+        require(found <= brought + _ROUNDING * brought, f"weight was created: {books}")
         if all(account.lossless for account in accounts.values()):
-            _require(found >= brought - _ROUNDING * brought, f"weight was lost: {books}")
+            require(found >= brought - _ROUNDING * brought, f"weight was lost: {books}")
             self.balanced += 1
 
     def _holdings(self, ledger: Ledger) -> float:
@@ -92,27 +91,29 @@ class Audit:
         if len(tokens) < TOKENS:
             # A token that nobody has held before is the holder's own.
             owners = {self._owners.setdefault(token, host.node.identity.id) for token, _ in tokens}
-            _require(len(owners) == len(tokens), f"{host.address} counts a node twice")
+            require(len(owners) == len(tokens), f"{host.address} counts a node twice")
 
     def _check_caps(self, delivery: Delivery) -> None:
         sender, host, message = delivery.sender, delivery.receiver, delivery.message
         node = host.node
         peers = node.membership.view.peers
-        _require(node.identity.id not in peers, f"{host.address} is in its own view")
+        require(node.identity.id not in peers, f"{host.address} is in its own view")
         if not node.settings.neighbours_only:
-            _require(len(peers) <= node.settings.view_size, f"{host.address}'s view is too large")
+            require(len(peers) <= node.settings.view_size, f"{host.address}'s view is too large")
         if not isinstance(message, Exchange | Exchanged | Fetched):
             return
         sent = message.streams if isinstance(message, Fetched) else message.mass.streams
         most_sent = sender.node.settings.message_kernels
-        _require(_kernels(sent) <= most_sent, f"{sender.address} sent over L kernels")
+        require(_kernels(sent) <= most_sent, f"{sender.address} sent over L kernels")
         estimate = node.rounds.estimate
         for kept in (
             node.rounds.ledger.mass.streams,
             estimate.streams if estimate else SharedStreams(),
         ):
+            fits = node.settings.capacity.holds(kept.all)
+            require(fits, f"{host.address} keeps more labels than a cluster may")
             most_kept = node.settings.stored_kernels
-            _require(_kernels(kept) <= most_kept, f"{host.address} keeps over M kernels")
+            require(_kernels(kept) <= most_kept, f"{host.address} keeps over M kernels")
 
 
 def ghosts(network: Network) -> list[str]:
@@ -136,6 +137,6 @@ def _kernels(streams: SharedStreams) -> int:
     return max(sizes, default=0)
 
 
-def _require(condition: bool, breach: str) -> None:
+def require(condition: bool, breach: str) -> None:
     if not condition:
         raise BrokenInvariantError(breach)

@@ -4,14 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import Label
 from dkde_node._protocol.messages import Exchange, Greeting
-from dkde_node._simulator.data import streams_of
+from dkde_node._protocol.node import Node
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.links import Conditions
 from dkde_node._simulator.network import Delivery, Network
+from dkde_node._simulator.schedules.site import ONE_COLUMN, Site
 
 SEED = "seed:7420"
 
+MAIN_LABEL = "main"
+_LIGHT = 1e-4  # the weight of a flood's row
 _FEWEST_NODES = 2
 _LONGEST_FAULT_ROUNDS = 2.5
 
@@ -25,6 +30,8 @@ class Saboteur:
         self._mixed_paces = mixed_paces
         self._note = note
         self._leaving: set[Host] = set()
+        self._visitors: list[Host] = []  # with a far slower pace; they go when the faults end
+        self._labelled = rng.random() < 0.5
         self._moves = 0
         self._ambushed: type | None = None  # the kind of request whose next receiver is struck
         network.observers.append(self._spring_ambush)
@@ -33,7 +40,8 @@ class Saboteur:
         of_processes = self.join, self.churn, self.depart, self.restart, self.restart, self.replace
         of_time = self.freeze, self.freeze, self.ambush, self.ambush, self.arrive_from_the_future
         of_links = self.partition, self.partition, self.cut_one_way, self.spoil, self.spoil
-        faults: list[Callable[[], object]] = [*of_processes, *of_time, *of_links]
+        of_users = self.redefine, self.redefine, self.feed, self.flood_labels, self.slow_down
+        faults: list[Callable[[], object]] = [*of_processes, *of_time, *of_links, *of_users]
         self._rng.choice(faults)()
 
     def end(self) -> None:
@@ -42,6 +50,8 @@ class Saboteur:
         self._set_conditions(Conditions())
         for host in self._network.hosts:
             self._thaw(host)
+        for host in self._visitors:
+            self._send_away(host)
 
     # Processes
 
@@ -55,12 +65,10 @@ class Saboteur:
             round_cycles=common.round_cycles + self._mixed_paces * rng.choice([0, 0, 4]),
             cycle_s=common.cycle_s * (rng.choice([1, 1, 0.5]) if self._mixed_paces else 1),
         )
-        centre = rng.uniform(-5, 5)
-        rows = [rng.gauss(centre, 1) for _ in range(rng.randint(1, 20))]
-        host = self._network.add(
-            streams_of(rows, settings), [SEED], settings=settings, address=address
-        )
-        self._note(f"{host.address} starts with {len(rows)} rows")
+        site = Site(settings, self._network.clock)
+        rows = self._fill(site, None)
+        host = self._network.add(site, [SEED], settings=settings, address=address)
+        self._note(f"{host.address} starts with {rows} rows")
         return host
 
     def churn(self) -> None:
@@ -71,7 +79,11 @@ class Saboteur:
     def depart(self, host: Host | None = None) -> None:
         if len(self._staying()) <= _FEWEST_NODES:
             return
-        host = host or self._victim()
+        self._send_away(host or self._victim())
+
+    def _send_away(self, host: Host) -> None:
+        if host.state == "down" or host in self._leaving:
+            return
         if self._rng.random() < 0.5:
             self._note(f"{host.address} crashes")
             self._network.crash(host)
@@ -121,6 +133,56 @@ class Saboteur:
         current.number = newest + self._rng.choice([0, 1, 2, 1000])
         current.started_at -= self._rng.random() * current.pace.length_s
         self._note(f"{host.address} is in round {current.number}")
+
+    # Users
+
+    def redefine(self) -> None:
+        """A window or a floor comes, changes or goes, by a call to one node."""
+        host, choose = self._victim(), self._rng.choice
+        window_s, floor = choose([None, None, 0.5, 2.0]), choose([None, None, 3, 8])
+        definition = Definition(ONE_COLUMN.definition().columns, "auto", window_s, floor)
+        self._note(f"{host.address} defines a window of {window_s} and a floor of {floor}")
+        site_of(host).define(definition, host.node)
+
+    def feed(self) -> None:
+        host = self._victim()
+        self._note(f"{host.address} takes {self._fill(site_of(host), host.node)} more rows")
+
+    def flood_labels(self) -> None:
+        """Light rows under labels that sort first, on a node that is already there or is new."""
+        rng = self._rng
+        host = self._victim() if rng.random() < 0.5 else self.join()
+        count = rng.randint(1, 2 * self._network.settings.capacity.labels)
+        labels: list[Label] = [f"/{rng.getrandbits(16)}" for _ in range(count)]
+        self._note(f"{host.address} takes {count} new labels")
+        site_of(host).feed([rng.gauss(0, 1) for _ in labels], labels, _LIGHT, host.node)
+
+    def slow_down(self) -> None:
+        """A node with a far slower pace visits."""
+        common = self._network.settings
+        slow = self._rng.choice(
+            [
+                replace(common, round_interval_s=7200),
+                replace(common, cycle_s=100, round_interval_s=None),
+            ]
+        )
+        site = Site(slow, self._network.clock)
+        self._fill(site, None)
+        host = self._network.add(site, [SEED], settings=slow)
+        self._visitors.append(host)
+        self._note(f"{host.address} visits, with {slow.pace}")
+        self._later(lambda: self._send_away(host))
+
+    @property
+    def has_slowed(self) -> bool:
+        return bool(self._visitors)
+
+    def _fill(self, site: Site, node: Node | None) -> int:
+        rng = self._rng
+        centre, count = rng.uniform(-5, 5), rng.randint(1, 20)
+        labels: list[Label] | None = [MAIN_LABEL] * count if self._labelled else None
+        site.feed([rng.gauss(centre, 1) for _ in range(count)], labels, 1.0, node)
+        return count
 
     # Links
 
@@ -174,7 +236,9 @@ class Saboteur:
             self._network.conditions = conditions
 
     def _staying(self) -> list[Host]:
-        return [host for host in self._network.hosts if host not in self._leaving]
+        return [
+            h for h in self._network.hosts if h not in self._leaving and h not in self._visitors
+        ]
 
     def _victim(self) -> Host:
         return self._rng.choice(self._staying())
@@ -184,6 +248,11 @@ class Saboteur:
         self._rng.shuffle(hosts)
         size = self._rng.randint(1, len(hosts) - 1)
         return hosts[:size], hosts[size:]
+
+
+def site_of(host: Host) -> Site:
+    assert isinstance(host.data, Site)
+    return host.data
 
 
 def _names(hosts: list[Host]) -> str:

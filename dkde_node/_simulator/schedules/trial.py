@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from random import Random
 
 from dkde_node._density.kernels.sets import Kernels
-from dkde_node._protocol.messages import Greeted
+from dkde_node._protocol.fitting import Capacity
+from dkde_node._protocol.messages import Greeted, Greeting
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import SharedStreams
-from dkde_node._simulator.data import kernels_in
+from dkde_node._protocol.streams import SharedStream, SharedStreams
+from dkde_node._simulator.data import kernels_in, summaries_in
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network
 from dkde_node._simulator.schedules.audit import Audit, BrokenInvariantError, ghosts
-from dkde_node._simulator.schedules.faults import SEED, Saboteur
+from dkde_node._simulator.schedules.faults import MAIN_LABEL, SEED, Saboteur, site_of
+from dkde_node._simulator.schedules.site import Site
 from dkde_node._simulator.topologies import part_sizes
 
 RECOVERY_ROUNDS = 4
@@ -39,22 +41,31 @@ class Trial:
             view_size=rng.choice([4, 30]),
             neighbours_only=rng.random() < 0.1,
             merge_cost=rng.choice(["balanced", "closest"]),
+            capacity=Capacity(labels=3),
         )
         self.network = Network(random_seed, settings)
         self._audit = Audit(self.network)
         self._faults = Saboteur(self.network, rng, rng.random() < 0.2, self._note)
         self._acquainted: set[tuple[Host, Host]] = set()
-        self.network.observers.append(self._remember_meeting)
+        self._shares: dict[Site, SharedStream] = {}
+        self._shares_changed_at = 0.0
+        self.network.observers += [self._remember_meeting, self._keep_up]
 
     def run(self) -> Verdict:
         """Raises `BrokenInvariantError`, or whatever the protocol itself raises."""
         self._say(str(self.network.settings))
         self._form()
         self._strike()
-        period_s = max(host.node.rounds.round.pace.period_s for host in self.network.hosts)
+        paces = (host.node.rounds.round.pace.period_s for host in self.network.hosts)
+        period_s = max(min(period_s, self._usual_period_s()) for period_s in paces)
         self._faults.end()
         self._keep_a_way_back()
         return Verdict(self._recover(period_s), self._audit.balanced)
+
+    def _usual_period_s(self) -> float:
+        """The longest that any node but a visitor can be set to."""
+        settings = self.network.settings
+        return max(settings.pace.period_s, (_ROUND_CYCLES + 4) * settings.cycle_s)
 
     def _form(self) -> None:
         rng, length_s = self._rng, self.network.settings.pace.length_s
@@ -93,14 +104,22 @@ class Trial:
     def _recover(self, period_s: float) -> float:
         network, calm_at = self.network, self.network.now
         self._note("the faults have stopped")
-        period_s = max(period_s, *(host.node.settings.pace.period_s for host in network.hosts))
-        if not network.run_until(lambda: not self._astray(calm_at), RECOVERY_ROUNDS * period_s):
-            fault = self._astray(calm_at)
+        staying = (host.node for host in network.hosts if not host.node.leaving)
+        period_s = max(period_s, *(node.settings.pace.period_s for node in staying))
+        lapse_s = max(2 * period_s, 32 * network.settings.cycle_s) * self._faults.has_slowed
+
+        def is_over() -> bool:
+            """The time to recover counts from the last change that a definition made to a share."""
+            since = max(calm_at + lapse_s, self._shares_changed_at)
+            return network.now >= since + RECOVERY_ROUNDS * period_s or not self._astray(calm_at)
+
+        network.run_until(is_over, lapse_s + 3 * RECOVERY_ROUNDS * period_s)
+        if fault := self._astray(calm_at):
             raise BrokenInvariantError(f"no recovery in {RECOVERY_ROUNDS} rounds: {fault}")
         rounds = (network.now - calm_at) / period_s
         self._note("all nodes serve the pooled data")
         if not network.settings.neighbours_only:  # fixed links outlast any silence
-            forgotten_at = calm_at + period_s + _GHOST_CYCLES * network.settings.cycle_s
+            forgotten_at = calm_at + lapse_s + period_s + _GHOST_CYCLES * network.settings.cycle_s
             if not network.run_until(lambda: not ghosts(network), forgotten_at - network.now):
                 raise BrokenInvariantError(f"a ghost stays: {ghosts(network)[0]}")
         return rounds
@@ -116,16 +135,37 @@ class Trial:
                 return f"{host.address} has no estimate from after the faults"
             if estimate.nodes != len(hosts):
                 return f"{host.address} counts {estimate.nodes} of {len(hosts)} nodes"
-        count, mean, spread = _moments([host.data for host in hosts])
+        newest = max(site_of(host).stream.revision for host in hosts)
+        for host in hosts:
+            stream = site_of(host).stream
+            if stream.revision < newest and not stream.explicit:
+                return f"{host.address} does not follow the newest definition"
+            if host.node.rounds.round.pace.period_s > self._usual_period_s():
+                return f"{host.address} keeps the pace of a node that has gone"
+        pooled = _figures([site_of(host)() for host in hosts])
+        count, main, _, spread = pooled
         for host in hosts:
             assert host.node.rounds.estimate is not None
-            found = _moments([host.node.rounds.estimate.streams])
-            errors = found[0] / count - 1, (found[1] - mean) / spread, found[2] / spread - 1
-            if max(map(abs, errors)) > _TOLERANCE:
+            found = _figures([host.node.rounds.estimate.streams])
+            scales = count, main, spread or 1, spread or 1
+            if any(
+                abs(ours - true) > _TOLERANCE * scale
+                for ours, true, scale in zip(found, pooled, scales, strict=True)
+            ):
                 return (
-                    f"{host.address} has count, mean and spread {found}, not {count, mean, spread}"
+                    f"{host.address} has count, main label, mean and spread {found}, not {pooled}"
                 )
         return None
+
+    def _keep_up(self, delivery: Delivery) -> None:
+        """What a daemon's upkeep does. A definition is heard with mass, or with an estimate."""
+        if isinstance(delivery.message, Greeting | Greeted):
+            return
+        site = site_of(delivery.receiver)
+        site.keep_up(delivery.receiver.node)
+        share = site.stream.shared
+        if self._shares.setdefault(site, share) is not share:
+            self._shares[site], self._shares_changed_at = share, self.network.now
 
     def _remember_meeting(self, delivery: Delivery) -> None:
         if isinstance(delivery.message, Greeted):
@@ -135,8 +175,12 @@ class Trial:
         self._say(f"{self.network.now:7.3f} s  {event}")
 
 
-def _moments(parts: list[object]) -> tuple[float, float, float]:
-    held = [kernels_in(part) for part in parts if isinstance(part, SharedStreams)]
-    kernels = Kernels.union([part for part in held if part is not None])
+def _figures(parts: list[SharedStreams]) -> tuple[float, float, float, float]:
+    """The count, that of the heavy label, the mean and the spread."""
+    held = [kernels for part in parts if (kernels := kernels_in(part))]
+    if not held:
+        return 0.0, 0.0, 0.0, 0.0
+    main = sum(s.count for part in parts if (s := summaries_in(part).get(MAIN_LABEL)))
+    kernels = Kernels.union(held)
     mean, covariance = kernels.moments()
-    return kernels.weight, float(mean[0]), math.sqrt(covariance[0, 0])
+    return kernels.weight, main, float(mean[0]), math.sqrt(covariance[0, 0])
