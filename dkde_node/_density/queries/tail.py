@@ -22,6 +22,8 @@ _KNOTS = 1024
 _DIGITS = 7  # log densities that agree to this many decimals count as equal
 _TIE = 10.0**-_DIGITS
 _DECAY = 8.0  # below the lowest draw, the score falls as this power of the gap in log density
+# Of `_stretches`. `python -m benchmarks.tail_constants` fits the two, and compares them with these.
+_SCATTER, _SWELL = 0.7, 1.4
 
 
 class Tail:
@@ -111,13 +113,13 @@ def _rows_like(data: Kernels, rows: Floats, draws: int) -> tuple[Indices, Floats
 def _stretches(merged: Floats, columns: int, rng: np.random.Generator) -> Floats:
     """Real rows trail outwards from their kernel, where Gaussian draws spill into its neighbours.
 
-    That shows from three columns up, where kernels are wide beside the bandwidth. The two
-    constants were fitted on normal, Student and log-normal data of 3 to 16 columns.
+    That shows from three columns up, where kernels are wide beside the bandwidth. So each row's
+    variance gets a log-normal factor: `_SCATTER` sets its spread, and `_SWELL` its mean.
     """
     doubt = merged * max(0, 1 - 4 / columns**2)
-    scatter = 0.7 / np.sqrt(columns) * doubt
+    scatter = _SCATTER / np.sqrt(columns) * doubt
     variances = np.exp(scatter * rng.standard_normal(len(merged)) - scatter**2 / 2)
-    return np.asarray(np.sqrt(variances * (1 + 1.4 / columns * doubt)))
+    return np.asarray(np.sqrt(variances * (1 + _SWELL / columns * doubt)))
 
 
 def _chi_ratio(freedom: Floats, rng: np.random.Generator) -> Floats:
