@@ -86,9 +86,7 @@ class Density:
         return np.asarray(-places[:, self._logs].sum(axis=1))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        owners = rng.choice(len(self.kernels), count, p=self.kernels.weights)
-        noise = rng.standard_normal((count, len(self.columns)))
-        places = self.chain.draw(owners, noise, stepwise=self.images is None)
+        places = self.chain.sample(count, rng, stepwise=self.images is None)
         return np.column_stack(list(map(to_own_units, self.columns, places.T)))
 
     def even_places(self, count: int) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import get_args
 
@@ -12,32 +12,16 @@ from numpy.typing import ArrayLike
 
 from dkde_node._density import arguments
 from dkde_node._density.bandwidth.choosing import choose_bandwidth
-from dkde_node._density.columns.folding import Range
+from dkde_node._density.columns.chain import Chain
 from dkde_node._density.density import Density
-from dkde_node._density.kernels.cholesky import roots
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._density.kernels.summarising import summarise_rows
-from dkde_node._density.queries.box import box_probability
-from dkde_node._density.queries.conditioning import conditioned
+from dkde_node._density.queries.plain_kde import Origin, PlainKde
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
-from dkde_node._density.queries.tail import Tail
 from dkde_node._errors import InputError
-from dkde_node._model.definition import BandwidthRule, Column
-
-_PLAIN = Column("plain")
-_SINGULAR = 1e-7  # of a standard deviation, what the other columns leave unexplained
-
-
-@dataclass(frozen=True, slots=True)
-class _Origin:
-    """What is known of the rows behind the kernels."""
-
-    count: float
-    size: float  # the effective number of rows
-    extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
-    bandwidth: Floats | None = None  # what smoothing has added to them
+from dkde_node._model.definition import BandwidthRule
 
 
 class Mixture:
@@ -68,7 +52,7 @@ class Mixture:
             raise InputError(f"`count` must be a positive number, not {count!r}")
         fractions = kernels.weights / kernels.weight
         size = max(float(total), 1 / float(fractions @ fractions))
-        self._hold(kernels, _Origin(float(total), size))
+        self._hold(kernels, Origin(float(total), size))
 
     @classmethod
     def from_samples(
@@ -93,7 +77,7 @@ class Mixture:
         limit = arguments.whole("max_kernels", max_kernels, 1)
         kernels = summarise_rows(rows, masses, limit, _cost(cost))
         extremes = np.array([(values.min(), values.max()) for values in rows.T]).T
-        return cls._of(kernels, _Origin(count, size, extremes))
+        return cls._of(kernels, Origin(count, size, extremes))
 
     @property
     def weights(self) -> Floats:
@@ -165,7 +149,7 @@ class Mixture:
             raise InputError(f"unknown rule {bandwidth!r}; choose auto, scott or silverman")
         added = matrix if origin.bandwidth is None else origin.bandwidth + matrix
         return self._of(
-            self._kernels.widened(matrix), _Origin(origin.count, origin.size, None, added)
+            self._kernels.widened(matrix), Origin(origin.count, origin.size, None, added)
         )
 
     def logpdf(self, points: ArrayLike) -> Floats:
@@ -190,7 +174,8 @@ class Mixture:
         >>> Mixture([1], [0], [1]).tail([0, 1.96]).round(2).tolist()
         [1.0, 0.05]
         """
-        return self._tail.score(self.logpdf(points))
+        logs = self.logpdf(points)  # first, since it refuses kernels that have no density
+        return self._kde.tail.score(logs)
 
     def cdf(self, values: ArrayLike, column: int | None = None) -> Floats:
         """P(X ≤ x) = Σ wᵢ·Φ((x − meanᵢ)/σᵢ) in one column, in the shape of `values`.
@@ -224,12 +209,7 @@ class Mixture:
         low, high = self._side("lower", lower, -np.inf), self._side("upper", upper, np.inf)
         if (low > high).any():
             raise InputError("`lower` is above `upper`; swap them")
-        cut = np.flatnonzero((low > -np.inf) | (high < np.inf)).tolist()
-        if not cut:
-            return 1.0
-        if len(cut) == 1 and isinstance(table := self._distribution(cut[0]), QuantileTable):
-            return table.between(low[cut[0]], high[cut[0]])
-        return box_probability(self._kernels.marginal(cut), low[cut], high[cut])
+        return self._kde.box(low, high, smooth=self._origin.extremes is None)
 
     def marginal(self, columns: int | Sequence[int]) -> Mixture:
         """The mixture of those columns, in that order, with the others integrated out.
@@ -262,9 +242,9 @@ class Mixture:
         places = dict(zip(map(self._index, given), values, strict=False))
         if len(places) != len(values) or not 0 < len(places) < self._columns:
             raise InputError("give one value for each of some columns, and leave at least one free")
-        self.marginal(list(places))._require_density()
-        kernels = conditioned(self._kernels, [Range()] * self._columns, places)
-        return self._of(kernels, _Origin(self.count, self._origin.size))
+        self._require_density(list(places))
+        kernels = self._kde.smoothed_at(places)
+        return self._of(kernels, Origin(self.count, self._origin.size))
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
         """(n, d) random rows.
@@ -272,35 +252,31 @@ class Mixture:
         >>> Mixture([1], [[0, 0]], [np.eye(2)]).sample(5, seed=1).shape
         (5, 2)
         """
-        rng = np.random.default_rng(seed)
-        owners = rng.choice(len(self), arguments.whole("n", n, 0), p=self.weights)
-        rows = rng.standard_normal((n, self._columns))
-        factors = roots(self.covariances)
-        for at in reversed(range(self._columns)):  # so that the noise to the left is still whole
-            rows[:, at] = (factors[owners, at, : at + 1] * rows[:, : at + 1]).sum(axis=1)
-        return rows + self.means[owners]
+        rng, chain = np.random.default_rng(seed), Chain(self._kernels, self._kde.ranges)
+        return chain.sample(arguments.whole("n", n, 0), rng, stepwise=False)
 
     @classmethod
-    def _of(cls, kernels: Kernels, origin: _Origin) -> Mixture:
+    def _of(cls, kernels: Kernels, origin: Origin) -> Mixture:
         mixture = cls.__new__(cls)
         mixture._hold(kernels, origin)
         return mixture
 
-    def _hold(self, kernels: Kernels, origin: _Origin) -> None:
+    def _hold(self, kernels: Kernels, origin: Origin) -> None:
         arrays = kernels.weights / kernels.weight, kernels.means.copy(), kernels.covariances.copy()
         for array in arrays:
             array.flags.writeable = False
         self._kernels, self._origin, self._columns = Kernels(*arrays), origin, kernels.columns
-        self._distributions: dict[int, QuantileTable | SmoothCdf] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy is made afresh, so that it is read-only too and leaves the caches behind."""
         return self._of, (self._kernels, self._origin)
 
-    def _require_density(self) -> None:
-        # A bandwidth vouches for kernels that are too long and thin for rounding to tell.
-        added = self._origin.bandwidth
-        if not (_definite(self.covariances) or (added is not None and _definite(added[None]))):
+    @cached_property
+    def _kde(self) -> PlainKde:
+        return PlainKde(self._kernels, self._origin)
+
+    def _require_density(self, columns: list[int] | None = None) -> None:
+        if not self._kde.is_definite(columns):
             raise InputError(
                 "some kernels have no spread, as samples do, so there is no density yet; "
                 "call smooth() first"
@@ -309,14 +285,7 @@ class Mixture:
     @cached_property
     def _density(self) -> Density:
         self._require_density()
-        return Density(self._kernels, [_PLAIN] * self._columns)
-
-    @cached_property
-    def _tail(self) -> Tail:
-        added = self._origin.bandwidth
-        if added is None or not _definite(added[None]):
-            return Tail.of_density(self._density)
-        return Tail.of_data(self._density, self._kernels.widened(-added), self._origin.size, added)
+        return self._kde.density
 
     def _index(self, column: int) -> int:
         if arguments.whole("column", column, -self._columns) >= self._columns:
@@ -326,15 +295,7 @@ class Mixture:
     def _distribution(self, column: int | None) -> QuantileTable | SmoothCdf:
         if column is None and self._columns > 1:
             raise InputError(f"the mixture has {self._columns} columns; say which with `column`")
-        at, extremes = self._index(column or 0), self._origin.extremes
-        if at not in self._distributions:
-            kernels = self._kernels.marginal([at])
-            self._distributions[at] = (
-                SmoothCdf(kernels, _PLAIN)
-                if extremes is None
-                else QuantileTable(kernels, _PLAIN, tuple(extremes[:, at]), self._origin.size)
-            )
-        return self._distributions[at]
+        return self._kde.distribution(self._index(column or 0), self._origin.extremes is None)
 
     def _side(self, name: str, bounds: ArrayLike | None, open_: float) -> Floats:
         if bounds is None:
@@ -349,8 +310,3 @@ def _cost(cost: MergeCost) -> MergeCost:
     if cost not in get_args(MergeCost):
         raise InputError(f"unknown cost {cost!r}; choose balanced or closest")
     return cost
-
-
-def _definite(covariances: Floats) -> bool:
-    spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
-    return bool((roots(covariances).diagonal(axis1=1, axis2=2) > _SINGULAR * spreads).all())

@@ -7,7 +7,6 @@ from dkde_node._api.answers.density import check_work, choice_of, head, or_null,
 from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.density import Density
-from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.queries.classification import class_bandwidth, posteriors
 from dkde_node._errors import LimitError, NoDataError
 
@@ -55,7 +54,7 @@ def _class_density(stream: QueriedStream, choice: Choice, label: str) -> Density
     own = stream.kde(Choice(label, choice.bandwidth))
     pooled = stream.kde(Choice(None, choice.bandwidth))
     bandwidth = class_bandwidth(own, pooled)
-    if bandwidth is not None:
-        data = own.data if choice.kernels is None else reduce_kernels(own.data, choice.kernels)
-        return Density(data.widened(bandwidth), own.columns)
-    return stream.kde(Choice(label, choice.bandwidth, choice.kernels)).density
+    asked = stream.kde(Choice(label, choice.bandwidth, choice.kernels))
+    if bandwidth is None:
+        return asked.density
+    return Density(asked.data.widened(bandwidth), own.columns)

@@ -12,11 +12,12 @@ import numpy as np
 from dkde_node import _limits as limits
 from dkde_node._density.bandwidth.bulk import Bulk, bulk_of, unbiased
 from dkde_node._density.bandwidth.dependence import extended, free_columns
-from dkde_node._density.bandwidth.edges import unrolled, with_images
+from dkde_node._density.bandwidth.edges import with_images
 from dkde_node._density.bandwidth.floors import spacing_floor
 from dkde_node._density.bandwidth.matrices import at_least
 from dkde_node._density.bandwidth.plug_in import plug_in
 from dkde_node._density.bandwidth.values import SAME_VALUE
+from dkde_node._density.columns.seams import unrolled
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._errors import InputError

@@ -16,20 +16,6 @@ IMAGES_PER_KERNEL = 2
 FARTHEST_EDGE = 1e6
 
 
-def unrolled(kernels: Kernels, columns: Sequence[Column]) -> Kernels:
-    """Cut each periodic column's circle where the data is thinnest, and lay it flat."""
-    means = kernels.means.copy()
-    for values, column in zip(means.T, columns, strict=True):
-        if column.period is not None:
-            values %= column.period
-            ranked = np.sort(values)
-            cuts = ranked + np.diff(ranked, append=ranked[0] + column.period) / 2
-            angles = 2 * np.pi / column.period * (cuts[:, None] - values)
-            crowding = np.exp(8 * np.cos(angles)) @ kernels.weights
-            values[values > cuts[crowding.argmin()]] -= column.period
-    return Kernels(kernels.weights, means, kernels.covariances)
-
-
 def with_images(
     kernels: Kernels, columns: Sequence[Column], centre: Floats, scales: Floats
 ) -> Kernels:

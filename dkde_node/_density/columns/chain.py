@@ -85,6 +85,11 @@ class Chain:
             whites.append(noise[:, at] if folded is None else folded)
         return points
 
+    def sample(self, count: int, rng: np.random.Generator, stepwise: bool) -> Floats:
+        """Random points. The kernels' weights sum to 1."""
+        owners = rng.choice(len(self._kernels), count, p=self._kernels.weights)
+        return self.draw(owners, rng.standard_normal((count, len(self._ranges))), stepwise)
+
     def _given(self, whites: list[Floats], owners: Indices) -> tuple[Floats, Floats]:
         """The next column's mean and standard deviation, given the whitened ones before it."""
         at = len(whites)

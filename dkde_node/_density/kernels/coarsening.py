@@ -1,6 +1,7 @@
 """Blur a summary before it leaves the node: no light kernel and no exact extreme.
 
 This is not a privacy guarantee. The moments stay exact, and two summaries can be subtracted.
+A periodic column is merged round its circle, so its moments are those of the unrolled circle.
 """
 
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
+from dkde_node._density.columns.seams import rolled_back, unrolled, whole_circle
 from dkde_node._density.density import own_bounds, to_own_units
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
@@ -25,24 +27,29 @@ def coarsen(summary: Summary, columns: Sequence[Column], min_weight: float) -> S
         return summary
     if summary.count < min_weight * (1 - 1e-12):
         return None
-    kernels = _heavy(summary.kernels, min_weight)
+    kernels, crossed = summary.kernels, [summary.is_open(*column) for column in enumerate(columns)]
+    if kernels.weights.min() < min_weight:
+        flat = unrolled(kernels, columns)
+        groups = _heavy_groups(flat, min_weight)
+        for at in np.flatnonzero((turned := flat.means != kernels.means).any(axis=0)):
+            crossed[at] |= bool(np.isin(groups[turned[:, at]], groups[~turned[:, at]]).any())
+        pooled = Kernels.union([_pooled(flat, groups == group) for group in np.unique(groups)])
+        kernels = rolled_back(pooled, flat, kernels, columns)
     reach = _ENVELOPE * np.sqrt(kernels.covariances.diagonal(axis1=1, axis2=2))
     ends = np.array([(kernels.means - reach).min(axis=0), (kernels.means + reach).max(axis=0)])
     minimum, maximum = np.array(list(map(_allowed, columns, ends.T))).T
-    return Summary(kernels, minimum.copy(), maximum.copy(), summary.squared_weight)
+    return Summary(kernels, minimum, maximum, summary.squared_weight).opened(crossed, columns)
 
 
 def _allowed(column: Column, places: Floats) -> Floats:
-    low, high = (0, np.nextafter(column.period, 0)) if column.period else own_bounds(column)
+    low, high = whole_circle(column.period) if column.period else own_bounds(column)
     values = np.clip(to_own_units(column, places), low, high)
     return np.clip(values, -limits.MAX_MAGNITUDE, limits.MAX_MAGNITUDE)
 
 
-def _heavy(kernels: Kernels, min_weight: float) -> Kernels:
+def _heavy_groups(kernels: Kernels, min_weight: float) -> NDArray[np.intp]:
     """Join the lightest group of kernels to its cheapest neighbour, by Ward's cost, until done."""
     weights, groups = kernels.weights.copy(), np.arange(len(kernels))
-    if weights.min() >= min_weight:
-        return kernels
     offsets = kernels.means - np.median(kernels.means, axis=0)
     spreads = np.quantile(np.abs(offsets), 0.75, axis=0)
     spreads = np.where(spreads > 0, spreads, np.abs(offsets).max(axis=0))
@@ -58,7 +65,7 @@ def _heavy(kernels: Kernels, min_weight: float) -> Kernels:
         places[host] += weights[light] / weights[host] * (places[light] - places[host])
         weights[light] = np.inf  # marks it as gone
         groups[groups == light] = host
-    return Kernels.union([_pooled(kernels, groups == group) for group in np.unique(groups)])
+    return groups
 
 
 def _pooled(kernels: Kernels, members: NDArray[np.bool_]) -> Kernels:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from dkde_node._density.columns.seams import turns
+from dkde_node._density.columns.seams import rolled_back, turns, unrolled
 from dkde_node._density.kernels.backend import loops
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._model.definition import Column
@@ -37,6 +37,14 @@ def reduce_kernels(
     while len(kernels) > 3 * size:
         kernels = Kernels.union([merged(part, size // 4) for part in _groups(kernels, size)])
     return merged(kernels, limit)
+
+
+def reduce_across_seams(
+    kernels: Kernels, limit: int, columns: Sequence[Column], cost: MergeCost = "balanced"
+) -> Kernels:
+    """Likewise, but 359° and 1° are neighbours, and the moments kept are the unrolled circle's."""
+    flat = unrolled(kernels, columns)
+    return rolled_back(reduce_kernels(flat, limit, cost), flat, kernels, columns)
 
 
 def _groups(kernels: Kernels, size: int) -> Iterator[Kernels]:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dkde_node._density.columns.seams import turns
+from dkde_node._density.columns.seams import turns, unrolled, whole_circle
 from dkde_node._density.columns.units import to_kernel_space, wrapped
-from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.reduction import reduce_across_seams, reduce_kernels
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels, MergeCost
 from dkde_node._density.kernels.summarising import summarise_rows
 from dkde_node._model.definition import Column
 
 _ADVANCING = 0.7  # of distances in a column whose range is still growing
+_ENOUGH_FOR_SEAMS = 16  # kernels, however many periodic columns there are
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +37,9 @@ class Summary:
         cost: MergeCost = "balanced",
     ) -> Summary:
         """Summarise rows that have no faults, given in the columns' own units."""
+        if _must_cross_seams(limit, columns):
+            finer = cls.of_rows(columns, rows, weights, _ENOUGH_FOR_SEAMS, cost)
+            return finer.reduced(limit, cost, columns)
         rows = wrapped(columns, rows)
         places = to_kernel_space(columns, rows)
         turned = turns(places, weights, columns)
@@ -82,8 +86,25 @@ class Summary:
     def reduced(
         self, limit: int, cost: MergeCost = "balanced", columns: Sequence[Column] = ()
     ) -> Summary:
+        if len(self.kernels) > limit and _must_cross_seams(limit, columns):
+            kernels = reduce_across_seams(self.kernels, limit, columns, cost)
+            turned = unrolled(self.kernels, columns).means != self.kernels.means
+            return replace(self, kernels=kernels).opened(turned.any(axis=0).tolist(), columns)
         kernels = reduce_kernels(self.kernels, limit, cost, columns)
         return Summary(kernels, self.minimum, self.maximum, self.squared_weight)
+
+    def opened(self, crossed: Sequence[bool], columns: Sequence[Column]) -> Summary:
+        """With the whole circle as the extremes of each column whose seam a kernel has crossed."""
+        minimum, maximum = self.minimum.copy(), self.maximum.copy()
+        for at, column in enumerate(columns):
+            if column.period and crossed[at]:
+                minimum[at], maximum[at] = whole_circle(column.period)
+        return replace(self, minimum=minimum, maximum=maximum)
+
+    def is_open(self, index: int, column: Column) -> bool:
+        """Whether kernels may lie across the seam of this column."""
+        extremes = self.minimum[index], self.maximum[index]
+        return column.period is not None and extremes == whole_circle(column.period)
 
     def followed_by(
         self, later: Summary, limit: int, cost: MergeCost, columns: Sequence[Column]
@@ -93,6 +114,13 @@ class Summary:
         both = Summary.union([self, later])
         if len(both.kernels) <= limit:
             return both
+        if _must_cross_seams(limit, columns):
+            return both.reduced(limit, cost, columns)
         advancing = (later.minimum >= self.maximum) | (later.maximum <= self.minimum)
         emphasis = np.where(advancing, _ADVANCING, 1.0)
         return replace(both, kernels=reduce_kernels(both.kernels, limit, cost, columns, emphasis))
+
+
+def _must_cross_seams(limit: int, columns: Sequence[Column]) -> bool:
+    """Whether the kernels may be too few for each side of each seam to have its own."""
+    return limit < _ENOUGH_FOR_SEAMS and limit < 1 << sum(bool(c.period) for c in columns)

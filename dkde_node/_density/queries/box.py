@@ -4,8 +4,12 @@ It is Genz's separation of variables: each column's share is exact, given a poin
 before it, and those points come from a fixed low-discrepancy sequence.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from dkde_node._density.columns.chain import Chain
+from dkde_node._density.columns.folding import Range, images, narrowed
 from dkde_node._density.density import Density
 from dkde_node._density.kernels.cholesky import roots
 from dkde_node._density.kernels.sets import Floats, Kernels
@@ -50,6 +54,21 @@ def folded_probability(density: Density, lower: Floats, upper: Floats) -> float:
     if density.images is not None:
         return box_probability(density.images, lower, upper)
     places = density.even_places(_DRAWS)
+    return float(((lower <= places) & (places <= upper)).all(axis=1).mean())
+
+
+def wrapped_probability(
+    kernels: Kernels, ranges: Sequence[Range], lower: Floats, upper: Floats
+) -> float:
+    """Likewise for unsmoothed kernels that lie across the seams of periodic columns."""
+    lower = np.maximum(lower, [span.low for span in ranges])
+    upper = np.minimum(
+        upper, [np.nextafter(span.high, 0) if span.wraps else np.inf for span in ranges]
+    )
+    kernels = narrowed(kernels, ranges)
+    if (found := images(kernels, ranges)) is not None:
+        return box_probability(found, lower, upper)
+    places = Chain(kernels, ranges).sample(_DRAWS, np.random.default_rng(0), stepwise=False)
     return float(((lower <= places) & (places <= upper)).all(axis=1).mean())
 
 

@@ -16,11 +16,12 @@ import numpy as np
 from dkde_node import _limits as limits
 from dkde_node._density.bandwidth.choosing import Bandwidth, choose_bandwidth
 from dkde_node._density.columns.folding import Range
+from dkde_node._density.columns.seams import Arc, arc_across
 from dkde_node._density.density import LARGEST_LOG, Density, own_bounds, to_places
-from dkde_node._density.kernels.reduction import reduce_kernels
+from dkde_node._density.kernels.reduction import reduce_across_seams
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._density.queries.box import box_probability, folded_probability
+from dkde_node._density.queries.box import box_probability, folded_probability, wrapped_probability
 from dkde_node._density.queries.conditioning import conditioned, explained
 from dkde_node._density.queries.distances import hellinger
 from dkde_node._density.queries.quantile_table import QuantileTable
@@ -32,6 +33,8 @@ from dkde_node._model.definition import BandwidthRule, Column
 
 Rule = BandwidthRule | float | tuple[float, ...]
 
+_ENDLESS = Range()
+
 
 class Kde:
     def __init__(self, summary: Summary, columns: Sequence[Column], rule: Rule) -> None:
@@ -41,17 +44,21 @@ class Kde:
         self.count = summary.count
         self.names = [column.name for column in columns]
         self.tables: dict[int, QuantileTable] = {}
+        self._smooth_cdfs: dict[int, SmoothCdf] = {}
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
-        summary = self.summary
-        return choose_bandwidth(summary.kernels, summary.effective_size, self.rule, self.columns)
+        return choose_bandwidth(self.summary.kernels, self._rows, self.rule, self.columns)
 
     @property
     def data(self) -> Kernels:
         return self.summary.kernels
 
-    @property
+    @cached_property
+    def ranges(self) -> list[Range]:
+        return list(map(Range.of, self.columns))
+
+    @cached_property
     def smoothed(self) -> Kernels:
         return self.data.widened(self.bandwidth.matrix)
 
@@ -66,8 +73,7 @@ class Kde:
 
     @cached_property
     def tail(self) -> Tail:
-        size = self.summary.effective_size
-        return Tail.of_data(self.density, self.data, size, self.bandwidth.matrix)
+        return Tail.of_data(self.density, self.data, self._rows, self.bandwidth.matrix)
 
     @cached_property
     def mean(self) -> list[float]:
@@ -107,14 +113,32 @@ class Kde:
         if index not in self.tables:
             extremes = self.summary.minimum[index], self.summary.maximum[index]
             self.tables[index] = QuantileTable(
-                self.data.marginal([index]), self.columns[index], extremes, self._rows
+                self.data.marginal([index]),
+                self.columns[index],
+                extremes,
+                self._rows,
+                self.arc(index),
             )
         return self.tables[index]
 
+    def arc(self, index: int) -> Arc | None:
+        """Where a periodic column's rows lie, if a kernel of `data` may lie across its seam."""
+        return (-math.inf, math.inf) if self.summary.is_open(index, self.columns[index]) else None
+
+    def arc_when_moved(self, index: int) -> Arc | None:
+        """Likewise for kernels that merging or a condition has made from those."""
+        column = self.columns[index]
+        if column.period is None:
+            return None
+        return self.arc(index) or arc_across(self.data.marginal([index]), column)
+
     def distribution(self, index: int, smooth: bool) -> QuantileTable | SmoothCdf:
-        if smooth:
-            return SmoothCdf(self.density.kernels.marginal([index]), self.columns[index])
-        return self.table(index)
+        if not smooth:
+            return self.table(index)
+        if index not in self._smooth_cdfs:
+            kernels = self.smoothed.marginal([index])
+            self._smooth_cdfs[index] = SmoothCdf(kernels, self.columns[index])
+        return self._smooth_cdfs[index]
 
     def probability(self, lower: Floats, upper: Floats, smooth: bool) -> float:
         """Of a closed box in own units. A periodic column's arc may pass through 0."""
@@ -125,7 +149,35 @@ class Kde:
                 "columns; ask for it in parts"
             )
         boxes = (np.array(box).T for box in product(*pieces))
-        return min(1.0, sum(self._box(box[0], box[1], smooth) for box in boxes))
+        return min(1.0, sum(self._box_within_ends(box[0], box[1], smooth) for box in boxes))
+
+    def box(self, lower: Floats, upper: Floats, smooth: bool) -> float:
+        """The kernels' weight in a closed box, with no regard to the extremes."""
+        cut = np.flatnonzero((lower > -np.inf) | (upper < np.inf)).tolist()
+        if not cut:
+            return 1.0
+        if len(cut) == 1 and not smooth:
+            return self.table(cut[0]).between(lower[cut[0]], upper[cut[0]])
+        low, high = lower[cut], upper[cut]
+        for place, at in enumerate(cut):
+            if self.columns[at].scale == "log":
+                low[place], high[place] = to_places(
+                    self.columns[at], np.array([lower[at], upper[at]])
+                )
+        if smooth and any(self.ranges[at] != _ENDLESS for at in cut):
+            return folded_probability(self.density.marginal(cut), low, high)
+        kernels = (self.smoothed if smooth else self.data).marginal(cut)
+        kernels = Kernels(kernels.weights / kernels.weight, kernels.means, kernels.covariances)
+        if any(arcs := [self.arc(at) for at in cut]):
+            spans = [
+                self.ranges[at] if arc else _ENDLESS for at, arc in zip(cut, arcs, strict=True)
+            ]
+            return wrapped_probability(kernels, spans, low, high)
+        return box_probability(kernels, low, high)
+
+    def smoothed_at(self, places: Mapping[int, float]) -> Kernels:
+        """The smoothed kernels of the other columns, where some are at these places."""
+        return conditioned(self.smoothed, self.ranges, places)
 
     def given(self, values: Mapping[str, float]) -> Kde:
         return _Conditional(self, values)
@@ -137,7 +189,7 @@ class Kde:
     def _rows(self) -> float:
         return self.summary.effective_size
 
-    def _box(self, lower: Floats, upper: Floats, smooth: bool) -> float:
+    def _box_within_ends(self, lower: Floats, upper: Floats, smooth: bool) -> float:
         least, most = self.summary.minimum, self.summary.maximum
         if smooth:
             least, most = np.array([own_bounds(column) for column in self.columns]).T
@@ -147,16 +199,9 @@ class Kde:
             np.where(lower > least, lower, -np.inf),
             np.where(upper < most, upper, np.inf),
         )
-        cut = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist()
-        if not cut:
-            return 1.0
-        if len(cut) == 1 and not smooth:
-            return self.table(cut[0]).between(lower[cut[0]], upper[cut[0]])
-        places = [to_places(self.columns[at], np.array([lower[at], upper[at]])) for at in cut]
-        low, high = np.array(places).T
-        if smooth:
-            return folded_probability(self.density.marginal(cut), low, high)
-        return box_probability(self.data.marginal(cut).scaled(1 / self.data.weight), low, high)
+        if smooth and (lower == upper).any():
+            return 0.0
+        return self.box(lower, upper, smooth)
 
 
 class _Sparse(Kde):
@@ -165,7 +210,7 @@ class _Sparse(Kde):
     def __init__(self, whole: Kde, kernels: int) -> None:
         super().__init__(whole.summary, whole.columns, whole.rule)
         self._whole, self._kernels = whole, kernels
-        self._data = reduce_kernels(whole.data, kernels)
+        self._data = reduce_across_seams(whole.data, kernels, whole.columns)
         self.bandwidth = whole.bandwidth
         self._fits: dict[bool, SparseModel] = {}
 
@@ -173,7 +218,7 @@ class _Sparse(Kde):
     def data(self) -> Kernels:
         return self._data
 
-    @property
+    @cached_property
     def smoothed(self) -> Kernels:
         return self.fit(smooth=True).kernels
 
@@ -186,11 +231,18 @@ class _Sparse(Kde):
     def export(self) -> tuple[Kernels, Floats]:
         return self.smoothed, np.zeros_like(self.bandwidth.matrix)
 
+    def arc(self, index: int) -> Arc | None:
+        whole = self._whole
+        return whole.arc(index) if len(whole.data) <= self._kernels else self.arc_when_moved(index)
+
+    def arc_when_moved(self, index: int) -> Arc | None:
+        return self._whole.arc_when_moved(index)
+
     def fit(self, smooth: bool) -> SparseModel:
         if smooth not in self._fits:
             whole, matrix = self._whole, self.bandwidth.matrix
             if smooth or len(whole.data) <= self._kernels:
-                self._fits[smooth] = sparse_model(whole.data, matrix, self._kernels)
+                self._fits[smooth] = sparse_model(whole.data, matrix, self._kernels, self.columns)
             else:
                 merged = Density(self.data.widened(matrix), self.columns)
                 distance = hellinger(merged, whole.density)
@@ -214,7 +266,8 @@ class _Conditional(Kde):
         if not rest:
             raise InputError("every column is given; leave at least one to ask about")
         matrix, summary = whole.bandwidth.matrix, whole.summary
-        data = self._sliced(whole.data.widened(explained(matrix, list(self._places))))
+        widened = whole.data.widened(explained(matrix, list(self._places)))
+        data = conditioned(widened, whole.ranges, self._places)
         # Rounding leaves a trace of the bandwidth on exact rows.
         spread = data.covariances.diagonal(axis1=1, axis2=2) > 1e-12 * np.diag(matrix)[rest]
         data = replace(data, covariances=data.covariances * spread[:, :, None] * spread[:, None, :])
@@ -225,9 +278,9 @@ class _Conditional(Kde):
         floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
         self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
 
-    @property
+    @cached_property
     def smoothed(self) -> Kernels:
-        return self._sliced(self._whole.smoothed)
+        return self._whole.smoothed_at(self._places)
 
     @cached_property
     def tail(self) -> Tail:
@@ -236,15 +289,15 @@ class _Conditional(Kde):
     def export(self) -> tuple[Kernels, Floats]:
         return self.smoothed, np.zeros_like(self.bandwidth.matrix)
 
+    def arc(self, index: int) -> Arc | None:
+        return self._whole.arc_when_moved(self._whole.index(self.names[index]))
+
     def fit(self, smooth: bool) -> SparseModel | None:
         return self._whole.fit(smooth)
 
     @property
     def _rows(self) -> float:
         return 1.0  # the weights now tell nearness, so a heavy kernel is no repeated value
-
-    def _sliced(self, kernels: Kernels) -> Kernels:
-        return conditioned(kernels, list(map(Range.of, self._whole.columns)), self._places)
 
 
 def _intervals(column: Column, lower: float, upper: float) -> list[tuple[float, float]]:

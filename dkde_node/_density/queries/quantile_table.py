@@ -10,11 +10,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dkde_node._density.bandwidth.values import SAME_VALUE
+from dkde_node._density.columns.seams import Arc
 from dkde_node._density.density import to_own_units, to_places
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._model.definition import Column
@@ -24,14 +26,35 @@ _REACH = 6.0  # in standard deviations
 _LEVEL_DIGITS = 13  # so that 9 rows of 10 reach 0.9, however their weights were summed
 
 
+class _Cut(NamedTuple):
+    """Gaussians, each of which has all its weight between its two ends."""
+
+    means: Floats
+    spreads: Floats
+    weights: Floats
+    lows: Floats
+    highs: Floats
+
+
 class QuantileTable:
     def __init__(
-        self, kernels: Kernels, column: Column, extremes: tuple[float, float], size: float
+        self,
+        kernels: Kernels,
+        column: Column,
+        extremes: tuple[float, float],
+        size: float,
+        arc: Arc | None = None,
     ) -> None:
-        """From one-column kernels that stand for `size` rows, with extremes in own units."""
+        """From one-column kernels that stand for `size` rows, with extremes in own units.
+
+        With the `arc` of a periodic column, kernels go on past its seam, as far as the arc does.
+        """
         low, high = to_places(column, np.array(extremes))
         weights = kernels.weights / kernels.weight
-        means = np.clip(kernels.means[:, 0], low, high)
+        centres = kernels.means[:, 0]
+        if arc and column.period:
+            centres = _onto(arc, centres, column.period)
+        means = np.clip(centres, low, high)
         spreads = np.sqrt(np.maximum(kernels.covariances[:, 0, 0], 0))
         exact = (spreads <= SAME_VALUE * np.abs(means)) | (low == high)
         places, which = np.unique(means[exact], return_inverse=True)
@@ -43,12 +66,15 @@ class QuantileTable:
         halves = _half_gaps(places[lone], np.union1d(places, means))
         ramp_places = np.clip(places[lone] + np.outer([-1, 1], halves), low, high)
         starts, stops = np.clip(to_own_units(column, ramp_places), *extremes)
-        merged = means[~exact], spreads[~exact], weights[~exact]
-        merged_knots = to_own_units(column, _knots(*merged[:2], low, high))
+        ends = np.repeat([[low], [high]], np.count_nonzero(~exact), axis=1)
+        merged = _Cut(means[~exact], spreads[~exact], weights[~exact], *ends)
+        if arc and column.period and not exact.all():
+            merged = _round_the_circle(merged, arc, column.period)
+        merged_knots = to_own_units(column, _knots(merged))
         knots = np.concatenate([extremes, values, starts, stops, merged_knots])
         knots = np.unique(np.clip(knots, *extremes))
 
-        rising = _gaussian_levels(to_places(column, knots), *merged)
+        rising = _gaussian_levels(to_places(column, knots), merged)
         if lone.any():
             reached = np.cumsum(shares[lone])
             ramp_levels = np.column_stack([reached - shares[lone], reached]).ravel()
@@ -111,11 +137,39 @@ def _half_gaps(places: Floats, centres: Floats) -> Floats:
     return np.asarray(np.minimum(np.minimum(gaps[at], gaps[at + 1]), usual) / 2)
 
 
-def _knots(means: Floats, spreads: Floats, low: float, high: float) -> Floats:
+def _turns(arc: Arc, means: Floats, period: float) -> Floats:
+    """The whole periods by which each mean lies from the arc."""
+    middle = sum(arc) / 2 if math.isfinite(arc[0]) else period / 2
+    return period * np.round((means - middle) / period)
+
+
+def _onto(arc: Arc, means: Floats, period: float) -> Floats:
+    """The nearest places on the arc, in [0, period). A mean that is there keeps every digit."""
+    flat = means - _turns(arc, means, period)
+    return np.where((arc[0] <= flat) & (flat <= arc[1]), means, np.clip(flat, *arc)) % period
+
+
+def _round_the_circle(cut: _Cut, arc: Arc, period: float) -> _Cut:
+    """Each kernel as one piece for every turn of the circle in which it has weight."""
+    spreads = np.minimum(cut.spreads, period)  # a wider one is no flatter
+    most = math.ceil(_REACH * spreads.max() / period)
+    shifts = period * np.arange(-most, most + 1)[:, None]
+    means, moves = cut.means + shifts, _turns(arc, cut.means, period) + shifts
+    lows, highs = np.clip([arc[0] + moves, arc[1] + moves], cut.lows, cut.highs)
+    below, above = np.interp((np.array([lows, highs]) - means) / spreads, *_normal_table())
+    masses = above - below
+    masses[most] = np.maximum(masses[most], 1e-200)  # so that no kernel is left without a piece
+    kept = masses > 0
+    weights = cut.weights * masses / masses.sum(axis=0)
+    return _Cut(means[kept], spreads[kept.nonzero()[1]], weights[kept], lows[kept], highs[kept])
+
+
+def _knots(cut: _Cut) -> Floats:
     """Places that follow each kernel's bend, and end where it does."""
-    count = max(_KNOTS // max(len(means), 1), 8) | 1
+    count = max(_KNOTS // max(len(cut.means), 1), 8) | 1
     offsets = _REACH * np.sinh(np.linspace(-2.5, 2.5, count)) / np.sinh(2.5)
-    return np.asarray(np.clip(means[:, None] + np.outer(spreads, offsets), low, high).ravel())
+    places = cut.means + np.outer(offsets, cut.spreads)
+    return np.asarray(np.clip(places, cut.lows, cut.highs).ravel())
 
 
 @cache
@@ -125,15 +179,15 @@ def _normal_table() -> tuple[Floats, Floats]:
     return whites, np.array([math.erfc(-white / math.sqrt(2)) / 2 for white in whites.tolist()])
 
 
-def _gaussian_levels(places: Floats, means: Floats, spreads: Floats, weights: Floats) -> Floats:
-    """The cdf at sorted places of kernels that are cut off at the first and the last."""
+def _gaussian_levels(places: Floats, cut: _Cut) -> Floats:
+    """The kernels' cdf at sorted places."""
     table = _normal_table()
     levels, passed = np.zeros(len(places)), np.zeros(len(places) + 1)
-    starts = np.maximum(np.searchsorted(places, means - _REACH * spreads) - 1, 0)
-    stops = np.minimum(np.searchsorted(places, means + _REACH * spreads) + 1, len(places))
-    for start, stop, mean, spread, weight in zip(
-        starts, stops, means, spreads, weights, strict=True
-    ):
+    firsts = np.maximum(cut.means - _REACH * cut.spreads, cut.lows)
+    lasts = np.minimum(cut.means + _REACH * cut.spreads, cut.highs)
+    starts = np.maximum(np.searchsorted(places, firsts, "right") - 1, 0)
+    stops = np.clip(np.searchsorted(places, lasts) + 1, starts + 1, len(places))
+    for start, stop, mean, spread, weight in zip(starts, stops, *cut[:3], strict=True):
         own = np.interp((places[start:stop] - mean) / spread, *table)
         levels[start:stop] += (own - own[0]) * (weight / max(own[-1] - own[0], 1e-200))
         passed[stop] += weight

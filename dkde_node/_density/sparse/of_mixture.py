@@ -6,11 +6,13 @@ shape of its own, and EM may then improve it. All are judged by their Hellinger 
 full estimate, on seeded draws, so the same mixture always gives the same answer.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from dkde_node._density.columns.seams import rolled_back, unrolled
 from dkde_node._density.kernels.cholesky import roots
 from dkde_node._density.kernels.evaluation import Evaluator
 from dkde_node._density.kernels.reduction import reduce_kernels
@@ -19,6 +21,7 @@ from dkde_node._density.sparse.d_optimal import d_optimal_order
 from dkde_node._density.sparse.em import em_step
 from dkde_node._density.sparse.mnqp import weigh
 from dkde_node._density.sparse.regression import Regression
+from dkde_node._model.definition import Column
 
 _DRAWS = 1024  # from each side of a distance
 _POLISH_DRAWS = 2048
@@ -35,11 +38,15 @@ class SparseModel:
     method: str  # "full" if it was small enough already, else "merged", "merged+em" or "d-optimal"
 
 
-def sparse_model(kernels: Kernels, bandwidth: Floats, size: int) -> SparseModel:
+def sparse_model(
+    kernels: Kernels, bandwidth: Floats, size: int, columns: Sequence[Column] = ()
+) -> SparseModel:
     """At most `size` kernels close to the unsmoothed `kernels` widened by `bandwidth`."""
     if len(kernels) <= size:
         return SparseModel(kernels.scaled(1 / kernels.weight).widened(bandwidth), 0.0, "full")
-    return min(candidate_models(kernels, bandwidth, size), key=lambda model: model.distance)
+    flat = unrolled(kernels, columns)
+    best = min(candidate_models(flat, bandwidth, size), key=lambda model: model.distance)
+    return replace(best, kernels=rolled_back(best.kernels, flat, kernels, columns))
 
 
 def candidate_models(kernels: Kernels, bandwidth: Floats, size: int) -> list[SparseModel]:

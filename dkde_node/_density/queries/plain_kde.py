@@ -1,0 +1,77 @@
+"""The `Kde` behind a `Mixture`: plain columns, and kernels that may have been smoothed already."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._density.bandwidth.choosing import Bandwidth
+from dkde_node._density.columns.folding import Range
+from dkde_node._density.kernels.cholesky import roots
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.queries.kde import Kde
+from dkde_node._density.queries.tail import Tail
+from dkde_node._model.definition import Column
+
+_PLAIN = Column("plain")
+_NO_EXTREMES = np.outer([-np.inf, np.inf], np.ones(limits.MAX_COLUMNS))
+_SINGULAR = 1e-7  # of a standard deviation, what the other columns leave unexplained
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What is known of the rows behind the kernels."""
+
+    count: float
+    size: float  # the effective number of rows
+    extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
+    bandwidth: Floats | None = None  # what smoothing has added to them
+
+
+class PlainKde(Kde):
+    """The kernels, whose weights sum to 1, are the smoothed side. No rule chooses the bandwidth."""
+
+    def __init__(self, kernels: Kernels, origin: Origin) -> None:
+        width = kernels.columns
+        ends = _NO_EXTREMES[:, :width] if origin.extremes is None else origin.extremes
+        super().__init__(
+            Summary(kernels, ends[0], ends[1], 1 / origin.size), [_PLAIN] * width, "auto"
+        )
+        self.count, self.smoothed, self._origin = origin.count, kernels, origin
+        self.ranges = [Range()] * width
+        if origin.bandwidth is not None:
+            self.bandwidth = Bandwidth(origin.bandwidth, "fixed")
+
+    @property
+    def data(self) -> Kernels:
+        added = self._origin.bandwidth
+        return self.smoothed if added is None else self.smoothed.widened(-added)
+
+    @cached_property
+    def tail(self) -> Tail:
+        added = self._origin.bandwidth
+        if added is None or not _definite(added[None]):
+            return Tail.of_density(self.density)
+        return super().tail
+
+    def is_definite(self, columns: list[int] | None = None) -> bool:
+        """Whether these columns, or all, have a density."""
+        kernels = self.smoothed if columns is None else self.smoothed.marginal(columns)
+        if _definite(kernels.covariances):
+            return True
+        # A bandwidth vouches for kernels that are too long and thin for rounding to tell.
+        added, own = self._origin.bandwidth, slice(None) if columns is None else columns
+        return added is not None and _definite(added[own][None, :, own])
+
+    @property
+    def _rows(self) -> float:
+        return self._origin.size
+
+
+def _definite(covariances: Floats) -> bool:
+    spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+    return bool((roots(covariances).diagonal(axis1=1, axis2=2) > _SINGULAR * spreads).all())
