@@ -26,7 +26,8 @@ class _Client:
         """`url` may be a bare `host:port`. `tls_ca` is a PEM file to trust instead of the system's.
 
         One attempt may take `timeout_s`. A request that finds the node down or busy is tried
-        again for `retry_s`.
+        again for `retry_s`, and no sooner than its `Retry-After`. HTTP_PROXY, HTTPS_PROXY and
+        NO_PROXY are read now, and never apply to loopback.
         """
         self._connection = Connection(Transport(url, token, tls_ca, timeout_s, retry_s))
 
