@@ -8,25 +8,9 @@ from typing import Any, TypeVar
 import click
 
 from dkde_node._errors import InputError
-from dkde_node._sources.tables.options import WHITESPACE, ReadOptions, split_columns
+from dkde_node._sources.tables.options import FORMATS, ReadOptions
 
 _Result = TypeVar("_Result")
-
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
-
-
-def _columns(
-    _context: click.Context, _option: click.Parameter, text: str | None
-) -> tuple[str, ...]:
-    try:
-        return () if text is None else split_columns(text)
-    except InputError as error:
-        raise click.BadParameter(str(error)) from None
-
-
-def _delimiter(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    return None if text is None else _DELIMITER_NAMES.get(text.lower(), text)
-
 
 _ROLES = (
     click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
@@ -36,7 +20,6 @@ _OPTIONS = (
     click.option(
         "--columns",
         metavar="A,B",
-        callback=_columns,
         help="Columns to read, by name or by number from 1; put a name with a comma in double "
         "quotes.  [default: every numeric column]",
     ),
@@ -48,13 +31,13 @@ _OPTIONS = (
     ),
     click.option(
         "--format",
-        type=click.Choice(["csv", "ndjson"]),
+        metavar=f"[{'|'.join(FORMATS)}]",
+        shell_complete=lambda _, __, start: [name for name in FORMATS if name.startswith(start)],
         help="The file's format; csv covers every delimiter.  [default: from its content]",
     ),
     click.option(
         "--delimiter",
         metavar="CHAR",
-        callback=_delimiter,
         help="What parts the cells: a character, tab or space.",
     ),
     click.option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','."),
@@ -96,7 +79,7 @@ def _with_reading(command: Callable[..., _Result], *, roles: bool) -> Callable[.
     def with_reading(*args: Any, **given: Any) -> _Result:
         chosen = {name: given.pop(name) for name in names}
         try:
-            reading = ReadOptions(**chosen)
+            reading = ReadOptions.as_written(**chosen)
         except InputError as error:
             raise click.UsageError(str(error)) from None
         return command(*args, reading=reading, **given)

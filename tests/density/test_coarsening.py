@@ -19,8 +19,11 @@ def test_no_light_kernel_or_exact_extreme_remains_and_the_moments_do(seed, count
     assert coarse.kernels.weights.min() >= least * (1 - 1e-9)
     assert not np.isin([coarse.minimum, coarse.maximum], rows).any()
     assert coarse.count == pytest.approx(count)
-    for ours, whole in zip(coarse.kernels.moments(), summary.kernels.moments(), strict=True):
+    plain = [part.kernels.marginal([0, 1, 2]).moments() for part in (coarse, summary)]
+    for ours, whole in zip(*plain, strict=True):
         assert ours == pytest.approx(whole)
+    turns = (coarse.kernels.weights @ coarse.kernels.means[:, 3] - rows[:, 3].sum()) / 50
+    assert turns == pytest.approx(round(turns), abs=1e-9)  # rows move only by whole periods
     assert unpack_summary(pack_summary(coarse), COLUMNS).count == coarse.count
 
 

@@ -19,7 +19,7 @@ class Pieces:
         self._pieces = iter(pieces)
         self.taken = 0
 
-    def read(self, _size):
+    def read1(self, _size):
         piece = next(self._pieces, b"")
         self.taken += len(piece)
         return piece

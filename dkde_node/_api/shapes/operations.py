@@ -132,11 +132,18 @@ class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True)
     missing: Annotated[list[str], Meta(description="Further spellings of a missing value.")] = (
         msgspec.field(default_factory=list)
     )
-    delimiter: str | None = None
-    decimal: Literal[".", ","] | None = None
-    thousands: Literal[".", ","] | None = None
+    format: Annotated[
+        str | None,
+        Meta(description="csv or ndjson. With it, the body is a table whatever its type."),
+    ] = None
+    delimiter: Annotated[str | None, Meta(description="One character, tab or space.")] = None
+    decimal: Annotated[str | None, Meta(description="A point or a comma.")] = None
+    thousands: Annotated[str | None, Meta(description="A comma or a point.")] = None
     header: bool | None = None
-    skip_rows: Annotated[int, Meta(ge=0, le=limits.MAX_ROWS)] = 0
+    skip_rows: Annotated[int, Meta(description="Lines to pass over at the top.")] = 0
+    encoding: Annotated[
+        str | None, Meta(description="Such as cp1252. It overrides the `charset` of Content-Type.")
+    ] = None
     keep_totals: bool = False
     literal_labels: bool = False
 

@@ -15,7 +15,10 @@ from dkde_node._errors import InputError
 
 P = TypeVar("P", bound=msgspec.Struct)
 
-_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+# As the command line reads them in variables and settings files.
+_TRUTHS = dict.fromkeys(("true", "1", "yes", "on", "t", "y"), True) | dict.fromkeys(
+    ("false", "0", "no", "off", "f", "n"), False
+)
 
 
 def _truth(text: str) -> bool:
@@ -69,7 +72,8 @@ class QueryString(Generic[P]):
     def parse(self, pairs: Iterable[tuple[str, str]]) -> P:
         fields: dict[str, Any] = {}
         for name, text in pairs:
-            target, key, reader = fields, name, self._readers.get(name)
+            key = name.replace("-", "_")  # as in the flag --skip-rows
+            target, reader = fields, self._readers.get(key)
             if reader is None:
                 if self._given is None or not name.startswith("given."):
                     known = [*self._readers, *(["given.COLUMN"] if self._given else [])]

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -29,11 +30,9 @@ def decode_json(data: bytes, type: type[T]) -> T:
             "can; send it in smaller batches"
         )
     try:
-        try:
+        # msgspec is four times quicker, but only `json` reads those three, and says what is wrong.
+        with suppress(msgspec.DecodeError):
             return msgspec.json.decode(data, type=type)
-        except msgspec.DecodeError as error:
-            if isinstance(error, msgspec.ValidationError) and "out of range" not in str(error):
-                raise
         document = json.loads(data.decode(), parse_int=_integer)
         msgspec.json.encode(document)  # refuses half a surrogate pair, which `json` lets in
         return msgspec.convert(document, type)

@@ -13,7 +13,7 @@ from dkde_node._api.shapes.rows import decode_json, rows_to_array
 from dkde_node._errors import InputError, LimitError
 from dkde_node._model.batch import Batch, Upload
 from dkde_node._model.offered import Offered
-from dkde_node._sources.tables.options import ReadOptions, split_columns
+from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.reading import Table, open_table
 
 _TOO_MANY_ROWS = f"a request holds at most {limits.MAX_ROWS:,} rows; split it into several"
@@ -24,12 +24,12 @@ def read_upload(
 ) -> Upload:
     # Browsers and several libraries call any string that they send text/plain.
     is_plain_table = content_type == "text/plain" and not body[:100].lstrip().startswith(b"{")
-    if content_type in TABLE_TYPES or is_plain_table:
+    if parameters.format is not None or content_type in TABLE_TYPES or is_plain_table:
         return _from_table(body, charset, parameters)
     if parameters != SamplesParameters(replace=parameters.replace):
         raise InputError(
             "these parameters say how to read a table, but the body counts as JSON; "
-            "send `Content-Type: text/csv` or `application/x-ndjson`"
+            "send `Content-Type: text/csv` or `application/x-ndjson`, or name the `format`"
         )
     return _from_json(decode_json(body, Samples))
 
@@ -61,11 +61,9 @@ def _from_table(body: bytes, charset: str | None, parameters: SamplesParameters)
         raise LimitError(_TOO_MANY_ROWS)
     given = msgspec.structs.asdict(parameters)
     del given["replace"]
-    given["columns"] = () if parameters.columns is None else split_columns(parameters.columns)
-    given["missing"] = tuple(parameters.missing)
-    if charset is not None and charset.lower() != "utf-8":
+    if parameters.encoding is None:
         given["encoding"] = charset
-    table = open_table(io.BytesIO(body), ReadOptions(**given), name="the body")
+    table = open_table(io.BytesIO(body), ReadOptions.as_written(**given), name="the body")
     offered = Offered(table.width, table.columns, spare=not parameters.columns)
     return Upload(offered, _limited(table), lambda: table.notes)
 

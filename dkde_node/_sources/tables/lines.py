@@ -2,9 +2,9 @@
 
 import codecs
 import io
-import selectors
+import select
 import time
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import webencodings
 
@@ -24,10 +24,9 @@ class Run(NamedTuple):
 
 class LineSource:
     def __init__(self, source: BinaryIO, options: ReadOptions, *, live: bool) -> None:
+        """The source is buffered, and has a file descriptor if it is live."""
         self.ended = False
-        self._source = source
-        # A buffered `read` waits until it has all that was asked for; `read1` does not.
-        self._read = getattr(source, "read1", source.read)
+        self._source = cast(io.BufferedIOBase, source)
         self._live = live
         unmarked = webencodings.Encoding(options.encoding, codecs.lookup(options.encoding))
         self._decoder = webencodings.IncrementalDecoder(unmarked, errors="strict")
@@ -38,18 +37,12 @@ class LineSource:
 
     def ready(self, deadline: float) -> bool:
         """Whether there is input by this time of `time.monotonic`. Only live input can be late."""
-        if not self._live:
-            return True
-        with selectors.PollSelector() as selector:
-            try:
-                selector.register(self._source, selectors.EVENT_READ)
-            except ValueError:  # no file descriptor: the source is in memory
-                return True
-            return bool(selector.select(deadline - time.monotonic()))
+        wait_s = max(deadline - time.monotonic(), 0)
+        return not self._live or bool(select.select([self._source], [], [], wait_s)[0])
 
     def read(self) -> Run:
         """The lines, if any, that one more read of the source completes."""
-        data = self._read(_CHUNK_BYTES)
+        data = self._source.read1(_CHUNK_BYTES)  # `read` would wait for all of them
         self.ended = not data
         # The decoder holds back the first two bytes unless told, and they may be a whole row.
         flush = self.ended or (self._decoder.encoding is None and data[1:] == b"\n")
@@ -60,9 +53,11 @@ class LineSource:
                 f"from line {self._next} on, {error}; name the encoding with --encoding (such as "
                 "cp1252), save a spreadsheet as CSV, or unpack a compressed file"
             ) from None
-        lines = (self._partial + self._newlines.decode(text, final=self.ended)).split("\n")
+        text = self._partial + self._newlines.decode(text, final=self.ended)
+        self._check_unicode(text)
+        lines = text.split("\n")
         # Any other line lies within one chunk, which is far below the limit.
-        if len(lines[0].encode(errors="replace")) > limits.MAX_LINE_BYTES:
+        if len(lines[0].encode()) > limits.MAX_LINE_BYTES:
             raise LimitError(
                 f"line {self._next} is longer than {limits.MAX_LINE_BYTES:,} bytes; "
                 "put each row on a line of its own"
@@ -71,3 +66,14 @@ class LineSource:
         first, self._next = self._next, self._next + len(lines)
         skipped = min(max(self._skip + 1 - first, 0), len(lines))
         return Run(first + skipped, lines[skipped:])
+
+    def _check_unicode(self, text: str) -> None:
+        """Some decoders, such as UTF-7's, give what no message and no file can hold."""
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            line = self._next + text.count("\n", 0, error.start)
+            raise InputError(
+                f"line {line} holds half a surrogate pair (U+{ord(text[error.start]):X}), which is "
+                "no Unicode character; check --encoding or the charset, or save the table as UTF-8"
+            ) from None

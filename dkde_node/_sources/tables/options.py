@@ -5,11 +5,15 @@ The command line imports this before it knows that there is a file to read, so i
 
 import csv
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Self
 
 from dkde_node._errors import InputError
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
+FORMATS = ("csv", "ndjson")
+MARKS = (".", ",")
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
 
 
 def split_columns(text: str) -> tuple[str, ...]:
@@ -28,7 +32,7 @@ class ReadOptions:
     label: str | None = None
     weight: str | None = None
     missing: tuple[str, ...] = ()  # beside the usual spellings; a number matches by value
-    format: Literal["csv", "ndjson"] | None = None
+    format: str | None = None  # one of FORMATS
     delimiter: str | None = None
     decimal: str | None = None
     thousands: str | None = None
@@ -38,13 +42,27 @@ class ReadOptions:
     keep_totals: bool = False
     literal_labels: bool = False
 
+    @classmethod
+    def as_written(cls, **given: Any) -> Self:
+        """From a flag, a variable, a settings file or a query string. None leaves a default."""
+        given = {name: value for name, value in given.items() if value is not None}
+        if "columns" in given:
+            try:
+                given["columns"] = split_columns(given["columns"])
+            except InputError as error:
+                raise InputError(f"--columns: {error}") from None
+        if delimiter := given.get("delimiter"):
+            given["delimiter"] = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
+        given["missing"] = tuple(given.get("missing", ()))
+        return cls(**given)
+
     def __post_init__(self) -> None:
-        if self.format not in (None, "csv", "ndjson"):
+        if self.format not in (None, *FORMATS):
             raise InputError(f"--format is csv or ndjson, not {self.format!r}")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
             raise InputError(f"--delimiter is one character, tab or space, not {self.delimiter!r}")
         for option, mark in (("--decimal", self.decimal), ("--thousands", self.thousands)):
-            if mark not in (None, ".", ","):
+            if mark not in (None, *MARKS):
                 raise InputError(f"{option} is '.' or ',', not {mark!r}")
         if self.decimal is not None and self.decimal == self.thousands:
             raise InputError(f"--decimal and --thousands cannot both be {self.decimal!r}")
