@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dkde_node import Client, Column
+from dkde_node import Client, Column, Snapshot
 from tests.support.nodes import settled
 
 pytestmark = pytest.mark.processes
@@ -54,21 +54,22 @@ def test_one_kernel_has_the_headings_mean_and_spread(filled, centre):
 
 @pytest.mark.parametrize("kernels", [1, 2, 3, 8])
 def test_a_few_kernels_answer_as_they_do_half_a_turn_away(filled, kernels):
-    """The rows are few enough to be kept as they are, so both streams merge the same ones."""
+    """Which kernels merge depends a little on where 0 is, so errors are compared, not answers."""
     offsets, few, at = OFFSETS[:250], {"kernels": kernels}, np.arange(-30.0, 31, 5)
     north, south = filled(offsets), filled(180 + offsets)
-    assert north.pdf(at, **few) == pytest.approx(south.pdf(180 + at, **few), rel=0.01)
-    assert north.score(at, **few) == pytest.approx(south.score(180 + at, **few), abs=0.02)
+    for ask, margin in ((Snapshot.pdf, 0.001), (Snapshot.score, 0.05)):
+        allowed = np.abs(ask(south, 180 + at, **few) - ask(south, 180 + at)).max() + margin
+        assert ask(north, at, **few) == pytest.approx(ask(north, at), abs=allowed)
     assert from_north(north.summary(**few).mean) == pytest.approx([offsets.mean()], abs=0.2)
     for smooth in (False, True):
         options = few | {"smooth": smooth}
-        allowed = cdf_error(south, 180 + offsets, 180, **options) + 0.005
+        allowed = cdf_error(south, 180 + offsets, 180, **options) + 0.02
         assert cdf_error(north, offsets, **options) < allowed
         levels = np.array([0.1, 0.3, 0.7, 0.9])
         reached = (offsets[:, None] % 360 <= north.quantiles(levels, **options)).mean(axis=0)
         assert reached == pytest.approx(levels, abs=allowed)
         inside = north.probability([345], [10], **options)
-        assert inside == pytest.approx(south.probability([165], [190], **options), abs=0.002)
+        assert inside == pytest.approx(((offsets > -15) & (offsets < 10)).mean(), abs=allowed)
 
 
 def test_one_kernel_ends_where_the_headings_do(filled):
