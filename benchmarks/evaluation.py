@@ -1,7 +1,8 @@
 """The pdf at 5,000 points from 100,000 rows, beside other estimators of the same KDE.
 
 The rows are whitened, so that Scott's bandwidth is one number, which every peer accepts. An error
-is the mean relative difference from scipy's exact sum, at fresh draws.
+is the mean relative difference from the exact sum, at fresh draws. Only the row "at the default
+bandwidth" lets the project choose; KDEpy is then given the same matrix.
 """
 
 from collections.abc import Callable
@@ -9,11 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from datasketches import GaussianKernel, density_sketch
-from KDEpy import FFTKDE
-from scipy.interpolate import RegularGridInterpolator
-from scipy.stats import gaussian_kde
+from scipy.stats import gaussian_kde, multivariate_normal
 from sklearn.neighbors import KernelDensity
 
+from benchmarks.kdepy_peer import Pdf, fft_pdf, round_fft_pdf
 from benchmarks.measuring import Row, Work, duration, growth_rows, seconds, speed_row
 from dkde_node import Mixture
 from dkde_node._density.kernels.sets import Floats
@@ -24,7 +24,6 @@ CHECKED = 250  # points; a peer that would take many seconds is timed on these a
 SKETCHED = 10_000  # rows; likewise for the density sketch, whose kernel runs in Python
 GRID_SIZES = {1: 1024, 2: 256, 6: 10}  # KDEpy's, along each column
 
-Pdf = Callable[[Floats], Floats]
 Fit = Callable[[Floats, float], Pdf]  # from the rows and a bandwidth
 
 
@@ -39,6 +38,7 @@ def run() -> list[Row]:
         *_beside_scipy("four clusters", rows, points, {256: 500}),
         *_beside_scipy("one Gaussian", *one_bell, {256: None, 512: 500, 1024: None}),
         *(row for data in clusters.values() for row in _beside_others(*data)),
+        _at_the_defaults(rows, points),
         *growth_rows("evaluate 50,000 points, 2-D", many_points, "5,000 points", base),
         *growth_rows("evaluate 2,560 kernels, 2-D", _query(rows, points, 2560), "256", base),
     ]
@@ -69,11 +69,7 @@ def _tree(rows: Floats, width: float) -> Pdf:
 
 
 def _fft(rows: Floats, width: float) -> Pdf:
-    size, columns = GRID_SIZES[rows.shape[1]], rows.shape[1]
-    grid, density = FFTKDE(bw=width).fit(rows).evaluate((size,) * columns)
-    axes = np.linspace(grid.min(axis=0), grid.max(axis=0), size).reshape(size, columns).T
-    values = density.reshape((size,) * columns)
-    return RegularGridInterpolator(tuple(axes), values, bounds_error=False, fill_value=0)
+    return round_fft_pdf(rows, width, GRID_SIZES[rows.shape[1]])
 
 
 def _sketch(rows: Floats, width: float) -> Pdf:
@@ -132,13 +128,27 @@ def _beside_others(rows: Floats, points: Floats) -> list[Row]:
         f"KDEpy FFT ({GRID_SIZES[columns]} steps a column)": _Trial.of(_fft, rows, points, exact),
         "DataSketches density sketch (k = 32)": _Trial.of(_sketch, rows[:SKETCHED], few, exact),
     }
-    return [
-        Row(
-            f"fit 100,000 rows + pdf at 5,000 points, {columns}-D",
-            name,
-            (peer.fit_s + peer.query_s) / (ours.fit_s + ours.query_s),
-            accuracy=f"mean error {ours.error:.2%} against {peer.error:.2%}",
-            figures=f"{ours} against {peer}",
-        )
-        for name, peer in peers.items()
-    ]
+    work = f"fit 100,000 rows + pdf at 5,000 points, {columns}-D"
+    return [_row(work, name, ours, peer) for name, peer in peers.items()]
+
+
+def _at_the_defaults(rows: Floats, points: Floats) -> Row:
+    """The project's time includes choosing the bandwidth, and KDEpy's does not."""
+    data = Mixture.from_samples(rows)
+    matrix = data.smooth().covariances[0] - data.covariances[0]
+    steps, kernel = GRID_SIZES[2], multivariate_normal(cov=matrix)
+    exact = np.array([kernel.pdf(rows - point).mean() for point in points[:CHECKED]])
+    ours = _Trial.of(lambda x, _: Mixture.from_samples(x).smooth().pdf, rows, points, exact)
+    peer = _Trial.of(lambda x, _: fft_pdf(x, matrix, steps), rows, points, exact)
+    work = "fit 100,000 rows + pdf at 5,000 points, 2-D, at the default bandwidth"
+    return _row(work, f"KDEpy FFT ({steps} steps a column)", ours, peer)
+
+
+def _row(work: str, name: str, ours: _Trial, peer: _Trial) -> Row:
+    return Row(
+        work,
+        name,
+        (peer.fit_s + peer.query_s) / (ours.fit_s + ours.query_s),
+        accuracy=f"mean error {ours.error:.2%} against {peer.error:.2%}",
+        figures=f"{ours} against {peer}",
+    )

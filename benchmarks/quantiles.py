@@ -53,7 +53,8 @@ def run() -> list[Row]:
         beside("1%", 0.01, 0, 1),
         beside("merged t-digest (k = 100)", *_merged(lambda: tdigest_double(100), values), 1),
         beside("merged KLL (k = 200)", *klls[REPEATS // 2], 1),
-        beside("DDSketch (1%)", *_ddsketch(values), None),
+        beside("DDSketch (1%)", *_ddsketch(values, 0.01), None),
+        beside("DDSketch (0.2%)", *_ddsketch(values, 0.002), None),
     ]
 
 
@@ -70,8 +71,8 @@ def _merged(
     return quantile_errors(estimates, values, Q).max(), len(merged.serialize())
 
 
-def _ddsketch(values: Floats) -> tuple[float, int]:
-    sketch = DDSketch(relative_accuracy=0.01)  # its merge is exact, so one sketch stands for 32
+def _ddsketch(values: Floats, accuracy: float) -> tuple[float, int]:
+    sketch = DDSketch(accuracy)  # its merge is exact, so one sketch stands for 32
     for value in values.tolist():
         sketch.add(value)
     estimates = np.array([sketch.get_quantile_value(q) for q in Q])
