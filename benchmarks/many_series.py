@@ -1,97 +1,83 @@
 """What 200 series of StatsD timers cost a node at the defaults, beside a DDSketch agent.
 
-Each of two nodes, and the agent, gets 1,000 lines a second. Bytes are message bodies. The agent's
-collector is left out, though a node does that job too.
+The nodes run the real protocol and codec on the simulator's clock, since a real node that is short
+of CPU falls behind and then looks cheaper than it is. Their figures are for gossip alone, so they
+are a lower bound. Neither side uses a socket, and the agent's collector is left out.
 """
 
-import socket
-import subprocess
-import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
+from collections import defaultdict
 
 import numpy as np
-import psutil
+from ddsketch import DDSketch
+from ddsketch.pb.proto import DDSketchProto
 
-from benchmarks.ddsketch_agent import FLUSH_S
-from benchmarks.measuring import Row
-from benchmarks.nodes import CYCLE_S, DEFAULT_PACE, local_cluster
-from tests.monitoring.statsd_port import port_of
+from benchmarks.measuring import Row, seconds
+from dkde_node._density.kernels.summary import Summary
+from dkde_node._model.definition import Column, Definition
+from dkde_node._protocol.streams import SharedStream, SharedStreams
+from dkde_node._simulator.network import Network
+from dkde_node._simulator.startup import introduce, start_hosts
+from dkde_node._simulator.topologies import random_views
 
-STREAMS, LABELS, LINES_PER_S, PACKET_LINES = 2, 100, 1_000, 25
-WARM_FLUSHES = 8  # by then each series has more than L rows, so messages have their full size
-MEASURED_FLUSHES = 6
+STREAMS, LABELS, LINES_PER_S = 2, 100, 1_000
+WINDOW_S = 300  # of a stream that StatsD creates
+NODES, CYCLES = 8, 3
+FLUSH_S = 5  # the agent's; as long as a round
 PEER = "a DDSketch (1%) agent in Python"
 
 
 def run() -> list[Row]:
-    options = *DEFAULT_PACE, "--statsd", "127.0.0.1:0", "--statsd-label", "endpoint"
-    with local_cluster() as cluster, _agent() as agent:
-        nodes = cluster.start_many(2, *options)
-        node, ports = nodes[0], [*map(port_of, nodes), int(agent.stdout.readline())]
-
-        def counters() -> list[float]:
-            sent = node.metric("dkde_gossip_bytes_total", direction="sent")
-            return [time.monotonic(), sent, node.metric("dkde_exchanges_total")]
-
-        def cpu_times() -> list[float]:
-            return [sum(psutil.Process(p.pid).cpu_times()[:2]) for p in (node.process, agent)]
-
-        with _sending(ports):
-            for _ in range(WARM_FLUSHES):
-                agent.stdout.readline()
-            # The scrapes are dear, so CPU time is taken between them.
-            first = counters()
-            start, cpu_before = time.monotonic(), cpu_times()
-            flushes = [int(agent.stdout.readline()) for _ in range(MEASURED_FLUSHES)]
-            ours, peers = np.subtract(cpu_times(), cpu_before) / (time.monotonic() - start)
-            span_s, sent, exchanges = np.subtract(counters(), first)
-    our_rate, peers_rate = sent / span_s, np.mean(flushes) / FLUSH_S
+    rng = np.random.default_rng(0)
+    (our_cpu, our_bytes), (peers_cpu, peers_bytes) = _node(rng), _agent(rng)
     work = f"{STREAMS * LABELS} series at {LINES_PER_S:,} lines a second"
-    pace = f"{exchanges / span_s:.1f} exchanges a second, at a cycle of {CYCLE_S} s"
-    cpu = f"{ours:.1%} against {peers:.1%} of a core"
-    traffic = f"{our_rate:,.0f} against {peers_rate:,.0f} bytes a second"
+    cpu = f"{our_cpu:.1%} against {peers_cpu:.1%} of a core"
+    traffic = f"{our_bytes:,.0f} against {peers_bytes:,.0f} bytes a second"
     return [
-        Row(f"CPU for {work}", PEER, ours / peers, None, pace, cpu, lower_is_better=True),
-        Row(f"bytes for {work}", PEER, our_rate / peers_rate, None, pace, traffic, True),
+        Row(f"{what} for {work}", PEER, ratio, figures=figures, lower_is_better=True)
+        for what, ratio, figures in [
+            ("CPU", our_cpu / peers_cpu, cpu),
+            ("bytes", our_bytes / peers_bytes, traffic),
+        ]
     ]
 
 
-@contextmanager
-def _agent() -> Iterator[subprocess.Popen[str]]:
-    command = [sys.executable, "-m", "benchmarks.ddsketch_agent"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as agent:
-        try:
-            yield agent
-        finally:
-            agent.kill()
+def _node(rng: np.random.Generator) -> tuple[float, float]:
+    """One node's CPU seconds and bytes sent, in a second of the simulator's clock."""
+    network, definition = Network(), Definition((Column("value"),))
+    rows, kept = LINES_PER_S * WINDOW_S // (STREAMS * LABELS), network.settings.stored_kernels
+
+    def summary() -> Summary:
+        return Summary.of_rows(definition.columns, rng.lognormal(4, 1, (rows, 1)), None, kept)
+
+    def stream(name: str) -> SharedStream:
+        return SharedStream(name, definition, 0, {f"/{i}": summary() for i in range(LABELS)})
+
+    data = [SharedStreams(stream(f"latency{i}") for i in range(STREAMS)) for _ in range(NODES)]
+    introduce(network, start_hosts(network, data, rng), random_views(NODES, NODES - 1, rng))
+    network.run_for(network.settings.cycle_s)
+    span_s = CYCLES * network.settings.cycle_s
+    cpu_before, bytes_before = time.process_time(), network.bytes_sent
+    network.run_for(span_s)
+    cpu_s, sent = time.process_time() - cpu_before, network.bytes_sent - bytes_before
+    return cpu_s / span_s / NODES, sent / span_s / NODES
 
 
-@contextmanager
-def _sending(ports: list[int]) -> Iterator[None]:
-    done, rng, start = threading.Event(), np.random.default_rng(0), time.monotonic()
+def _agent(rng: np.random.Generator) -> tuple[float, float]:
+    """The same for an agent that parses its lines, and encodes a sketch of each series."""
+    count = LINES_PER_S * FLUSH_S
+    fields = rng.choice(STREAMS, count), rng.lognormal(4, 1, count), rng.choice(LABELS, count)
+    lines = [b"latency%d:%.3f|ms|#endpoint:/%d" % line for line in zip(*fields, strict=True)]
 
-    def send() -> None:
-        with socket.socket(type=socket.SOCK_DGRAM) as out:
-            for lines in count(0, PACKET_LINES):
-                if done.wait(start + lines / LINES_PER_S - time.monotonic()):
-                    return
-                for port in ports:
-                    out.sendto(_packet(rng), ("127.0.0.1", port))
+    def flushed_bytes() -> int:
+        sketches = defaultdict(lambda: DDSketch(relative_accuracy=0.01))
+        for line in lines:
+            head, _, tags = line.split(b"|")
+            name, value = head.split(b":")
+            sketches[name + tags].add(float(value))
+        return sum(
+            len(series + DDSketchProto.to_proto(sketch).SerializeToString())
+            for series, sketch in sketches.items()
+        )
 
-    sender = threading.Thread(target=send)
-    sender.start()
-    try:
-        yield
-    finally:
-        done.set()
-        sender.join()
-
-
-def _packet(rng: np.random.Generator) -> bytes:
-    streams, labels = rng.choice(STREAMS, PACKET_LINES), rng.choice(LABELS, PACKET_LINES)
-    lines = zip(streams, rng.lognormal(4, 1, PACKET_LINES), labels, strict=True)
-    return b"\n".join(b"latency%d:%.3f|ms|#endpoint:/%d" % line for line in lines)
+    return seconds(flushed_bytes) / FLUSH_S, flushed_bytes() / FLUSH_S

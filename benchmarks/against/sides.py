@@ -21,11 +21,11 @@ _HERE = Path(__file__).parent
 _ROOT = _HERE.parents[1]
 
 # What `--short` sets on both sides: fewer turns under load, a shorter rest between rounds, and
-# fewer rows for a slow peer whose time is not compared.
+# less work for the slow peers, whose time is not compared.
 _SHORT = {
     "serving": {"TURNS": 6},
     "gossip": {"INTERVAL_S": 10},
-    "evaluation": {"SKETCHED": 500},
+    "evaluation": {"POINTS": 1_000, "CHECKED": 50, "SKETCHED": 500},
 }
 
 
