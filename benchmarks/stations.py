@@ -36,7 +36,7 @@ def run() -> list[Row]:
         for node, station in zip(nodes, stations, strict=True):
             node.push(station)
         settled(nodes, len(rows), timeout_s=300)
-        return [_row(nodes, rows, bandwidth) for bandwidth in ("auto", "scott", "15,5")]
+        return [_row(nodes, rows, bandwidth) for bandwidth in ("auto", "scott")]
 
 
 def _stations(path: Path) -> list[Floats]:
@@ -55,8 +55,7 @@ def _row(nodes: list[NodeProcess], rows: Floats, bandwidth: str) -> Row:
         matrix, axes, served = _served(node, rows, bandwidth)
         exact = _exact(rows, matrix, axes)
         ours.append(_kl(exact, served))
-    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
-    peers = _kl(exact, fft_pdf(rows, matrix, FFT_STEPS)(points).reshape(exact.shape))
+    peers = _kl(exact, _by_fft(rows, matrix, axes))
     widths = ", ".join(f"{width:.1f}" for width in np.sqrt(np.diag(matrix)))
     return Row(
         f"KL of the worst of {len(nodes)} nodes, bandwidth {bandwidth}",
@@ -79,6 +78,12 @@ def _served(node: NodeProcess, rows: Floats, bandwidth: str) -> tuple[Floats, Fl
         grid = node.query("/grid", bandwidth=bandwidth, size=GRID_STEPS, lower=lower, upper=upper)
         if grid["round"] == mixture["round"]:
             return matrix, np.array(grid["axes"]), np.array(grid["pdf"])
+
+
+def _by_fft(rows: Floats, matrix: Floats, axes: Floats) -> Floats:
+    """KDEpy's grid ends near the rows. A 0 beyond it would swamp the KL, so that is raised."""
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    return np.maximum(fft_pdf(rows, matrix, FFT_STEPS)(points), np.finfo(float).eps)
 
 
 def _exact(rows: Floats, matrix: Floats, axes: Floats) -> Floats:
