@@ -43,7 +43,7 @@ def formula(nodes, streams, labels, columns, message_kernels=128, cycle_s=0.25):
     """As docs/protocol.md gives it."""
     d = columns
     mixture = message_kernels * (2 * d * d + 10 * d + 8) + 24 * d + 30
-    overhead = 225 + 30 * min(nodes - 1, 14) + 19 * min(nodes, 16)
+    overhead = 230 + 30 * min(nodes - 1, 14) + 19 * min(nodes, 16)
     return 2 / cycle_s * (overhead + streams * (20 + 14 * d + labels * mixture))
 
 
