@@ -89,12 +89,12 @@ def test_every_query_in_a_rolling_restart_is_answered_for_the_cluster(kube):
         node.push(list(range(ROWS)))
     settled(nodes, 3 * ROWS, timeout_s=120)
     identities = [node.get("/v1/node")["id"] for node in nodes]
-    kube.kubectl("rollout", "status", "statefulset/dkde")
+    kube.read("rollout", "status", "statefulset/dkde")
     wait_for(lambda: service(kube).get("/healthz"))
 
     with asking(service(kube)) as (answers, failures):
         kube.kubectl("rollout", "restart", "statefulset/dkde")
-        kube.kubectl("rollout", "status", "statefulset/dkde", timeout_s=600)
+        kube.read("rollout", "status", "statefulset/dkde")
         restarted = [serving(kube, name) for name in PODS]
         settled(restarted, 3 * ROWS, timeout_s=120)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.deploy.machine import Machine
+from tests.support.nodes import wait_for
 from tests.support.tools import ROOT, docker, require
 
 _PROGRAMS = [
@@ -24,8 +25,18 @@ class Kubernetes:
     def kubectl(self, *arguments, **options):
         return self._machine.run("/tools/kubectl", "--warnings-as-errors", *arguments, **options)
 
+    def read(self, *arguments):
+        """Asked again if it fails, since kubectl gives up on a busy server after ten seconds."""
+
+        def printed():
+            done = self.kubectl(*arguments, check=False, timeout_s=600)
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        return wait_for(printed, 120, 1)
+
     def get(self, *what):
-        return json.loads(self.kubectl("get", "--output=json", *what).stdout)
+        return json.loads(self.read("get", "--output=json", *what))
 
     def add_volume(self, claim):
         """Nothing makes volumes here, so a pod waits until the test gives it one."""
