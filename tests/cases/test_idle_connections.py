@@ -11,12 +11,13 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 import trustme
 
-from tests.support.nodes import settled, wait_for
+from tests.support.nodes import wait_for
 
 pytestmark = pytest.mark.processes
 
 FLOOD = 1100
 PROMPTLY_S = 20  # idle connections time out by themselves only after a minute
+PACE = ("--cycle", 0.25, "--round-cycles", 10)  # calls may take longer than at the usual pace
 POST = b"POST /v1/streams/slow/samples HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/csv\r\n"
 OPENINGS = {
     "nothing": b"",
@@ -71,8 +72,13 @@ def closed_by_node(sockets):
     return len(poll.poll(0))
 
 
+def extent(node):
+    summary = node.query()
+    return summary["nodes"], summary["min"], summary["max"]
+
+
 def test_a_flooded_node_commits_answers_and_is_joined(cluster, tmp_path):
-    node = cluster.start("--data-dir", tmp_path, **under_limit(1024, 1024))
+    node = cluster.start("--data-dir", tmp_path, *PACE, **under_limit(1024, 1024))
     for opening in OPENINGS.values():
         with ExitStack() as stack:
             sockets = flood(stack, node, opening)
@@ -85,9 +91,11 @@ def test_a_flooded_node_commits_answers_and_is_joined(cluster, tmp_path):
     with ExitStack() as stack:
         flood(stack, node, b"")
         assert "768 connections are open" in str(promptly(node, "GET", "/v1/node")["warnings"])
-        peer = cluster.start(seed=node)
+        peer = cluster.start(*PACE, seed=node)
         peer.push([2, 3])
-        settled([node, peer], len(OPENINGS) + 2)
+        for each in (node, peer):  # holds the other's rows
+            wait_for(lambda each=each: extent(each) == (2, [1], [3]), 60)
+    assert node.query(scope="local")["count"] == len(OPENINGS)
     assert node.request("GET", "/v1/streams/slow").status == 404
     assert node.stop() == 0
 
