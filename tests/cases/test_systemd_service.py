@@ -63,7 +63,7 @@ def machine(image, machine_image):
         with Machine(machine_image, *volumes) as made, made.network():
             made.shell(
                 "chmod 700 /var/lib/private; cd /deploy/systemd;"
-                "install -m 644 $(ls | grep -v toml) /etc/systemd/system/; systemctl enable dkde"
+                "install -m 644 *.service /etc/systemd/system/; systemctl enable dkde"
             )
             yield made
     finally:
@@ -160,7 +160,7 @@ def test_a_new_token_and_certificate_come_into_use_without_a_restart(service, co
     node = service.start(URL.replace("http", "https"), issue())
     process = service.show("MainPID")
     if "reload" in command:  # it must do the whole job, with no help from the watcher
-        service.shell("systemctl stop 'dkde*.path'")
+        service.shell("systemctl stop 'dkde-*'")
 
     node.token, node.tls = secrets.token_hex(32), issue()
     service.put("api.token", node.token)

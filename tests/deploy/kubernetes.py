@@ -67,7 +67,7 @@ def kubernetes(machine_image, images, folder):
             saving = pool.submit(docker, "save", f"--output={folder / 'images.tar'}", *images)
             machine.run("/setup/start")
             saving.result()
-        machine.run("ctr", "--namespace=k8s.io", "images", "import", "/given/images.tar")
+        machine.run("ctr", "-n", "k8s.io", "images", "import", "/given/images.tar", timeout_s=900)
         (folder / "images.tar").unlink()
         with machine.network():
             yield Kubernetes(machine)
