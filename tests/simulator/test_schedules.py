@@ -54,16 +54,16 @@ def by_alphabet(streams, capacity):
 
 # Each with the first seed that shows it, which only saves time: the search goes on from there.
 PLANTED = {
-    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 0),
-    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 0),
+    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 1),
+    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 1),
     "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 0),
-    "view is too large": (View, {"_shed": nothing}, 0),
-    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 0),
+    "view is too large": (View, {"_shed": nothing}, 1),
+    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 1),
     "no recovery": (Succession, {"_close": never_publish}, 0),
-    "deleted before their time": (LocalStream, {"_deleted_at": deleted_by_any_window}, 0),
-    "under the floor": (LocalStream, {"under_its_floor": lambda self: self}, 0),
-    "main label": (fitting, {"_surplus_labels": by_alphabet}, 0),
-    "from after the faults": (Round, {"hurry": nothing}, 0),
+    "deleted before their time": (LocalStream, {"_deleted_at": deleted_by_any_window}, 2),
+    "under the floor": (LocalStream, {"under_its_floor": lambda self: self}, 12),
+    "main label": (fitting, {"_surplus_labels": by_alphabet}, 30),
+    "from after the faults": (Round, {"hurry": nothing}, 12),
 }
 
 

@@ -32,6 +32,7 @@ class Saboteur:
         self._leaving: set[Host] = set()
         self._visitors: list[Host] = []  # with a far slower pace; they go when the faults end
         self._labelled = rng.random() < 0.5
+        self._has_ended = False
         self._moves = 0
         self._ambushed: type | None = None  # the kind of request whose next receiver is struck
         network.observers.append(self._spring_ambush)
@@ -40,12 +41,12 @@ class Saboteur:
         of_processes = self.join, self.churn, self.depart, self.restart, self.restart, self.replace
         of_time = self.freeze, self.freeze, self.ambush, self.ambush, self.arrive_from_the_future
         of_links = self.partition, self.partition, self.cut_one_way, self.spoil, self.spoil
-        of_users = self.redefine, self.redefine, self.feed, self.flood_labels, self.slow_down
+        of_users = self.redefine, self.withdraw_floor, self.feed, self.flood_labels, self.slow_down
         faults: list[Callable[[], object]] = [*of_processes, *of_time, *of_links, *of_users]
         self._rng.choice(faults)()
 
     def end(self) -> None:
-        self._ambushed = None
+        self._ambushed, self._has_ended = None, True
         self._heal()
         self._set_conditions(Conditions())
         for host in self._network.hosts:
@@ -138,24 +139,34 @@ class Saboteur:
 
     def redefine(self) -> None:
         """A window or a floor comes, changes or goes, by a call to one node."""
-        host, choose = self._victim(), self._rng.choice
-        window_s, floor = choose([None, None, 0.5, 2.0]), choose([None, None, 3, 8])
-        definition = Definition(ONE_COLUMN.definition().columns, "auto", window_s, floor)
-        self._note(f"{host.address} defines a window of {window_s} and a floor of {floor}")
-        site_of(host).define(definition, host.node)
+        choose = self._rng.choice
+        self._define(self._victim(), choose([None, 0.5, 2.0]), choose([None, None, 3, 8]))
 
-    def feed(self) -> None:
+    def withdraw_floor(self) -> None:
+        """Rows are taken under a floor that then goes, which chance alone would seldom bring."""
         host = self._victim()
+        self._define(host, None, self._rng.choice([3, 8]))
+
+        def feed_and_withdraw() -> None:
+            if host in self._staying() and not self._has_ended:
+                for other in self._staying():
+                    self.feed(other)
+                self._define(host, None, None)
+
+        self._network.clock.after(4 * self._network.settings.cycle_s, feed_and_withdraw)
+
+    def feed(self, host: Host | None = None) -> None:
+        host = host or self._victim()
         self._note(f"{host.address} takes {self._fill(site_of(host), host.node)} more rows")
 
     def flood_labels(self) -> None:
-        """Light rows under labels that sort first, on a node that is already there or is new."""
+        """Light rows under labels that sort first. Each node is within the limit, but not both."""
         rng = self._rng
-        host = self._victim() if rng.random() < 0.5 else self.join()
-        count = rng.randint(1, 2 * self._network.settings.capacity.labels)
-        labels: list[Label] = [f"/{rng.getrandbits(16)}" for _ in range(count)]
-        self._note(f"{host.address} takes {count} new labels")
-        site_of(host).feed([rng.gauss(0, 1) for _ in labels], labels, _LIGHT, host.node)
+        for host in self._victim(), rng.choice([self._victim, self.join])():
+            count = rng.randint(1, 2 * self._network.settings.capacity.labels)
+            labels: list[Label] = [f"/{rng.getrandbits(16)}" for _ in range(count)]
+            self._note(f"{host.address} takes {count} new labels")
+            site_of(host).feed([rng.gauss(0, 1) for _ in labels], labels, _LIGHT, host.node)
 
     def slow_down(self) -> None:
         """A node with a far slower pace visits."""
@@ -176,6 +187,11 @@ class Saboteur:
     @property
     def has_slowed(self) -> bool:
         return bool(self._visitors)
+
+    def _define(self, host: Host, window_s: float | None, floor: float | None) -> None:
+        self._note(f"{host.address} defines a window of {window_s} and a floor of {floor}")
+        columns = ONE_COLUMN.definition().columns
+        site_of(host).define(Definition(columns, "auto", window_s, floor), host.node)
 
     def _fill(self, site: Site, node: Node | None) -> int:
         rng = self._rng
