@@ -10,8 +10,8 @@ _KINDS = [
 ]
 _ROWS = np.column_stack([_rng.lognormal(size=420), _rng.random(420), _rng.normal(0, 30, 420)])
 
-# Gossip of all these streams takes some work, so it gets more time than most tests give it.
-UNHURRIED = "--cycle", 0.2
+# With small mixtures and a slower pace, even a busy machine mixes all these streams in a round.
+UNHURRIED = "--cycle", 0.2, "--message-kernels", 16, "--stored-kernels", 48
 
 # By name: the definition, if one is given, and the body that is pushed.
 STREAMS = {

@@ -140,8 +140,11 @@ def test_a_rolling_upgrade_under_load_counts_every_acknowledged_row_once(cluster
 
 
 def test_both_versions_serve_the_density_of_the_pooled_rows(cluster, old):
-    seed = cluster.start(*UNHURRIED, env=old)
-    nodes = [seed, *(cluster.launch(*UNHURRIED, seed=seed, env=v) for v in (TODAY, old, TODAY))]
+    seed = cluster.start("--cycle", 0.25, env=old)
+    nodes = [
+        seed,
+        *(cluster.launch("--cycle", 0.25, seed=seed, env=v) for v in (TODAY, old, TODAY)),
+    ]
     parts = [np.random.default_rng(at).normal(3 * at, 1, (500 * at + 50, 2)) for at in range(4)]
     for node, rows in zip(nodes, parts, strict=True):
         node.wait_until_listening().push(rows)

@@ -18,6 +18,8 @@ def test_marron_wand_error_is_at_most_that_of_improved_sheather_jones(errors):
     assert gmean(errors["auto"] / errors["isj"], axis=None) <= 1
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("marron and wand")
 def test_no_marron_wand_error_is_a_fifth_above_scotts(errors):
     assert gmean(errors["auto"] / errors["scott"]).max() <= 1.2
 
