@@ -10,8 +10,8 @@ _KINDS = [
 ]
 _ROWS = np.column_stack([_rng.lognormal(size=420), _rng.random(420), _rng.normal(0, 30, 420)])
 
-# With small mixtures and a slower pace, even a busy machine mixes all these streams in a round.
-UNHURRIED = "--cycle", 0.2, "--message-kernels", 16, "--stored-kernels", 48
+# With small mixtures and a few slow cycles, two nodes mix all these streams even on a busy machine.
+UNHURRIED = "--cycle", 0.5, "--round-cycles", 6, "-L", 16, "-M", 48
 
 # By name: the definition, if one is given, and the body that is pushed.
 STREAMS = {
