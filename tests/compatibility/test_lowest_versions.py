@@ -1,6 +1,5 @@
 """The lowest version of each library that pyproject.toml allows really works."""
 
-import hashlib
 import os
 import sys
 import tomllib
@@ -41,16 +40,12 @@ def lowest(text):
     return f"{requirement.name}=={floor}"
 
 
-def python_with(requirements):
-    """A virtual environment, which is kept for the next run."""
-    folder = ROOT / ".lowest" / hashlib.sha256(" ".join(requirements).encode()).hexdigest()[:12]
-    python, finished = folder / "bin/python", folder / "finished"
-    if not finished.exists():
-        run(sys.executable, "-m", "venv", "--clear", "--without-pip", folder)
-        options = "--only-binary", ":all:", "--no-compile"
-        pip = sys.executable, "-m", "pip", "--python", python
-        run(*pip, "install", *options, *requirements, timeout_s=900)
-        finished.touch()
+def python_with(requirements, folder):
+    """A new virtual environment. uv fills it in seconds, where pip takes a minute."""
+    uv, python = (sys.executable, "-m", "uv"), folder / "bin/python"
+    run(*uv, "venv", "--python", sys.executable, folder)
+    options = "--python", python, "--only-binary", ":all:"
+    run(*uv, "pip", "install", *options, *requirements, timeout_s=900)
     return python
 
 
@@ -59,7 +54,9 @@ def test_a_telling_part_of_the_suite_passes_at_the_lowest_versions(tmp_path):
     if not sys.version.startswith(f"{oldest}."):
         unavailable(f"the lowest versions have wheels only for older Pythons; use {oldest}")
     extras = [text for name in EXTRAS for text in PROJECT["optional-dependencies"][name]]
-    python = python_with([*map(lowest, PROJECT["dependencies"] + extras), *TEST_TOOLS])
-    options = "--quick", "-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", tmp_path
+    floors = map(lowest, PROJECT["dependencies"] + extras)
+    python = python_with([*floors, *TEST_TOOLS], tmp_path / "venv")
+    options = "--quick", "-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", tmp_path / "t"
     env = os.environ | {"PYTHONPATH": str(ROOT)}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing ahead
     run(python, "-m", "pytest", *options, *TELLING, cwd=ROOT, env=env, timeout_s=1500)
