@@ -18,6 +18,12 @@ def end(request):
     return lambda node: getattr(node, request.param)()
 
 
+def snapshot(node, name, scope):
+    """With its parts by label, since their order means nothing."""
+    saved = node.query("/snapshot", name, scope=scope)
+    return saved | {"parts": {part.get("label"): part for part in saved["parts"]}}
+
+
 def holdings(node):
     """Every kernel and field of the node's own data and of its baselines."""
     held = {}
@@ -25,9 +31,9 @@ def holdings(node):
         name = listed["name"]
         held[name] = {"listed": listed | {"count": None, "classes": None}}
         if listed["local_count"]:
-            held[name]["local"] = node.query("/snapshot", name, scope="local")
+            held[name]["local"] = snapshot(node, name, "local")
         if listed["has_baseline"]:
-            held[name]["baseline"] = node.query("/snapshot", name, scope="baseline")
+            held[name]["baseline"] = snapshot(node, name, "baseline")
     return held
 
 

@@ -30,6 +30,11 @@ def assert_no_quarrel(*nodes):
         assert not [sign for sign in SIGNS_OF_TROUBLE if sign in node.log], node.log
 
 
+def first_mean(mixture):
+    """Of the first column's kernels. Merging them does not move it."""
+    return np.average(np.array(mixture["means"])[:, 0], weights=mixture["weights"])
+
+
 def assert_each_serves(nodes, rows, widths):
     def check(node):
         assert kl_from_pooled(node, rows, widths) < 1e-3
@@ -53,7 +58,8 @@ def test_definitions_labels_and_rows_pass_under_a_key(cluster, old, tmp_path, gi
             own, heard = first.query("", name, scope="local"), node.query("", name)
             assert losses(definition or {}, heard["definition"]) == []
             assert heard["class_counts"] == pytest.approx(own["class_counts"], rel=0.002)
-            assert heard["mean"] == pytest.approx(own["mean"], rel=0.01, abs=0.001)
+            expected = first_mean(first.query("/mixture", name, scope="local"))
+            assert first_mean(node.query("/mixture", name)) == pytest.approx(expected, abs=0.001)
 
     for name in STREAMS:
         settled([first, second], weight_of(name), name, timeout_s=120)

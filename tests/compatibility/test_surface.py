@@ -27,6 +27,11 @@ def breaks(old_facts, new_facts):
     return sorted(lost + added)
 
 
+def assert_kept(old_facts, new_facts):
+    found = breaks(old_facts, new_facts)
+    assert not found, "\n".join(found)
+
+
 def test_a_lost_promise_and_a_new_demand_are_breaks_and_growth_is_not():
     old = [("f", "takes a"), ("f", "needs a")]
     assert breaks(old, [("f", "takes a"), ("f", "takes b"), ("g", "needs c")]) == []
@@ -45,7 +50,7 @@ def test_names_signatures_fields_commands_flags_and_defaults_are_kept(old):
         ["dkde serve --data-dir", "reads DKDE_DATA_DIR"],
     ):
         assert example in released["facts"]
-    assert breaks(released["facts"], today["facts"]) == []
+    assert_kept(released["facts"], today["facts"])
 
 
 @pytest.fixture(scope="module")
@@ -68,10 +73,10 @@ def test_routes_parameters_and_answer_fields_are_kept(nodes):
     released, today = (set(route_facts(node)) for node in nodes)
     assert ("GET /v1/streams/{stream}/grid query size", "defaults to 100") in released
     assert ("GET /v1/peers gives application/json .peers []", "always has age") in released
-    assert breaks(released, today) == []
+    assert_kept(released, today)
 
 
 def test_metrics_and_their_labels_are_kept(nodes):
     released, today = (set(metric_facts(node)) for node in nodes)
     assert ("dkde_gossip_bytes_total", "is a counter") in released
-    assert breaks(released, today) == []
+    assert_kept(released, today)
