@@ -17,6 +17,10 @@ pytestmark = [
 ]
 
 
+# dc4f761 lists this field, but never sends it: the route takes no `kernels`.
+NEVER_SENT = "GET /v1/streams/{stream}/snapshot gives application/json .sparse"
+
+
 def breaks(old_facts, new_facts):
     old, new = ({tuple(pair) for pair in facts} for facts in (old_facts, new_facts))
     released = {subject for subject, _ in old}
@@ -73,7 +77,7 @@ def test_routes_parameters_and_answer_fields_are_kept(nodes):
     released, today = (set(route_facts(node)) for node in nodes)
     assert ("GET /v1/streams/{stream}/grid query size", "defaults to 100") in released
     assert ("GET /v1/peers gives application/json .peers []", "always has age") in released
-    assert_kept(released, today)
+    assert_kept({pair for pair in released if not pair[0].startswith(NEVER_SENT)}, today)
 
 
 def test_metrics_and_their_labels_are_kept(nodes):

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import pkgutil
+import re
 import typing
 from importlib import import_module
 from importlib.metadata import distribution
@@ -115,7 +116,8 @@ def of_parameter(parameter, context):
     yield f"defaults to {described['default']!r}"
     if parameter.multiple:
         yield "repeats"
-    for choice in described["type"].get("choices", ()):
+    shown = re.fullmatch(r"\[(.+\|.+)\]", parameter.metavar or "")  # choices that are checked later
+    for choice in described["type"].get("choices", shown[1].split("|") if shown else ()):
         yield f"accepts {choice!r}"
     if parameter.envvar:
         yield f"reads {parameter.envvar}"
