@@ -194,8 +194,8 @@ def _cuts(estimate: Estimate, name: str) -> str | None:
     """What the cluster's limits have cost a stream."""
     if estimate.streams.lost_rows_of(name):
         return (
-            f"the cluster holds more streams than the limits allow, and {name!r} is among the "
-            "lightest, so other nodes' rows are missing from it; delete some streams"
+            "the cluster holds more streams or labels than the limits allow, so rows of "
+            f"{name!r} may be missing; delete some streams, and upgrade any node of release 0.1.0"
         )
     if estimate.streams.lost_labels_of(name):
         return (

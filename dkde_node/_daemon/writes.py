@@ -106,7 +106,7 @@ class Writes:
             if upload.offered is None:
                 return was, Acknowledgement(0, {}, (), fingerprint.digest())
             stream = defining.stream_for(was, name, upload.offered, around, window_s=window_s)
-            start = stream.with_slices(()) if replacing else stream
+            start = stream.emptied() if replacing else stream
             batches = upload.batches if key is None else fingerprint.watching(upload.batches)
             intake = ingest(start, upload.offered, batches, was, around, unattended=unattended)
             reasons, notes = dict(intake.reasons), tuple(upload.notes())

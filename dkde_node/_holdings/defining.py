@@ -20,7 +20,8 @@ _RACE_ROUNDS = 3  # a definition heard this soon after a stream's first rows was
 def define(holdings: Holdings, name: str, definition: Definition, around: Surroundings) -> Holdings:
     """A call to this node, which alone can give the rows that it holds new terms."""
     held = holdings.streams.get(name) or LocalStream(name, definition, around.sizing)
-    if held.slices and held.definition.columns != definition.columns:
+    same_columns = held.definition.columns == definition.columns
+    if (held.current or held.outlasting_count) and not same_columns:
         raise ConflictError(
             f"stream {name!r} holds data under other columns ({held.definition.names}, with their "
             "scales and bounds); delete the stream first, or use another name"
@@ -29,14 +30,15 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
     newest = max(known, key=lambda stream: stream.revision)
     is_news = newest.revision == 0 or newest.definition != definition
     revision = min(newest.revision + is_news, _LARGEST_REVISION)
-    keep_s = definition.window_s or math.inf
+    keep_s, floor = definition.window_s or math.inf, definition.min_kernel_weight or 0.0
+    kept = held.slices if same_columns else ()
     stream = replace(
         held,
         definition=definition,
         revision=revision,
         explicit=True,
-        floor=0.0,
-        slices=tuple(replace(part, keep_s=keep_s) for part in held.slices),
+        handed_floor=0.0,
+        slices=tuple(replace(part, keep_s=keep_s, floor=floor) for part in kept),
     )
     Room(stream, holdings, around)
     return holdings.with_stream(stream.at(around.now))

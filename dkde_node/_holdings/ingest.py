@@ -50,12 +50,14 @@ def ingest(
         groups: dict[Label, list[NDArray[np.intp]]] = {}
         for label, rows in _by_label(batch, _screen(columns, values, weights, reasons)):
             fault = _label_fault(label, batch.labels is not None, room)
-            if fault and not (unattended and label and room.admits(None)):
+            if fault and not (unattended and label):
                 reasons[fault] += len(rows)
                 continue
+            if fault:
+                room.admits(None)
+                unlabelled += len(rows)
             groups.setdefault(None if fault else label, []).append(rows)
             accepted += len(rows)
-            unlabelled += len(rows) if fault else 0
         if groups:
             sizing = room.sizing()
             summaries = {
@@ -70,6 +72,8 @@ def ingest(
                 for rows in [np.concatenate(parts)]
             }
             stream = replace(stream, sizing=sizing).plus(summaries, around.now, loaded=loaded)
+    if stream.handed_floor:
+        stream = replace(stream, handed_floor=0.0)
     return Intake(stream, accepted, reasons, unlabelled)
 
 

@@ -53,6 +53,7 @@ class Slice:
     loaded: bool  # by `--load`, which replaces it at the next start
     summaries: Summaries
     keep_s: float = math.inf  # the window under which the rows were taken
+    floor: float = 0.0  # and the `min_kernel_weight`
     # The Unix time of the last row, if the machine has been down since. Only the wall clock can
     # tell for how long, and it may be wrong.
     last_wall: float | None = None
@@ -62,11 +63,14 @@ class Slice:
         return sum(summary.count for summary in self.summaries.values())
 
     def joined(self, later: Slice, sizing: Sizing, columns: Sequence[Column]) -> Slice:
-        """One slice, which stays as long as either would have."""
-        summaries = sizing.merged([self.summaries, later.summaries], columns)
-        keep_s = max(self.keep_s, later.keep_s)
+        """One slice, under the safer terms of the two."""
         return replace(
-            later, number=self.number, first_at=self.first_at, summaries=summaries, keep_s=keep_s
+            later,
+            number=self.number,
+            first_at=self.first_at,
+            summaries=sizing.merged([self.summaries, later.summaries], columns),
+            keep_s=max(self.keep_s, later.keep_s),
+            floor=max(self.floor, later.floor),
         )
 
 

@@ -11,7 +11,7 @@ their own window pass. Nor does a peer lower their floor. Only `defining.define`
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -34,7 +34,7 @@ class LocalStream:
     revision: int = 0  # 0 until somebody defines the stream; then the highest one spreads
     explicit: bool = False  # defined on this node, so no peer's definition replaces it
     created_at: float = -math.inf
-    floor: float = 0.0  # the highest `min_kernel_weight` under which rows were taken
+    handed_floor: float = 0.0  # of rows that were just dropped, for those that replace them
     slices: tuple[Slice, ...] = ()  # all that are held, the oldest first
     as_of: float = -math.inf  # the time for which `current` holds
     wall_offset_s: float = 0.0  # the wall clock less the node's own
@@ -48,6 +48,14 @@ class LocalStream:
     @property
     def window_s(self) -> float:
         return self.definition.window_s or math.inf
+
+    @property
+    def defined_floor(self) -> float:
+        return self.definition.min_kernel_weight or 0.0
+
+    @property
+    def floor(self) -> float:
+        return max([self.defined_floor, *(part.floor for part in self.current)])
 
     @cached_property
     def current(self) -> tuple[Slice, ...]:
@@ -72,6 +80,12 @@ class LocalStream:
         kept = (part for part in self.slices if part.keep_s > self.window_s)
         return sum(part.count for part in kept if part not in self.current)
 
+    @property
+    def doubted_count(self) -> float:
+        """The weight that only the wall clock calls too old."""
+        young = (part for part in self.slices if self.as_of < part.last_at + self.window_s)
+        return sum(part.count for part in young if part not in self.current)
+
     def prepare(self) -> Summaries:
         """Do the slow part of `summaries`, for a caller that has the time."""
         return self.earlier.result(self.sizing, self.definition.columns)
@@ -83,8 +97,14 @@ class LocalStream:
 
     @cached_property
     def shared(self) -> SharedStream:
-        floor = max(self.floor, self.definition.min_kernel_weight or 0)
-        return released(self.declaration.holding(self.summaries), floor, self.sizing.capacity)
+        return released(self.declaration, self._tiers(), self.sizing.capacity)
+
+    def _tiers(self) -> Iterator[tuple[float, Summaries]]:
+        yield self.floor, self.summaries
+        floors = {max(part.floor, self.defined_floor) for part in self.current}
+        for floor in sorted(floors, reverse=True)[1:]:
+            parts = (part.summaries for part in self.current if part.floor <= floor)
+            yield floor, self.sizing.merged(parts, self.definition.columns)
 
     @property
     def declaration(self) -> SharedStream:
@@ -120,27 +140,36 @@ class LocalStream:
         return replace(self, slices=tuple(slices))
 
     def without_loaded(self) -> LocalStream:
-        return self.with_slices(part for part in self.slices if not part.loaded)
+        return self._to_replace([part for part in self.slices if part.loaded])
+
+    def emptied(self) -> LocalStream:
+        return self._to_replace(self.slices)
+
+    def _to_replace(self, gone: Sequence[Slice]) -> LocalStream:
+        """What comes in their place is likely to be much the same rows, so the floor stays."""
+        floor = max([self.handed_floor, *(part.floor for part in gone)])
+        kept = tuple(part for part in self.slices if part not in gone)
+        return replace(self, slices=kept, handed_floor=floor)
 
     def under_its_floor(self) -> LocalStream:
         """The definition's floor becomes a term of the rows, which no peer can lower again."""
-        return replace(self, floor=max(self.floor, self.definition.min_kernel_weight or 0))
+        least = self.defined_floor
+        return self.with_slices(replace(part, floor=max(part.floor, least)) for part in self.slices)
 
     def plus(self, summaries: Summaries, now: float, *, loaded: bool = False) -> LocalStream:
         number = self.slices[-1].number + 1 if self.slices else 0
-        new = Slice(number, now, now, loaded, summaries, self.window_s)
+        floor = max(self.defined_floor, self.handed_floor)
+        new = Slice(number, now, now, loaded, summaries, self.window_s, floor)
         if self.slices and self._takes_more(last := self.slices[-1], new):
             grown = last.joined(new, self.sizing, self.definition.columns)
-            return self.with_slices((*self.slices[:-1], grown)).under_its_floor()
+            return self.with_slices((*self.slices[:-1], grown))
         earlier = Merger(self.current, self.summaries)
-        return replace(
-            self, slices=self._few((*self.slices, new)), earlier=earlier
-        ).under_its_floor()
+        return replace(self, slices=self._few((*self.slices, new)), earlier=earlier)
 
     def _takes_more(self, last: Slice, new: Slice) -> bool:
         span_s = self.window_s / limits.WINDOW_SLICES
         is_recent = last.last_wall is None and new.last_at < last.first_at + span_s
-        same_terms = (last.loaded, last.keep_s) == (new.loaded, new.keep_s)
+        same_terms = (last.loaded, last.keep_s, last.floor) == (new.loaded, new.keep_s, new.floor)
         return same_terms and (is_recent or math.isinf(span_s))
 
     def _few(self, slices: tuple[Slice, ...]) -> tuple[Slice, ...]:

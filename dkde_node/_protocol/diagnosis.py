@@ -65,8 +65,8 @@ def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict
     if estimate.streams.left_out:
         warnings["left-out"] = (
             "the cluster holds more streams or labels than the limits allow, and leaves out the "
-            f"lightest, such as {', '.join(map(repr, estimate.streams.left_out))}. Such a label's "
-            "rows count without it; use fewer labels, or delete some streams"
+            f"lightest, such as {', '.join(map(repr, estimate.streams.left_out))}. Rows marked "
+            "unlabelled still count; use fewer labels, or delete some streams"
         )
     return warnings
 

@@ -79,10 +79,12 @@ def reduced(
         stream.key: [(len(s.kernels), s.kernels.columns) for s in stream.summaries.values()]
         for stream in streams.all
     }
-    caps = {}
-    for done, key in enumerate(sorted(sizes, key=lambda key: _bytes(kernels, sizes[key]))):
-        caps[key] = kernel_cap(kernels, budget_bytes // (len(sizes) - done), sizes[key])
-        budget_bytes -= _bytes(caps[key], sizes[key])
+    needs = {key: _bytes(kernels, own) for key, own in sizes.items()}
+    caps = dict.fromkeys(sizes, kernels)
+    if sum(needs.values()) > budget_bytes:
+        for done, key in enumerate(sorted(needs, key=needs.__getitem__)):
+            caps[key] = kernel_cap(kernels, budget_bytes // (len(needs) - done), sizes[key])
+            budget_bytes -= _bytes(caps[key], sizes[key])
     return SharedStreams(
         (stream.reduced(caps[key], cost) for key, stream in streams.by_key.items()),
         streams.left_out,

@@ -18,6 +18,9 @@ from dkde_node._model.names import Label
 
 StreamKey = tuple[str, tuple[Column, ...]]
 
+_OTHERS = "(and others)"  # in `left_out`, for the streams that it has no room to name
+_SAFE_RATIO = 100
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SharedStream:
@@ -85,11 +88,18 @@ class SharedStreams:
         return sorted(variants, key=lambda stream: -stream.count) if variants[1:] else variants
 
     def lost_rows_of(self, name: str) -> bool:
-        """Whether some node had to leave out what it held of that stream."""
-        return name in self.left_out
+        """Whether some node may have had to leave out rows of that stream."""
+        if not self.left_out:
+            return False
+        # Release 0.1.0 drops a label's rows with the label, and marks that in this way.
+        if any(mark == name or mark.startswith(f"{name} (label ") for mark in self.left_out):
+            return True
+        # What a node leaves out is lighter than all that it keeps, so a heavy stream is safe.
+        doubted_below = _SAFE_RATIO * min((stream.count for stream in self.all), default=0.0)
+        return _OTHERS in self.left_out and any(s.count < doubted_below for s in self.named(name))
 
     def lost_labels_of(self, name: str) -> bool:
-        return any(mark.startswith(f"{name} ") for mark in self.left_out)
+        return any(mark.startswith(f"{name} (unlabelled ") for mark in self.left_out)
 
     def scaled(self, factor: float) -> SharedStreams:
         return SharedStreams((stream.scaled(factor) for stream in self.all), self.left_out)
@@ -103,12 +113,15 @@ class SharedStreams:
 
 
 def label_mark(stream: str, label: str) -> str:
-    """How `left_out` names a label. No stream's own name holds a space."""
-    return f"{stream} (label {label})"
+    """How `left_out` names a label whose rows stay without it. No stream's own name holds a space."""
+    return f"{stream} (unlabelled {label})"
 
 
 def _a_few(marks: Collection[str]) -> tuple[str, ...]:
     """Each stream gets a turn, so that a flood in one does not hide the losses of another."""
-    by_stream = groupby(sorted(set(marks)), key=lambda mark: mark.partition(" ")[0])
-    in_turn = sorted(turn for _, own in by_stream for turn in enumerate(own))
-    return tuple(mark for _, mark in in_turn[: limits.MAX_LEFT_OUT_NAMES])
+    by_stream = groupby(sorted({*marks} - {_OTHERS}), key=lambda mark: mark.partition(" ")[0])
+    turns = (turn for _, own in by_stream for turn in enumerate(own))
+    in_turn = sorted(("(unlabelled " in mark, turn, mark) for turn, mark in turns)
+    room = limits.MAX_LEFT_OUT_NAMES - 1
+    overflows = _OTHERS in marks or any(not keeps_rows for keeps_rows, _, _ in in_turn[room:])
+    return *(mark for _, _, mark in in_turn[:room]), *[_OTHERS] * overflows

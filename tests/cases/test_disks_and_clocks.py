@@ -55,6 +55,25 @@ def test_an_emptied_database_is_not_taken_for_a_new_one(cluster, tmp_path, harm)
     assert "held 3 rows and now holds 0" in cluster.start("--data-dir", tmp_path).warnings
 
 
+def test_another_nodes_database_is_named_or_written_over(cluster, tmp_path):
+    ours, theirs = (cluster.start("--data-dir", tmp_path / name) for name in "ab")
+    for _ in range(5):
+        theirs.push(np.arange(300))
+    theirs.stop()
+    ours.push([1, 2, 3])
+    swap = tmp_path / "b" / "dkde.sqlite3", tmp_path / "a" / "dkde.sqlite3"
+    shutil.copyfile(*swap)
+    ours.push([4])
+    ours.stop()
+    ours = cluster.start("--data-dir", tmp_path / "a")
+    assert (count_of(ours), ours.warnings) == (4, "")
+
+    ours.stop()
+    shutil.copyfile(*swap)
+    warnings = cluster.start("--data-dir", tmp_path / "a").warnings
+    assert "another node: stream 'default' held 4 rows" in warnings
+
+
 def test_the_log_of_an_emptied_database_is_left_alone(cluster, tmp_path):
     killed_with_rows(cluster, tmp_path)
     (tmp_path / "dkde.sqlite3").write_bytes(b"")

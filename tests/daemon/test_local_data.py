@@ -10,6 +10,7 @@ from dkde_node._errors import InputError
 from dkde_node._holdings.defining import define, following, stream_for
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.ingest import ingest
+from dkde_node._holdings.remarks import remarks_on
 from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
@@ -70,6 +71,26 @@ def test_a_label_that_has_left_the_window_frees_its_place():
     stream = fed(LocalStream("s", replace_window(PLAIN, 10), SIZING), [1] * 100, 0, names)
     assert "new" not in fed(stream, [1], 5, ["new"]).labels
     assert fed(stream, [1], 11, ["new"]).labels == {"new"}
+
+
+def test_rows_taken_under_a_peers_mistaken_floor_hold_back_only_themselves_and_only_for_a_window():
+    def with_floor(floor, revision, now):
+        return around(now, (Definition(PLAIN.columns, "auto", 60, floor), revision))
+
+    stream = fed(following(LocalStream("s", PLAIN, SIZING), with_floor(None, 1, 0)), range(1000))
+    stream = fed(following(stream, with_floor(1e6, 2, 1)), [5], now=1)
+    assert stream.shared.count == 0
+    stream = fed(following(stream, with_floor(None, 3, 2)), range(500), now=30)
+    assert stream.shared.count == pytest.approx(1500)
+    assert "in no answer" in list(remarks_on(stream))[-1]
+    assert (stream.at(62).shared.count, list(remarks_on(stream.at(62)))) == (pytest.approx(500), [])
+
+
+def test_rows_that_replace_others_keep_their_floor():
+    floored = Definition(PLAIN.columns, min_kernel_weight=10)
+    stream = fed(LocalStream("s", floored, SIZING, revision=1), range(50))
+    stream = fed(following(stream, around(0, (PLAIN, 2))).emptied(), range(50))
+    assert stream.shared.summaries[None].kernels.weights.min() >= 10
 
 
 def test_first_rows_adopt_the_clusters_definition():

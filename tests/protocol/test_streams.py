@@ -143,8 +143,13 @@ def test_the_largest_allowed_set_of_streams_fits_a_message():
     [
         (Capacity(streams=2), stream("c", {None: [3]}), {}, "'c'"),
         (Capacity(streams=2), stream("0", {None: [3]}), {}, "'0'"),
-        (Capacity(labels=2), stream("a", {"0": [3]}), {("a", "x", None): 1}, "'a (label 0)'"),
-        (Capacity(mixtures=3), stream("b", {"0": [3]}), {("b", "x", None): 901}, "'b (label 0)'"),
+        (Capacity(labels=2), stream("a", {"0": [3]}), {("a", "x", None): 1}, "'a (unlabelled 0)'"),
+        (
+            Capacity(mixtures=3),
+            stream("b", {"0": [3]}),
+            {("b", "x", None): 901},
+            "'b (unlabelled 0)'",
+        ),
     ],
 )
 def test_sides_that_together_exceed_a_limit_keep_the_heaviest_and_name_the_rest(
@@ -178,6 +183,22 @@ def test_labels_past_any_limit_lose_no_row_and_the_lightest_go_first(sizes, labe
         gone = [rows for label, rows in own.items() if label and label not in kept.summaries]
         assert all(own[label] >= max(gone, default=0) for label in kept.summaries if label)
         assert fitted.lost_labels_of(kept.name) == bool(gone)
+
+
+def test_a_stream_that_may_lack_rows_is_known_even_when_too_many_are_left_out_to_name():
+    def sized(name, rows):
+        return stream(name, {None: [0] * rows})
+
+    kept = [sized("heavy", 5000), sized("light", 10)]
+    surplus = [sized(f"s{number}", 1) for number in range(30)] + [sized("z", 5)]
+    first = within(SharedStreams(kept + surplus), Capacity(streams=2))
+    both = within(first.joined(SharedStreams([sized("z", 20)])), Capacity(streams=2))
+    assert both.named("z")[0].count == 20
+    assert (both.lost_rows_of("z"), both.lost_rows_of("heavy")) == (True, False)
+
+
+def test_a_label_that_the_first_release_left_out_has_taken_its_rows_along():
+    assert SharedStreams([], ["a (label video)"]).lost_rows_of("a")
 
 
 def test_wide_streams_give_way_in_a_message_before_a_narrow_one_does():

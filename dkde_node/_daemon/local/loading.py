@@ -23,9 +23,11 @@ def load(
         with path.open("rb") as source:
             table = open_table(source, reading, name=str(path))
             offered = Offered(table.width, table.columns, spare=not reading.columns)
-            floor = holdings.streams[name].floor if name in holdings.streams else 0.0
+            held = holdings.streams.get(name)
+            floor = held.without_loaded().handed_floor if held else 0.0
             holdings = _without_last_load(holdings, name, offered)
-            stream = replace(stream_for(holdings, name, offered, around, insist=True), floor=floor)
+            stream = stream_for(holdings, name, offered, around, insist=True)
+            stream = replace(stream, handed_floor=floor)
             intake = ingest(
                 stream, offered, table.batches(), holdings, around, loaded=True, unattended=True
             )

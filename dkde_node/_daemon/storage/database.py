@@ -1,6 +1,6 @@
 """The SQLite file: open it, notice when it is taken away, and replace it whole.
 
-A file that is refused is never written to.
+A database that is refused keeps all that it holds.
 """
 
 import errno
@@ -47,13 +47,15 @@ class Database:
         """To be called after each write of this node's own."""
         self._as_left = self._stats()
 
-    def is_as_left(self, *, shrinking: bool = False) -> bool:
-        """An open file takes writes even after it was removed or cut, and they go nowhere."""
-        return all(
-            was is None
-            or (now and os.path.samestat(was, now) and (shrinking or now.st_size >= was.st_size))
-            for was, now in zip(self._as_left, self._stats(), strict=True)
-        )
+    def is_as_left(self, *, after_own_write: bool = False) -> bool:
+        """An open file takes writes even after it was removed or overwritten, and they are lost."""
+
+        def is_same(was: os.stat_result, now: os.stat_result) -> bool:
+            untouched = (was.st_size, was.st_mtime_ns) == (now.st_size, now.st_mtime_ns)
+            return os.path.samestat(was, now) and (untouched or after_own_write)
+
+        pairs = zip(self._as_left, self._stats(), strict=True)
+        return all(was is None or (now and is_same(was, now)) for was, now in pairs)
 
     def is_taken_over(self) -> bool:
         """Whether another file has been put in its place."""
@@ -79,10 +81,12 @@ class Database:
                 draft.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;")
             sync(self._draft)
             self._draft.replace(self._successor)
-        finally:
-            with suppress(OSError):
-                self._draft.unlink()
-        sync(self.path.parent)
+            sync(self.path.parent)
+        except Exception:  # the old one stays in use, so no later start may install this one
+            for leftover in (self._draft, self._successor):
+                with suppress(OSError):
+                    leftover.unlink()
+            raise
         self.close()
         try:
             self._install_successor()

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dkde_node._daemon.storage.database import LOCKED
+from dkde_node._daemon.storage.database import LOCKED, sync
 from dkde_node._errors import StorageError
 
 _LONGEST_NOTE = 4096  # characters, in a warning
@@ -36,18 +36,24 @@ class Directory:
         self._lock = None
 
     def note_loss(self, text: str) -> None:
-        line = f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}: {text}"
-        try:
-            with self._note.open("a", encoding="utf-8", errors="replace") as note:
-                note.write(line + "\n")
-        except OSError:
-            self._unwritten_loss = line
+        self._unwritten_loss = f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}: {text}"
+
+    def write_note(self) -> bool:
+        """Whether all that was noted is on the disk."""
+        if self._unwritten_loss is not None:
+            with suppress(OSError):
+                with self._note.open("a", encoding="utf-8", errors="replace") as note:
+                    note.write(self._unwritten_loss + "\n")
+                sync(self._note)
+                sync(self.path)
+                self._unwritten_loss = None
+        return self._unwritten_loss is None
 
     @property
     def loss(self) -> str | None:
         """It outlasts restarts, until someone has read the note and deleted it."""
         with suppress(OSError):
-            if lines := self._note.read_text("utf-8", "replace").splitlines():
-                last = self._unwritten_loss or lines[-1][:_LONGEST_NOTE]
-                return f"{last}. Delete {self._note} to clear this warning"
+            lines = self._note.read_text("utf-8", "replace").splitlines()
+            if lines and self._unwritten_loss is None:
+                return f"{lines[-1][:_LONGEST_NOTE]}. Delete {self._note} to clear this warning"
         return self._unwritten_loss

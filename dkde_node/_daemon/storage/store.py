@@ -49,7 +49,9 @@ class Store:
             self.close()
             if self._witness is None or LOCKED in str(error):
                 raise
-            at_stake = f"Unless that is mended, {self._witness.rows} are lost"
+            at_stake = (
+                f"It was to hold {self._witness.rows}, which are lost unless it can be opened"
+            )
             raise type(error)(f"{error}. {at_stake}") from None
         self._found_loss = self._loss(was_emptied and self._database.version is None)
 
@@ -79,9 +81,12 @@ class Store:
         starts = witness.incarnation if witness and witness.id == was.id else 0
         identity = Identity(was.id, max(was.incarnation, starts) + 1)
         if self._found_loss:
+            with suppress(OSError):
+                self._reserve.give_back()  # the note must fit on a full disk
             self._directory.note_loss(f"{self._database.path} was damaged, and {self._found_loss}")
+        self._directory.write_note()
         if self.exists:  # so that the start counts even if the database cannot be written
-            Witness.of(replace(stored, identity=identity)).write(self._directory.path)
+            self._testify(replace(stored, identity=identity))
         peers = stored.peers if stored.cluster == cluster else {}
         return replace(stored, identity=identity, cluster=cluster, peers=peers)
 
@@ -102,7 +107,12 @@ class Store:
             else:
                 self._commit(new, fresh, keeping_reserve=True)
         self.stored = new
-        Witness.of(new).write(self._directory.path)
+        self._testify(new)
+
+    def _testify(self, contents: Contents) -> None:
+        """Until a loss is noted on the disk, the old witness is the only record of it."""
+        if self._directory.write_note():
+            Witness.of(contents).write(self._directory.path)
 
     def _read(self, sizing: Sizing) -> Contents:
         try:
@@ -132,7 +142,7 @@ class Store:
                 if keeping_reserve:
                     self._reserve.cover(database.size_bytes())
         finally:
-            if in_place := database.is_as_left(shrinking=True):
+            if in_place := database.is_as_left(after_own_write=True):
                 database.note_state()
         if not in_place:
             self._restore(new, fresh)
@@ -165,7 +175,9 @@ class Store:
             )
         self._directory.lock()
         self._rewrite(new, fresh)
-        _log.warning("%s was removed or cut; it has been written again, and nothing is lost", path)
+        _log.warning(
+            "%s was removed or overwritten; it has been written again, and nothing is lost", path
+        )
 
     def _rewrite(self, new: Contents, fresh: Mapping[bytes, Acknowledgement]) -> None:
         everything = ChainMap(dict(fresh), dict(new.acknowledged))

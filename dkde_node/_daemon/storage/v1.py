@@ -95,7 +95,7 @@ def _stream(name: str, record: _Stream, slices: list[Slice], sizing: Sizing) -> 
     definition = definition_v1.to_model(_with_fit_names(name, record.definition))
     kept = tuple(replace(part, keep_s=definition.window_s or math.inf) for part in slices)
     stream = LocalStream(name, definition, sizing, record.revision, record.explicit, slices=kept)
-    return stream.under_its_floor() if slices else stream
+    return stream.under_its_floor()
 
 
 def _baseline(name: str, record: StoredBaseline) -> Baseline:

@@ -49,6 +49,7 @@ class _Slice(msgspec.Struct, array_like=True):
     last_at: float
     loaded: bool
     keep_s: float | None
+    floor: float
     last_wall: float | None
 
 
@@ -58,7 +59,6 @@ class _Stream(msgspec.Struct):
     definition: definition_v1.DefinitionV1
     revision: int
     explicit: bool
-    floor: float
     slices: list[_Slice]
     boot: str | None
     written_at: float
@@ -87,7 +87,6 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
             sizing,
             record.revision,
             record.explicit,
-            floor=record.floor,
             slices=tuple(slices),
             wall_offset_s=record.wall_offset_s,
         )
@@ -116,7 +115,7 @@ def _slice(stored: _Slice, stream: _Stream, summaries: Summaries) -> Slice:
         last_wall = stored.last_at + stream.wall_offset_s if last_wall is None else last_wall
     times = stored.first_at + shift_s, stored.last_at + shift_s
     keep_s = stored.keep_s or math.inf
-    return Slice(stored.number, *times, stored.loaded, summaries, keep_s, last_wall)
+    return Slice(stored.number, *times, stored.loaded, summaries, keep_s, stored.floor, last_wall)
 
 
 def from_model(
@@ -175,6 +174,7 @@ def _stream_record(stream: LocalStream) -> _Stream:
             part.last_at,
             part.loaded,
             None if math.isinf(part.keep_s) else part.keep_s,
+            part.floor,
             part.last_wall,
         )
         for part in stream.slices
@@ -183,7 +183,6 @@ def _stream_record(stream: LocalStream) -> _Stream:
         definition_v1.from_model(stream.definition),
         stream.revision,
         stream.explicit,
-        stream.floor,
         slices,
         clock.boot(),
         clock.now(),

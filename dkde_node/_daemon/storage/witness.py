@@ -63,7 +63,8 @@ class Witness(msgspec.Struct, frozen=True):
     def loss_in(self, contents: Contents) -> str | None:
         """What the database lacks, in words."""
         found = Witness.of(contents)
-        if found.writes > self.writes:
+        is_own = found.id == self.id or contents.identity is None
+        if is_own and found.writes > self.writes:
             return None
         changes = [
             f"stream {name!r} held {was:,.10g} rows and now holds {now:,.10g}"
@@ -71,7 +72,9 @@ class Witness(msgspec.Struct, frozen=True):
             for was, now in [(self.counts.get(name, 0), found.counts.get(name, 0))]
             if abs(was - now) > 1e-9 * was
         ]
-        if found.writes == self.writes:
-            return f"it has lost rows: {'; '.join(changes)}" if changes else None
         what = "; ".join(changes) or "every stream holds as many rows as it did"
+        if not is_own:
+            return f"it has been replaced by that of another node: {what}"
+        if found.writes == self.writes:
+            return f"it has lost rows: {what}" if changes else None
         return f"it has lost its last {self.writes - found.writes:,} write(s): {what}"

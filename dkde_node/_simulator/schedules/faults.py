@@ -17,6 +17,7 @@ SEED = "seed:7420"
 
 MAIN_LABEL = "main"
 _LIGHT = 1e-4  # the weight of a flood's row
+_LONGEST_LEAVE_S = 10.0  # then a process is killed
 _FEWEST_NODES = 2
 _LONGEST_FAULT_ROUNDS = 2.5
 
@@ -92,6 +93,7 @@ class Saboteur:
             self._note(f"{host.address} leaves")
             self._leaving.add(host)
             self._network.leave(host)
+            self._network.clock.after(_LONGEST_LEAVE_S, lambda: self._network.crash(host))
 
     def lose_seed(self) -> None:
         """Only what nodes remember of each other can then mend a partition."""

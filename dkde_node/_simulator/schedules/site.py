@@ -6,6 +6,7 @@ it owes them, whatever its peers define.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,16 +30,20 @@ STREAM = "default"
 ONE_COLUMN = Offered(1)
 
 
+class _Promise(NamedTuple):
+    weight: float
+    taken_at: float
+    keep_s: float
+    floor: float
+
+
 class Site:
     """It outlives its node's restarts, as a data directory does. Calling it gives its share."""
 
     def __init__(self, settings: ProtocolSettings, clock: VirtualClock) -> None:
         self._sizing, self._clock = Sizing.of(settings), clock
         self._holdings = Holdings()
-        self._promised: list[
-            tuple[float, float, float]
-        ] = []  # weight, when taken, and for how long
-        self._promised_floor = 0.0
+        self._promised: list[_Promise] = []
 
     @property
     def stream(self) -> LocalStream:
@@ -46,16 +51,18 @@ class Site:
 
     def __call__(self) -> SharedStreams:
         stream, now = self.stream, self._clock.now
-        owed = sum(weight for weight, at, keep_s in self._promised if now < at + keep_s)
+        owed = sum(row.weight for row in self._promised if now < row.taken_at + row.keep_s)
         require(
             stream.held_count >= owed * (1 - 1e-9),
             f"rows were deleted before their time: {stream.held_count:g} are left of {owed:g}",
         )
-        weights = (part.kernels.weights.min() for part in stream.shared.summaries.values())
-        require(
-            min(weights, default=math.inf) >= self._promised_floor * (1 - 1e-9),
-            f"a kernel under the floor of {self._promised_floor:g} went out",
-        )
+        # Each row that goes out is in a kernel that meets its floor. So the kernels under a floor
+        # can weigh no more than the rows that were taken under lower ones.
+        weights = [w for part in stream.shared.summaries.values() for w in part.kernels.weights]
+        for floor in {row.floor for row in self._promised} - {0}:
+            light = sum(weight for weight in weights if weight < floor * (1 - 1e-9))
+            free = sum(row.weight for row in self._promised if row.floor < floor)
+            require(light <= free * (1 + 1e-9), f"a kernel under the floor of {floor:g} went out")
         return SharedStreams([stream.shared])
 
     def feed(
@@ -66,16 +73,20 @@ class Site:
         batch = Batch(np.array(values)[:, None], labels, np.full(len(values), weight))
         start = defining.stream_for(holdings, STREAM, ONE_COLUMN, around)
         fed = ingest(start, ONE_COLUMN, [batch], holdings, around, unattended=True).stream
-        self._holdings, terms = holdings.with_stream(fed), fed.definition
-        self._promised.append((weight * len(values), around.now, terms.window_s or math.inf))
-        self._promised_floor = max(self._promised_floor, terms.min_kernel_weight or 0)
+        self._holdings = holdings.with_stream(fed)
+        terms = fed.definition.window_s or math.inf, fed.definition.min_kernel_weight or 0
+        self._promised.append(_Promise(weight * len(values), around.now, *terms))
 
     def define(self, definition: Definition, node: Node) -> None:
         """The one call that may take a promise back."""
         now, keep_s = self._clock.now, definition.window_s or math.inf
+        floor = definition.min_kernel_weight or 0
         self._holdings = defining.define(self._holdings, STREAM, definition, self._around(node))
-        self._promised = [(w, at, keep_s) for w, at, was_s in self._promised if now < at + was_s]
-        self._promised_floor = 0.0
+        self._promised = [
+            # One that has run out may still be held, so it stays on record for its floor.
+            row._replace(keep_s=keep_s if now < row.taken_at + row.keep_s else 0, floor=floor)
+            for row in self._promised
+        ]
         node.announce(self.stream.declaration)
 
     def keep_up(self, node: Node) -> None:
