@@ -103,6 +103,7 @@ def test_the_node_runs_in_its_sandbox_and_comes_back_with_its_rows_unless_it_lef
 
     service.shell("/opt/dkde/bin/dkde leave --api-token-file /etc/dkde/api.token")
     assert service.stays_down()[0] == "0"
+    wait_for(lambda: service.shell("systemctl list-units --quiet --state running 'dkde*'") == "")
 
 
 @pytest.mark.parametrize(
