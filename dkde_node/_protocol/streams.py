@@ -113,8 +113,8 @@ class SharedStreams:
 
 
 def label_mark(stream: str, label: str) -> str:
-    """How `left_out` names a label whose rows stay without it. No stream's own name holds a space."""
-    return f"{stream} (unlabelled {label})"
+    """How `left_out` names a label whose rows stay without it."""
+    return f"{stream} (unlabelled {label})"  # no stream's own name holds a space
 
 
 def _a_few(marks: Collection[str]) -> tuple[str, ...]:

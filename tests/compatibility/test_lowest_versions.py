@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.network, pytest.mark.processes]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = ("plot", "sklearn")
 TEST_TOOLS = ["hypothesis", "pandas", "psutil", "pytest", "pytest-asyncio", "pytest-xdist"]
-TEST_TOOLS += ["threadpoolctl", "trustme"]
+TEST_TOOLS += ["pyyaml", "threadpoolctl", "trustme"]
 # Between them, these reach every library.
 TELLING = [
     "tests/api/test_hard_data.py",

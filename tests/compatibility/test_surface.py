@@ -19,6 +19,7 @@ pytestmark = [
 
 # dc4f761 lists this field, but never sends it: the route takes no `kernels`.
 NEVER_SENT = "GET /v1/streams/{stream}/snapshot gives application/json .sparse"
+KNOW = "needs its reader to know"
 
 
 def breaks(old_facts, new_facts):
@@ -26,7 +27,12 @@ def breaks(old_facts, new_facts):
     released = {subject for subject, _ in old}
     lost = [f"{s} no longer {fact}" for s, fact in old - new if not fact.startswith("needs")]
     added = [
-        f"{s} now {fact}" for s, fact in new - old if s in released and fact.startswith("needs")
+        f"{s} now {fact}"
+        for s, fact in new - old
+        if s in released
+        and fact.startswith("needs")
+        # A reader of any text can read a certain word.
+        and not (fact.startswith(f"{KNOW} '") and (s, f"{KNOW} string") in old)
     ]
     return sorted(lost + added)
 

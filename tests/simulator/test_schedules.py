@@ -61,7 +61,7 @@ PLANTED = {
     "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 1),
     "no recovery": (Succession, {"_close": never_publish}, 0),
     "deleted before their time": (LocalStream, {"_deleted_at": deleted_by_any_window}, 2),
-    "under the floor": (LocalStream, {"floor": LocalStream.defined_floor}, 12),
+    "under the floor": (LocalStream, {"floor": LocalStream.defined_floor}, 69),
     "main label": (fitting, {"_surplus_labels": by_alphabet}, 30),
     "from after the faults": (Round, {"hurry": nothing}, 12),
 }

@@ -12,6 +12,7 @@ from dkde_node._model.names import Name
 from dkde_node._model.provenance import Provenance
 
 NodeId = Annotated[str, Meta(description="Sixteen hexadecimal digits; kept in the data directory.")]
+_Mark = Annotated[str, Meta(extra_json_schema={"enum": [".", ","]})]  # `ReadOptions` checks it
 
 
 class Problem(msgspec.Struct):
@@ -137,8 +138,8 @@ class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True)
         Meta(description="csv or ndjson. With it, the body is a table whatever its type."),
     ] = None
     delimiter: Annotated[str | None, Meta(description="One character, tab or space.")] = None
-    decimal: Annotated[str | None, Meta(description="A point or a comma.")] = None
-    thousands: Annotated[str | None, Meta(description="A comma or a point.")] = None
+    decimal: Annotated[_Mark | None, Meta(description="A point or a comma.")] = None
+    thousands: Annotated[_Mark | None, Meta(description="A comma or a point.")] = None
     header: bool | None = None
     skip_rows: Annotated[int, Meta(description="Lines to pass over at the top.")] = 0
     encoding: Annotated[
