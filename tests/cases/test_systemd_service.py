@@ -139,7 +139,8 @@ def test_a_node_that_keeps_crashing_is_given_up(service):
 
     service.shell("systemctl start dkde")
     wait_for(given_up, 120, 0.3)
-    assert int(service.show("NRestarts")) >= 9
+    assert 1 < int(service.show("NRestarts")) <= 10
+    assert "repeated too quickly" in service.shell("journalctl --sync; journalctl --unit dkde")
 
 
 @pytest.mark.parametrize(
