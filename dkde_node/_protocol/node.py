@@ -72,7 +72,7 @@ class Node:
         self._pace = settings.pace
         self._round = self.rounds.round  # the one that the attempts belong to
         self._started_at = self._awake_at = now
-        self._fetching = False
+        self._fetching_since: float | None = None
         self._departure: _Departure | None = None
 
     @property
@@ -85,6 +85,12 @@ class Node:
         heard = self.exchanges["completed"] or self.exchanges["answered"]
         waited = self._round.closed or self._awake_at >= self._started_at + self._pace.length_s
         return bool(heard or waited) and not self._fetching
+
+    @property
+    def _fetching(self) -> bool:
+        """By the present pace, since a call that was made under a slower one may take hours."""
+        since = self._fetching_since
+        return since is not None and self._awake_at <= since + timeout_s(self._round)
 
     @property
     def leaving(self) -> bool:
@@ -126,7 +132,7 @@ class Node:
         before = set(self.membership.redial.seeds)
         self.membership.redial.set_seeds(addresses)
         if not before.issuperset(self.membership.redial.seeds):
-            self.membership.redial_now(now)
+            self.membership.redial_now()
             self._cadence.hurry(now)
 
     def warnings(self, now: float) -> dict[str, str]:
@@ -219,7 +225,7 @@ class Node:
                 self._exchanger.on_answer(exchange, mass, now - call.sent_at)
                 self._hear(now, reply.header)
             case Fetch(), Fetched(estimate=stamp, streams=streams):
-                self._fetching = False
+                self._fetching_since = None
                 if self._wants(now, stamp):
                     self.rounds.copy(stamp, streams, call.sent_at)
             case Farewell(), Greeted() if self._departure is not None:
@@ -247,7 +253,7 @@ class Node:
             case Exchange(id=exchange) if failure.undelivered:
                 self._exchanger.on_undelivered(exchange)
             case Fetch():
-                self._fetching = False
+                self._fetching_since = None
             case Farewell() if self._departure is not None:
                 self._departure.farewells_out -= 1
         return self._hand_over(now)
@@ -264,7 +270,7 @@ class Node:
         self._hear(now, peer)
         calls = []
         if not self._fetching and reply.estimate and self._wants(now, reply.estimate):
-            self._fetching = True
+            self._fetching_since = now
             fetch, timeout = Fetch(self._header(now)), timeout_s(self._round)
             calls.append(Call(call.address, fetch, now, timeout, reader_speaks=peer.speaks))
         # A redialled address gets no mass, so that partners stay a uniform sample.

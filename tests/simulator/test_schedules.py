@@ -20,6 +20,10 @@ def test_a_quick_batch_breaks_no_invariant():
     assert "25 schedules, 0 broken" in result.output
 
 
+def test_lost_peers_are_dialled_again_as_soon_as_a_slow_pace_has_lapsed():
+    assert Trial(819).run().recovery_rounds < 7  # two of them for the lapse
+
+
 def test_a_seed_replays_the_same_run():
     first, second = (CliRunner().invoke(main, ["--replay", "1"]).output for _ in range(2))
     assert first == second

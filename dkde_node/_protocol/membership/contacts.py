@@ -1,5 +1,6 @@
 """Whom a node talks to: its view, and the addresses that it redials, kept in step."""
 
+import math
 from random import Random
 
 from dkde_node._protocol.calls import Call
@@ -21,7 +22,7 @@ class Membership:
         )
         self.redial = Redial(rng)
         self.alone_at = now  # when the view was last seen empty
-        self._redial_at = now
+        self._redialled_at = -math.inf
 
     def greet(
         self, now: float, header: Header, current: Round, nodes: int, also: list[str]
@@ -37,8 +38,8 @@ class Membership:
         targets += [(address, None) for address in also]
         if not self.view.peers:
             self.alone_at = now
-        if now >= self._redial_at or not self.view.peers:
-            self._redial_at = now + current.quarter_s
+        if now >= self._redialled_at + current.quarter_s or not self.view.peers:
+            self._redialled_at = now
             routes = {peer.route for peer in self.view.peers.values()}
             crowd = max(nodes, len(routes)) if routes and not self._fixed_links else 1
             targets += [(address, None) for address in self.redial.due(routes, crowd)]
@@ -47,8 +48,8 @@ class Membership:
             for address, peer_id in targets
         ]
 
-    def redial_now(self, now: float) -> None:
-        self._redial_at = now
+    def redial_now(self) -> None:
+        self._redialled_at = -math.inf
 
     def on_greeting(self, now: float, greeting: Greeting) -> tuple[Descriptor, ...]:
         header = greeting.header
