@@ -52,7 +52,7 @@ class Machine:
             *("--cgroupns=private", "--tmpfs=/run:exec", *_RIGHTS, *self._options),
         )
         try:
-            wait_for(lambda: self.shell("systemctl is-active dbus || true") == "active")
+            wait_for(lambda: self.shell("systemctl is-active dbus || true") == "active", 180, 0.5)
         except BaseException:
             self.__exit__()
             raise
