@@ -33,6 +33,7 @@ class Ledger:
         self._settings = settings
         self.mass = self._storable(mass)
         self.lent: dict[int, Mass] = {}
+        self.sat_out = False
         self._applied: set[int] = set()
         self._replies: OrderedDict[int, _CachedReply] = OrderedDict()
         self._cached_bytes = 0
@@ -73,7 +74,7 @@ class Ledger:
 
     def sit_out(self) -> None:
         """Drop the mass, but remember what was applied: the round's number has not changed."""
-        self.mass = Mass.of_relay()
+        self.mass, self.sat_out = Mass.of_relay(), True
         self.lent.clear()
 
     @property

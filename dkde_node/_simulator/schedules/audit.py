@@ -12,7 +12,6 @@ from dkde_node._protocol.gossip.census import TOKENS
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.messages import Exchange, Exchanged, Fetched
-from dkde_node._protocol.rounds.timing import Round
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network
@@ -27,14 +26,14 @@ class BrokenInvariantError(AssertionError):
 @dataclass(slots=True)
 class _Account:
     host: Host
-    round: Round
+    ledger: Ledger
     brought: float
     abandoned_before: int
-    sat_out: bool = False
 
     @property
     def lossless(self) -> bool:
-        return not self.sat_out and self.host.node.exchanges["abandoned"] == self.abandoned_before
+        abandoned = self.host.node.exchanges["abandoned"] - self.abandoned_before
+        return not (self.ledger.sat_out or abandoned)
 
 
 class Audit:
@@ -65,11 +64,9 @@ class Audit:
         """Mass leaves a node only after it has received a message, so this comes in time."""
         current, ledger = host.node.rounds.round, host.node.rounds.ledger
         accounts = self._rounds[current.number]
-        if ledger in accounts:
-            accounts[ledger].sat_out |= accounts[ledger].round is not current
-        else:
+        if ledger not in accounts:
             brought = 0.0 if current.late or host.brought is None else _weight(host.brought)
-            accounts[ledger] = _Account(host, current, brought, host.node.exchanges["abandoned"])
+            accounts[ledger] = _Account(host, ledger, brought, host.node.exchanges["abandoned"])
 
     def _check_weight(self, number: int) -> None:
         accounts = self._rounds[number]
