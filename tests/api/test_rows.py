@@ -58,7 +58,7 @@ def test_rows_of_the_wrong_shape_are_named(rows, width, cause):
         (b'{"points": [], "pionts": []}', "pionts"),
         (b'{"points": [true]}', r"points\[0\]"),
         (b'{"points": [NaN, [[1]]]}', r"points\[1\]\[0\]"),
-        (b'{"points": ' + b"[" * 100_000, "nested"),
+        (b'{"points": ' + b"[" * 100_000, "points"),
         (b'{"points": [NaN, ' + b"[" * 100_000, "nested"),
     ],
     ids=lambda value: repr(value)[:30],

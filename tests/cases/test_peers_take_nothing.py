@@ -106,7 +106,7 @@ def test_loaded_rows_past_the_limit_of_labels_count_without_one(cluster, tmp_pat
 
 @pytest.mark.slow
 def test_a_streams_accuracy_does_not_depend_on_the_size_of_others(cluster):
-    node = cluster.start("--cycle", 1)
+    node = cluster.start("--cycle", 0.25)
     rng = np.random.default_rng(0)
     latencies = rng.lognormal(3, 1, 20_000)
     node.push(latencies, "alone")
@@ -117,7 +117,7 @@ def test_a_streams_accuracy_does_not_depend_on_the_size_of_others(cluster):
     alone, beside = (local(node, "/mixture", stream) for stream in ("alone", "beside"))
     assert beside["means"] == alone["means"]
 
-    settled([node], 20_000, "beside")
+    settled([node], 20_000, "beside", timeout_s=180)
     median = node.query("/quantiles", "beside", q=0.5)["values"][0]
     assert median == pytest.approx(np.median(latencies), rel=0.005)
 

@@ -55,7 +55,7 @@ def installed(requirement, folder, **variables):
     return lambda *arguments: run(sys.executable, "-S", *arguments, cwd=folder.parent, env=env)
 
 
-BACKEND = "from dkde_node._density import backend; print(backend.BACKEND, backend.__file__)"
+BACKEND = "from dkde_node._density.kernels import backend; print(backend.BACKEND, backend.__file__)"
 DEMO = ("demo", "--nodes", "3", "--cycle", "0.1", "--exit", "--json")
 
 

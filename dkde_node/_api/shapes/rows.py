@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -31,8 +30,12 @@ def decode_json(data: bytes, type: type[T]) -> T:
         )
     try:
         # msgspec is four times quicker, but only `json` reads those three, and says what is wrong.
-        with suppress(msgspec.DecodeError):
+        try:
             return msgspec.json.decode(data, type=type)
+        except msgspec.DecodeError as error:
+            # A wrong shape is refused at once: a large body would take `json` seconds.
+            if isinstance(error, msgspec.ValidationError) and "out of range" not in str(error):
+                raise
         document = json.loads(data.decode(), parse_int=_integer)
         msgspec.json.encode(document)  # refuses half a surrogate pair, which `json` lets in
         return msgspec.convert(document, type)
