@@ -17,6 +17,7 @@ ROWS, LABELS = make_moons(1200, noise=0.15, random_state=0)
 
 
 # The size is fixed only to save time; widths are still chosen.
+@pytest.mark.slow
 @parametrize_with_checks([SparseKernelDensity(2), SparseBayesClassifier(2, target_width=0.5)])
 def test_scikit_learn_accepts_the_estimators(estimator, check):
     check(estimator)

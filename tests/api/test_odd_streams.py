@@ -64,6 +64,7 @@ def ask_everything(seed):
         assert 0 <= ask.post("/probability", box, smooth=smooth, **options)["probability"] <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_every_answer_is_valid(seed):
     ask_everything(seed)

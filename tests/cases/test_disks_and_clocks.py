@@ -100,6 +100,7 @@ def test_a_removed_directory_takes_no_rows_and_gets_all_back_once_it_is_there(cl
     assert (node.request(*keyed).status, count_of(node)) == (200, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["dkde.sqlite3", "dkde.sqlite3-wal"])
 @pytest.mark.parametrize("harm", ["cut", "removed"])
 def test_a_file_that_goes_under_a_running_node_is_written_again(cluster, tmp_path, file, harm):
@@ -112,6 +113,7 @@ def test_a_file_that_goes_under_a_running_node_is_written_again(cluster, tmp_pat
     assert (count_of(node), count_of(node, "later")) == (3, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rebooted", [False, True])
 def test_rows_outlast_a_wall_clock_that_jumps_ahead_and_back(cluster, tmp_path, rebooted):
     machine = OddMachine(tmp_path)

@@ -77,6 +77,7 @@ def extent(node):
     return summary["nodes"], summary["min"], summary["max"]
 
 
+@pytest.mark.slow
 def test_a_flooded_node_commits_answers_and_is_joined(cluster, tmp_path):
     node = cluster.start("--data-dir", tmp_path, *PACE, **under_limit(1024, 1024))
     for opening in OPENINGS.values():

@@ -43,6 +43,7 @@ def test_a_window_defined_on_another_node_hides_rows_and_deletes_none(cluster, t
     assert local(keeper)["count"] == 0
 
 
+@pytest.mark.slow
 def test_no_peer_lowers_the_floor_under_which_rows_were_taken(cluster, tmp_path):
     other = cluster.start()
     other.define(["value"], min_kernel_weight=10)
@@ -70,16 +71,18 @@ def test_no_peer_lowers_the_floor_under_which_rows_were_taken(cluster, tmp_path)
     assert lightest(site, "local") == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_flood_of_labels_or_streams_leaves_the_heavy_data_whole(cluster):
-    heavy, flood = cluster.start("--cycle", 0.2), cluster.start("--cycle", 0.2)
+    pace = "--cycle", 2, "--round-cycles", 5  # an exchange of 200 mixtures takes a while
+    heavy, flood = cluster.start(*pace), cluster.start(*pace)
     heavy.push([500] * 3000, "latency", labels=["video", "wallet"] * 1500)
-    heavy.push([5] * 1000, "zone")
+    heavy.push([5] * 1000, "zone", timeout_s=150)
     flood.push([1] * 100, "latency", labels=[f"/a/{n}" for n in range(100)])
     for number in range(99):
         flood.push([1], f"a{number}")
     flood.ok("POST", "/v1/join", {"address": heavy.address})
 
-    for summary in settled([heavy, flood], 3100, "latency"):
+    for summary in settled([heavy, flood], 3100, "latency", timeout_s=150):
         assert summary["class_counts"]["video"] == pytest.approx(1500, rel=0.002)
         assert "more labels than the limits allow" in summary["warnings"][0]
     assert flood.query("/quantiles", "latency", q=0.5)["values"] == [500]

@@ -94,6 +94,7 @@ def test_a_stream_of_sighups_does_not_spoil_a_clean_stop(cluster):
     assert node.process.returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "content"),
     [

@@ -107,6 +107,7 @@ def test_streams_baseline_and_delete(cli):
     assert cli.json("delete", cli.stream) == {"name": cli.stream, "dropped": 3}
 
 
+@pytest.mark.slow
 def test_join_leave_and_what_is_said_of_local_and_stale_answers(cluster):
     first, second = cluster.launch("--min-nodes", 2), cluster.launch()
     cli = Commands(first.wait_until_listening())

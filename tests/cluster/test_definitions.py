@@ -57,6 +57,7 @@ def test_two_definitions_of_one_name_do_not_mix_lose_nothing_and_both_warn(pair)
     wait_for(lambda: "contested" not in first.warnings)
 
 
+@pytest.mark.slow
 def test_a_joiners_file_and_first_rows_adopt_the_clusters_definitions(cluster, tmp_path):
     seed = cluster.start()
     seed.define([LOG, "load"], min_kernel_weight=2)

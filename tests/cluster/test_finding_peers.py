@@ -28,6 +28,7 @@ def test_a_seeds_name_may_fail_then_be_stale_then_be_right(cluster, tmp_path):
     wait_for(lambda: node.warnings == "")
 
 
+@pytest.mark.slow
 def test_a_seed_that_starts_last_or_is_replaced_by_an_empty_one_is_found(cluster):
     seed = cluster.start("--listen", "127.0.0.7:0")
     seed.kill()
@@ -39,6 +40,7 @@ def test_a_seed_that_starts_last_or_is_replaced_by_an_empty_one_is_found(cluster
     settled([cluster.start("--listen", seed.address), *nodes], 4)
 
 
+@pytest.mark.slow
 def test_a_restarted_node_rejoins_through_its_stored_peers_and_counts_once(cluster, tmp_path):
     seed, other = cluster.start_many(2)
     node = cluster.start("--data-dir", tmp_path, seed=seed)
@@ -50,6 +52,7 @@ def test_a_restarted_node_rejoins_through_its_stored_peers_and_counts_once(clust
     wait_for(lambda: [p["address"] for p in other.get("/v1/peers")["peers"]] == [node.address])
 
 
+@pytest.mark.slow
 def test_a_node_of_another_cluster_at_a_dead_nodes_address_does_not_mix(cluster):
     dead = cluster.start("--listen", "127.0.0.8:0")
     node = cluster.start(seed=dead)
@@ -62,6 +65,7 @@ def test_a_node_of_another_cluster_at_a_dead_nodes_address_does_not_mix(cluster)
     assert settled([stranger], 1)[0]["min"] == [1000]
 
 
+@pytest.mark.slow
 def test_a_node_is_reached_through_a_forwarded_port(cluster):
     with Forwarder() as port:
         hidden = cluster.start("--advertise", port.address)
@@ -81,6 +85,7 @@ def test_a_cluster_runs_on_ipv6(cluster):
     assert nodes[0].get("/v1/node")["address"] == f"[::1]:{nodes[0].port}"
 
 
+@pytest.mark.slow
 def test_the_wall_clock_may_jump_an_hour_either_way(cluster, tmp_path):
     machine, steady = OddMachine(tmp_path), cluster.start()
     steady.define(["x"], window_s=600)

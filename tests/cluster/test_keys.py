@@ -33,6 +33,7 @@ def signed_messages(port):
                 yield body, {signing.HEADER: head[1].decode()}
 
 
+@pytest.mark.slow
 def test_a_node_with_another_key_or_none_stays_out_and_both_sides_say_why(cluster, tmp_path):
     member = cluster.start(*keyed(tmp_path / "ours", OLD))
     strangers = [
@@ -49,6 +50,7 @@ def test_a_node_with_another_key_or_none_stays_out_and_both_sides_say_why(cluste
     assert not any(key in node.log for key in (OLD, NEW) for node in cluster.running)
 
 
+@pytest.mark.slow
 def test_a_key_rotates_without_a_stop_and_the_node_that_was_down_names_the_mismatch(
     cluster, tmp_path
 ):
@@ -69,6 +71,7 @@ def test_a_key_rotates_without_a_stop_and_the_node_that_was_down_names_the_misma
     settled([*nodes, stale], 4)
 
 
+@pytest.mark.slow
 def test_a_replayed_or_altered_message_moves_no_mass(cluster, tmp_path):
     options = keyed(tmp_path / "key", OLD)
     with Forwarder() as port:

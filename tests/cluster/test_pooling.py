@@ -60,6 +60,7 @@ def test_the_exported_mixture_is_the_density_that_is_served(cluster):
     assert served["pdf"] == pytest.approx([by_hand], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_joiner_answers_at_once_and_a_leaver_is_out_within_three_rounds(cluster):
     nodes = cluster.start_many(4, *UNHURRIED)
     for number, node in enumerate(nodes):
@@ -97,6 +98,7 @@ def test_two_clusters_become_one_on_request(cluster):
     assert "not HOST:PORT" in second.request("POST", "/v1/join", {"address": "a/b?c"}).detail
 
 
+@pytest.mark.slow
 def test_a_cut_off_node_keeps_the_fleets_estimate_and_says_how_old_it_is(cluster):
     gateway, other = cluster.start_many(2, "--min-nodes", 2)
     gateway.push([1, 2])
@@ -107,6 +109,7 @@ def test_a_cut_off_node_keeps_the_fleets_estimate_and_says_how_old_it_is(cluster
     assert gateway.query()["max"] == [3]
 
 
+@pytest.mark.slow
 def test_a_node_that_wakes_from_a_freeze_does_not_pass_its_old_round_off_as_fresh(cluster):
     nodes = cluster.start_many(3, *UNHURRIED)
     for node in nodes:

@@ -50,6 +50,7 @@ def test_eight_nodes_score_the_thyroid_anomalies(cluster, data_dir):
         in_one_round(check, [node], members=8)
 
 
+@pytest.mark.slow
 def test_drift_ranks_the_shifted_node_and_column_first_among_ten(cluster):
     rng, widths = np.random.default_rng(0), np.array([1, 500, 0.01])
     nodes = cluster.start_many(10, "--cycle", 0.15)

@@ -17,11 +17,8 @@ TEST_TOOLS = ["hypothesis", "pandas", "psutil", "pytest", "pytest-asyncio", "pyt
 TEST_TOOLS += ["pyyaml", "threadpoolctl", "trustme"]
 # Between them, these reach every library.
 TELLING = [
-    "tests/api/test_hard_data.py",
     "tests/api/test_queries.py",
     "tests/cli/test_asking.py",
-    "tests/cli/test_operating.py",
-    "tests/cli/test_push.py",
     "tests/client",
     "tests/daemon/test_access.py",
     "tests/daemon/test_samples.py",

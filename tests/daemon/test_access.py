@@ -113,15 +113,17 @@ def tls_options(folder, authority):
     return options, ssl.create_default_context(cafile=folder / "ca")
 
 
+@pytest.mark.slow
 def test_rest_and_gossip_run_over_tls_and_another_authority_is_named(cluster, tmp_path):
+    pace = "--cycle", 0.5, "--round-cycles", 8  # each call of a stranger costs a handshake
     options, context = tls_options(tmp_path / "ours", trustme.CA())
-    nodes = cluster.start_many(2, *options, tls=context)
+    nodes = cluster.start_many(2, *options, *pace, tls=context)
     options, context = tls_options(tmp_path / "theirs", trustme.CA())
-    stranger = cluster.start(*options, seed=nodes[0], tls=context)
-    plain = cluster.start(seed=nodes[0])
+    stranger = cluster.start(*options, *pace, seed=nodes[0], tls=context)
+    plain = cluster.start(*pace, seed=nodes[0])
     for node in (*nodes, stranger, plain):
         node.push([1, 2])
-    settled(nodes, 4)
+    settled(nodes, 4, timeout_s=90)
     assert nodes[0].get("/v1/peers")["peers"][0]["address"] == nodes[1].url
     wait_for(lambda: "--tls-ca" in stranger.warnings)
     wait_for(lambda: "TLS" in plain.warnings)

@@ -44,6 +44,7 @@ def complaint_on_opening(folder):
     return str(refusal.value)
 
 
+@pytest.mark.slow
 def test_a_killed_node_comes_back_with_all_that_it_acknowledged(cluster, tmp_path):
     node = cluster.start("--data-dir", tmp_path / "new" / "data")
     node.define([{"name": "ms", "scale": "log"}, "load"], window_s=3600, bandwidth="scott")

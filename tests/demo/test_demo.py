@@ -44,6 +44,7 @@ def test_twelve_stations_each_serve_the_pooled_density(data_dir):
     print(f"worst KL {max(found)[0]:.1e}, counts {sorted({count for _, count in found})}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_it_stays_up_until_it_is_stopped_and_leaves_no_node_behind(stop):
     with running_demo("--nodes", 2, "--cycle", 0.1) as (process, result):
@@ -57,6 +58,7 @@ def test_it_stays_up_until_it_is_stopped_and_leaves_no_node_behind(stop):
     assert not any(child.is_running() for child in children)
 
 
+@pytest.mark.slow
 def test_the_nodes_take_none_of_the_users_own_settings(tmp_path):
     env = {"DKDE_DATA_DIR": str(tmp_path)}
     result = dkde("demo", "--nodes", 2, "--cycle", 0.1, "--exit", env=env)

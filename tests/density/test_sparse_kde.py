@@ -34,6 +34,7 @@ def test_the_docstring_holds():
     assert doctest.testmod(public) == (0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("left_open", [(), ("kernels",), ("width",), ("target_width",), [*GIVEN]])
 @pytest.mark.parametrize("method", ["d-optimal", "loo"])
 def test_whatever_is_left_open_is_chosen_well(left_open, method):

@@ -89,6 +89,7 @@ def pairs(request):
     return rows, truth, truth.kl(ingested(rows, batch=256))  # too few rows to be cut into cells
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("batch", [100, 1000, 30_000])
 def test_any_order_and_batch_is_within_twice_the_kl_of_greedy_merging(pairs, order, batch):

@@ -5,6 +5,7 @@ from tests.endurance.disk_faults import KINDS, strike
 pytestmark = pytest.mark.processes
 
 
+@pytest.mark.slow
 def test_a_few_harmed_files_lose_nothing_without_a_word(cluster):
     assert strike(cluster, range(6), KINDS[:3]).total() == 6
 

@@ -52,6 +52,7 @@ def test_the_nodes_approach_the_pooled_estimate(name):
     assert results["kl_cycle_12"] < 1e-5 < results["kl_cycle_6"] < 2e-2
 
 
+@pytest.mark.slow
 def test_larger_messages_are_more_accurate():
     rows = [row for row in report_of("reduction", nodes=4).rows if row["L"] == row["M"]]
     sizes, errors = ([row[key] for row in rows] for key in ("bytes_per_node", "kl_balanced"))
@@ -59,6 +60,7 @@ def test_larger_messages_are_more_accurate():
     assert errors == sorted(errors, reverse=True)
 
 
+@pytest.mark.slow
 def test_a_bad_start_leaves_gossiped_em_behind_a_good_one(monkeypatch):
     monkeypatch.setattr(newscast, "_POOLED_DRAWS", 2)
     kernels, good, bad = report_of("newscast-em", nodes=200).rows  # fewer rows rank nothing

@@ -37,6 +37,7 @@ def test_the_six_column_truth_is_three_gaussians():
     assert x.var(axis=0) == pytest.approx([7 / 3, 2] * 3, rel=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "runs", "slides", "deviation"),
     [

@@ -22,6 +22,7 @@ def test_commands(tmp_path):
         assert guide.run("dkde score").stdout.endswith(",yes\n")
 
 
+@pytest.mark.slow
 def test_files(tmp_path):
     """Each example makes the default stream, so each gets one of its own here."""
     (tmp_path / "readings.csv").write_text("site,temp,humidity\na,21,40\n")

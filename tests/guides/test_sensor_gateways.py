@@ -8,6 +8,7 @@ pytestmark = pytest.mark.processes
 PORTS = [7420, 7421, 7422]
 
 
+@pytest.mark.slow
 def test_a_gateway_flags_against_the_fleet_even_while_cut_off(tmp_path):
     with Guide("guides/sensor-gateways.md", tmp_path, PORTS) as guide:
         gateway, alerts = guide.node(), tmp_path / "alerts.csv"
@@ -48,6 +49,7 @@ def test_a_gateway_flags_against_the_fleet_even_while_cut_off(tmp_path):
         guide.run("kill $(jobs -p)")
 
 
+@pytest.mark.slow
 def test_after_a_restart_alone_the_baseline_still_holds_the_fleet(cluster, tmp_path):
     options = ["--min-nodes", 2, "--data-dir", tmp_path]
     gateway = cluster.start(*options)

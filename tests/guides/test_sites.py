@@ -9,6 +9,7 @@ from tests.support.nodes import settled
 pytestmark = pytest.mark.processes
 
 
+@pytest.mark.slow
 def test_an_analyst_gets_the_pooled_answers_and_keeps_them_offline(tmp_path):
     with Guide("guides/sites.md", tmp_path, [7421, 7422, 7423]) as guide:
         guide.run("to_csv")

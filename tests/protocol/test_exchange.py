@@ -202,6 +202,7 @@ def test_when_every_request_arrives_twice_and_out_of_order_the_count_stays_exact
     assert count_of(cluster.hosts[0]) == pytest.approx(240, rel=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nodes", [2, 8])
 def test_with_a_fifth_of_all_messages_lost_every_round_is_published_within_kl_1e_3(nodes):
     cluster = Cluster.settled(nodes)

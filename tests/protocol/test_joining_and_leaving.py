@@ -22,6 +22,7 @@ def test_a_joiner_answers_within_a_second_and_is_counted_within_three_rounds(mom
     assert cluster.agrees_within(rounds=2.8)
 
 
+@pytest.mark.slow
 @MOMENTS
 @pytest.mark.parametrize("way", ["leave", "crash"])
 def test_a_node_that_goes_is_out_within_three_rounds_even_the_seed(way, moment):
@@ -87,6 +88,7 @@ def test_a_node_that_restarts_early_in_a_round_does_not_contribute_to_it_again()
     assert cluster.always(lambda: estimate_of(cluster.hosts[0]).nodes == 4, rounds=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lead_rounds", [0.5, 1, 1.5, 40])
 @pytest.mark.parametrize("moment", [0.1, 0.99])
 def test_a_lone_node_in_a_later_round_never_makes_a_node_serve_its_data_alone(lead_rounds, moment):

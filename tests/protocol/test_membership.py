@@ -173,6 +173,7 @@ def test_a_view_stays_within_its_size_and_the_cluster_still_mixes():
     assert [len(peers_of(host)) for host in cluster.hosts] == [4] * 10
 
 
+@pytest.mark.slow
 def test_under_constant_churn_a_long_lived_node_keeps_a_fresh_estimate():
     cluster = Cluster.settled(7)
     veteran = cluster.hosts[0]

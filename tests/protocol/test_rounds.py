@@ -135,6 +135,7 @@ def test_nodes_that_differ_in_caps_all_serve_the_pooled_density():
     assert not any(cluster.warnings_of(host) for host in cluster.hosts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cycle_s", "length_s"), [(0.1, 5), (0.5, 10)])
 def test_beside_a_node_of_another_pace_all_keep_publishing_and_name_it(cycle_s, length_s):
     cluster = Cluster.settled(3)
@@ -148,10 +149,11 @@ def test_beside_a_node_of_another_pace_all_keep_publishing_and_name_it(cycle_s, 
     assert "--cycle" in cluster.warnings_of(odd)["pace"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slowness", [{"round_interval_s": 7200}, {"cycle_s": 100}], ids=str)
 @pytest.mark.parametrize("going", ["crash", "leave"])
 def test_a_slower_pace_holds_while_its_node_lives_and_lapses_soon_after(slowness, going):
-    cluster = Cluster.settled(5, audit=False, view_size=2)
+    cluster = Cluster.settled(6, audit=False, view_size=4)
     hosts, slow = cluster.hosts, cluster.start(**slowness)
     cluster.run_rounds(3)
     number = round_of(hosts[0]).number

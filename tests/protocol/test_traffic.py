@@ -63,6 +63,7 @@ def test_the_formula_gives_the_traffic(shape, settings):
     assert found == pytest.approx(expected, rel=0.03)
 
 
+@pytest.mark.slow
 def test_one_stream_of_two_columns_costs_at_most_60_kb_a_second_however_many_nodes():
     few, many = (measured(nodes, 1, 1, 2) for nodes in (32, 100))  # 32 fill views and census
     print(f"32 nodes: {few:.0f} B/s, 100 nodes: {many:.0f} of {formula(100, 1, 1, 2):.0f} B/s")

@@ -14,6 +14,7 @@ from dkde_node._simulator.schedules.audit import BrokenInvariantError
 from dkde_node._simulator.schedules.trial import Trial
 
 
+@pytest.mark.slow
 def test_a_quick_batch_breaks_no_invariant():
     result = CliRunner().invoke(main, ["--count", "25"])
     assert result.exit_code == 0, result.output
@@ -79,6 +80,7 @@ def breaches(seeds):
             yield str(error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("breach", PLANTED)
 def test_the_schedules_catch_a_planted_bug(breach, monkeypatch):
     owner, bugs, first_seed = PLANTED[breach]

@@ -47,6 +47,8 @@ def pytest_collection_modifyitems(config, items):
         config.stash[_COUNTS] = getattr(config, "workeroutput", {})["left_out"] = counts
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: (*_ORDER, None).index(_first_marker(item, _ORDER)))
+        if not config.getoption("quick"):
+            items.sort(key=_suffers_beside_containers)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -67,6 +69,13 @@ def pytest_terminal_summary(terminalreporter, config):
             f"{counts[name]} {text}" for name, text in _LEFT_OUT.items() if name in counts
         )
         terminalreporter.line(f"Left out: {why}. `./dev test --all` runs them too.")
+
+
+def _suffers_beside_containers(item):
+    """Linux gives each container as much of the processors as all of this session's nodes get
+    together. So tests that only compute run beside the containers, and real nodes after them."""
+    starts_nodes = _first_marker(item, ("processes", "network", "tools")) is not None
+    return starts_nodes and not item.get_closest_marker("containers")
 
 
 def _first_marker(item, names):
