@@ -76,7 +76,7 @@ def test_a_flood_of_labels_or_streams_leaves_the_heavy_data_whole(cluster):
     pace = "--cycle", 2, "--round-cycles", 5  # an exchange of 200 mixtures takes a while
     heavy, flood = cluster.start(*pace), cluster.start(*pace)
     heavy.push([500] * 3000, "latency", labels=["video", "wallet"] * 1500)
-    heavy.push([5] * 1000, "zone", timeout_s=150)
+    heavy.push([5] * 1000, "zone")
     flood.push([1] * 100, "latency", labels=[f"/a/{n}" for n in range(100)])
     for number in range(99):
         flood.push([1], f"a{number}")
@@ -86,7 +86,7 @@ def test_a_flood_of_labels_or_streams_leaves_the_heavy_data_whole(cluster):
         assert summary["class_counts"]["video"] == pytest.approx(1500, rel=0.002)
         assert "more labels than the limits allow" in summary["warnings"][0]
     assert flood.query("/quantiles", "latency", q=0.5)["values"] == [500]
-    settled([heavy, flood], 1000, "zone")
+    settled([heavy, flood], 1000, "zone", timeout_s=150)
     assert "leaves out" in heavy.warnings
 
 

@@ -72,7 +72,7 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 def _suffers_beside_containers(item):
-    """Linux gives each container as much of the processors as all of this session's nodes get
+    """Linux gives each container as much of the processors as all the tests' own nodes get
     together. So tests that only compute run beside the containers, and real nodes after them."""
     starts_nodes = _first_marker(item, ("processes", "network", "tools")) is not None
     return starts_nodes and not item.get_closest_marker("containers")
