@@ -164,9 +164,11 @@ class Connections:
 
     def _spare(self) -> InboundConnection | None:
         """From the longer queue, so that a flood of one kind displaces only its own kind."""
-        opened_by = self._loop.time() - _GRACE_S
         queue = max(self.idle, self.waiting, key=len)
-        return next((one for one in queue if one.opened_at <= opened_by), None)
+        quietest = next(iter(queue), None)
+        # If that one is still new, wait for it: the next in line may be in busy use.
+        is_spare = quietest is not None and quietest.opened_at <= self._loop.time() - _GRACE_S
+        return quietest if is_spare else None
 
     def _crowded(self, limit: int) -> str:
         remedy = ", or raise the limit of open files (ulimit -n)" if limit < self._most else ""
