@@ -100,7 +100,8 @@ PAST = {
 @pytest.fixture(scope="module")
 def node(image, tmp_path_factory):
     with Network(image, tmp_path_factory.mktemp("secrets")) as network:
-        capped = ["--memory=512m", "--memory-swap=512m"]
+        # A larger share of the processors, so that only its own load can make the node stall.
+        capped = ["--memory=512m", "--memory-swap=512m", "--cpu-shares=16384"]
         node = network.start("serve", "--insecure", "--cycle=0.1", options=capped)
         node.wait_until_serving().push(np.random.default_rng(0).normal(size=(5000, 2)))
         yield node
@@ -145,6 +146,7 @@ def test_a_flood_of_slow_queries_is_told_to_wait_while_rounds_and_probes_go_on(n
         connection.request("GET", f"{STREAM}/grid?size=512&bandwidth=1.{number}")
         return connection
 
+    wait_for(lambda: "stalled" not in node.warnings)  # by the bodies of the tests before
     waiting = [ask(number) for number in range(2 * limits.MAX_WAITING_JOBS - 100)]
     try:
         assert "send fewer at once" in wait_for(lambda: _refusal(node))
