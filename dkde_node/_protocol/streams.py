@@ -6,12 +6,13 @@ that one side lacks is simply empty there.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
+from dkde_node._density.kernels.summaries import Limits, Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.names import Label
@@ -22,12 +23,32 @@ _OTHERS = "(and others)"  # in `left_out`, for the streams that it has no room t
 _SAFE_RATIO = 100
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, init=False)
 class SharedStream:
     name: str
     definition: Definition
     revision: int  # of the definition's other fields; the highest one spreads
-    summaries: Mapping[Label, Summary]
+    summaries: Summaries
+
+    def __init__(
+        self, name: str, definition: Definition, revision: int, summaries: Mapping[Label, Summary]
+    ) -> None:
+        fill = object.__setattr__
+        fill(self, "name", name)
+        fill(self, "definition", definition)
+        fill(self, "revision", revision)
+        fill(self, "summaries", Summaries.of(summaries))
+
+    @staticmethod
+    def union(parts: Sequence[SharedStream]) -> SharedStream:
+        """The kernels of all these streams of one key, under the newest definition."""
+        newest = parts[0]
+        if len(parts) == 1:
+            return newest
+        for other in parts[1:]:
+            if (other.revision, other.definition) != (newest.revision, newest.definition):
+                newest = max(newest, other, key=lambda s: (s.revision, repr(s.definition)))
+        return newest.holding(Summaries.union([part.summaries for part in parts]))
 
     @property
     def key(self) -> StreamKey:
@@ -35,25 +56,18 @@ class SharedStream:
 
     @property
     def count(self) -> float:
-        return sum(summary.count for summary in self.summaries.values())
+        return self.summaries.count
 
     def joined(self, other: SharedStream) -> SharedStream:
-        """Both sides' kernels, under the newer definition."""
-        summaries = dict(self.summaries)
-        for label, summary in other.summaries.items():
-            mine = summaries.get(label)
-            summaries[label] = summary if mine is None else Summary.union([mine, summary])
-        newer = self
-        if (other.revision, other.definition) != (self.revision, self.definition):
-            newer = max(self, other, key=lambda stream: (stream.revision, repr(stream.definition)))
-        return SharedStream(self.name, newer.definition, newer.revision, summaries)
+        return SharedStream.union([self, other])
 
     def scaled(self, factor: float) -> SharedStream:
-        return self.holding({label: s.scaled(factor) for label, s in self.summaries.items()})
+        return self.holding(self.summaries.scaled(factor))
 
-    def reduced(self, kernels: int, cost: MergeCost) -> SharedStream:
-        columns, parts = self.definition.columns, self.summaries.items()
-        return self.holding({label: s.reduced(kernels, cost, columns) for label, s in parts})
+    def reduced(self, kernels: Limits, cost: MergeCost) -> SharedStream:
+        """The very same value if no kernel has to go."""
+        fewer = self.summaries.reduced(kernels, cost, self.definition.columns)
+        return self if fewer is self.summaries else self.holding(fewer)
 
     def unlabelled(self, labels: Collection[str]) -> SharedStream:
         """The rows of these labels join those that have none."""
@@ -77,6 +91,16 @@ class SharedStreams:
     ) -> None:
         self.by_key = {stream.key: stream for stream in streams}
         self.left_out = _a_few(left_out) if left_out else ()
+
+    @staticmethod
+    def union(parts: Sequence[SharedStreams]) -> SharedStreams:
+        """The result may be past the limits; see `fitting`."""
+        found: dict[StreamKey, list[SharedStream]] = {}
+        for part in parts:
+            for key, stream in part.by_key.items():
+                found.setdefault(key, []).append(stream)
+        left_out = [mark for part in parts for mark in part.left_out]
+        return SharedStreams(map(SharedStream.union, found.values()), left_out)
 
     @property
     def all(self) -> Collection[SharedStream]:
@@ -105,11 +129,7 @@ class SharedStreams:
         return SharedStreams((stream.scaled(factor) for stream in self.all), self.left_out)
 
     def joined(self, other: SharedStreams) -> SharedStreams:
-        """The result may be past the limits; see `fitting`."""
-        streams = dict(self.by_key)
-        for key, stream in other.by_key.items():
-            streams[key] = streams[key].joined(stream) if key in streams else stream
-        return SharedStreams(streams.values(), self.left_out + other.left_out)
+        return SharedStreams.union([self, other])
 
 
 def label_mark(stream: str, label: str) -> str:

@@ -10,7 +10,7 @@ restores, but it is never created.
 """
 
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.fitting import kernel_bytes
@@ -69,7 +69,7 @@ class Ledger:
 
     def announce(self, stream: SharedStream) -> None:
         """Spread a definition within the running round. It carries no weight."""
-        empty = SharedStreams([replace(stream, summaries={})])
+        empty = SharedStreams([stream.holding({})])
         self._add(Mass(Mass.nothing().census, empty))
 
     def sit_out(self) -> None:
