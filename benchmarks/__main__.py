@@ -17,7 +17,7 @@ from tests.support.releases import RELEASES
 # Each is a module of this package with `run() -> list[Row]`.
 NAMES = [
     *("evaluation", "summarising", "reduction", "quantiles", "bandwidth", "sparse_model"),
-    *("stations", "serving", "footprint", "gossip", "many_series"),
+    *("stations", "serving", "footprint", "gossip", "fleet"),
 ]
 _MOST_RUNS = 5
 

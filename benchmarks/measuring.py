@@ -1,6 +1,7 @@
 """What every benchmark shares: the row that it reports, and how it measures a piece of work."""
 
 import ctypes
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -70,8 +71,20 @@ def peak_megabytes(work: Work) -> float:
     Path("/proc/self/clear_refs").write_text("5")  # forget the last peak
     before = psutil.Process().memory_info().rss
     work()
-    peak_kib = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return max(1.0, (peak_kib * 1024 - before) / 1e6)
+    return max(1.0, peak_megabytes_of(os.getpid()) - before / 1e6)
+
+
+def peak_megabytes_of(pid: int) -> float:
+    peak_kib = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+    return peak_kib * 1024 / 1e6
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """Of all its threads. psutil counts in ticks of 10 ms, too coarse for a light process."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
 
 
 def growth_rows(work: str, large: Work, peer: str, small: Work, job: float = 10) -> list[Row]:
