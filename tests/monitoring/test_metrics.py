@@ -5,11 +5,14 @@ import http.client
 import re
 import select
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from prometheus_client.openmetrics import parser as openmetrics
+from prometheus_client.openmetrics.exposition import generate_latest
 
-from tests.support.nodes import settled
+from tests.support.nodes import settled, wait_for
 from tests.support.tools import ROOT, require, run
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("metrics")]
@@ -72,3 +75,23 @@ def test_a_node_answers_while_scrapes_of_50_labels_share_one_rendering(cluster):
         (body,) = {*plain, gzip.decompress(packed)}
     assert answered_meanwhile >= 10
     assert body.count(b"\ndkde_quantile{") == 51 * 2 * 4
+
+
+def test_a_scrape_follows_each_change_of_either_side(cluster):
+    node, other = cluster.start_many(2)
+    node.push([1, 2, 3])
+    wait_for(lambda: node.metric("dkde_quantile", scope="cluster", quantile="0.99") == 3)
+    other.push([9])
+    wait_for(lambda: node.metric("dkde_quantile", scope="cluster", quantile="0.99") == 9)
+    node.push([7])
+    assert node.metric("dkde_quantile", scope="local", quantile="0.99") == 7
+
+
+def test_the_streams_lines_are_those_that_prometheus_client_would_write(node):
+    node.push([[1e7, 2], [3e-9, 5]], "forms", columns=['a"} 1\n#', "b\\"], labels=["x\ny", "é"])
+    settled([node], 2, "forms")
+    accept = {"Accept": "application/openmetrics-text; version=1.0.0"}
+    text = node.request("GET", "/metrics", headers=accept).body.decode()
+    families = list(openmetrics.text_string_to_metric_families(text))
+    assert generate_latest(SimpleNamespace(collect=lambda: families)).decode() == text
+    assert text.count('stream="forms"') == 3 * (2 * 2 * 4 + 2 + 2)

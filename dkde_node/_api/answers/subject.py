@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import NamedTuple
 
-from dkde_node import _limits as limits
+from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.kde import Kde
 from dkde_node._errors import NoDataError
@@ -14,7 +14,7 @@ from dkde_node._model.definition import BandwidthRule, Definition
 from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance, Scope
 
-_Summaries = Mapping[Label, Summary]
+Source = Mapping[Label, Summary] | Callable[[], Mapping[Label, Summary]]
 
 _POOLED_KERNELS = 256  # all labels together keep at least this many
 _KEPT_VARIANTS = 16
@@ -35,26 +35,27 @@ class QueriedStream:
     Threads may share it. Two that ask for the same new thing may both compute it.
     """
 
-    def __init__(
-        self, name: str, definition: Definition, summaries: _Summaries | Callable[[], _Summaries]
-    ) -> None:
+    def __init__(self, name: str, definition: Definition, summaries: Source) -> None:
         """A function is called by the first query that needs the summaries, on its own thread."""
         self.name = name
         self.definition = definition
         self._summaries = summaries
+        self._classes: list[str] | None = None
         self._plain: dict[Choice, Kde] = {}  # one per label at most
         self._variants: dict[Choice, Kde] = {}  # the oldest first
         self._lock = Lock()
 
     @property
-    def summaries(self) -> _Summaries:
+    def summaries(self) -> Summaries:
         source = self._summaries
-        self._summaries = found = source() if callable(source) else source
+        self._summaries = found = Summaries.of(source() if callable(source) else source)
         return found
 
     @property
     def classes(self) -> list[str]:
-        return sorted(label for label in self.summaries if label is not None)
+        if self._classes is None:
+            self._classes = sorted(label for label in self.summaries if label is not None)
+        return self._classes
 
     def holds(self, label: str | None) -> bool:
         return bool(self.summaries) if label is None else label in self.summaries
@@ -93,12 +94,7 @@ class QueriedStream:
         if len(parts) == 1:
             return parts[0]
         limit = max(_POOLED_KERNELS, *(len(part.kernels) for part in parts))
-        pooled, columns = parts[0], self.definition.columns
-        for part in parts[1:]:  # in batches, since reduction takes quadratic time
-            pooled = Summary.union([pooled, part])
-            if len(pooled.kernels) > limits.MAX_KERNELS:
-                pooled = pooled.reduced(limit, columns=columns)
-        return pooled.reduced(limit, columns=columns)
+        return Summary.union(parts).reduced(limit, columns=self.definition.columns)
 
 
 class Subject(NamedTuple):

@@ -1,24 +1,19 @@
-"""The figures of `/metrics`. The empty label stands for all of a stream's rows."""
+"""One scrape of `/metrics`: the streams' figures, and then the node's own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from prometheus_client import ProcessCollector
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    InfoMetricFamily,
-    Metric,
-    UnknownMetricFamily,
-)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.registry import Collector
 
-from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
 from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.web.metrics_streams import FAMILIES, Samples, StreamSamples
 from dkde_node._density.kernels.backend import BACKEND
-from dkde_node._density.queries.distances import kolmogorov_smirnov
-from dkde_node._density.queries.kde import Kde
-from dkde_node._model.provenance import Scope
 from dkde_node._version import VERSION
+
+Encoder = Callable[[Collector], bytes]
 
 _EXCHANGE_OUTCOMES = ("completed", "answered", "taken_back", "abandoned", "cut_short")
 _STATSD_OUTCOMES = ("taken", "ignored", "malformed", "dropped")
@@ -26,70 +21,38 @@ _FAULTS = ("missing", "non_finite", "out_of_bounds")
 _PROCESS = ProcessCollector(registry=None)
 
 
-class Metrics:
-    """Made on the event loop, which takes the node's state. `collect` then suits a thread."""
-
-    def __init__(self, daemon: Daemon) -> None:
-        catalog = daemon.catalog
-        self._streams = {name: catalog.subjects(name) for name in catalog.names()}
-        self._levels = list(dict.fromkeys(daemon.settings.metrics_quantiles))
-        self._of_node = list(_of_node(daemon))
+class _Families(NamedTuple):
+    families: list[Metric]
 
     def collect(self) -> list[Metric]:
-        return self._families
+        return self.families
+
+
+class Metrics:
+    """Made on the event loop, which takes the node's state. `pieces` then suits a thread."""
+
+    def __init__(self, daemon: Daemon, samples: StreamSamples) -> None:
+        self._streams = daemon.catalog.all_subjects()
+        self._samples = samples
+        self._of_node = list(_of_node(daemon))
+
+    def pieces(self, encode: Encoder) -> Iterator[bytes]:
+        """The body, in the format of one of prometheus-client's encoders."""
+        for at, family in enumerate(FAMILIES):
+            help_line, type_line, *_ = encode(_Families([family])).splitlines()
+            name = b"\n" + type_line.split()[2]
+            yield help_line + b"\n" + type_line
+            yield from (samples[at].replace(b"\n", name) for samples in self._of_streams)
+            yield b"\n"
+        yield encode(self._others)
 
     @cached_property
-    def _families(self) -> list[Metric]:
-        return [*_of_streams(self._streams, self._levels), *self._of_node, *_PROCESS.collect()]
+    def _of_streams(self) -> list[Samples]:
+        return list(map(self._samples.of, self._streams))
 
-
-def _of_streams(streams: Mapping[str, Subjects], levels: list[float]) -> list[Metric]:
-    # Both are gauges, but Prometheus keeps `quantile` and `_count` for summaries and the untyped.
-    quantile = UnknownMetricFamily(
-        "dkde_quantile",
-        "A quantile of a column. Every node repeats the cluster's, so use max by, never sum.",
-        labels=["stream", "column", "label", "scope", "quantile"],
-    )
-    count = UnknownMetricFamily(
-        "dkde_count", "The total sample weight.", labels=["stream", "label", "scope"]
-    )
-    drift = GaugeMetricFamily(
-        "dkde_drift",
-        "The Kolmogorov-Smirnov distance of this node's data from the cluster's: 0 to 1.",
-        labels=["stream", "column", "label"],
-    )
-    scopes: tuple[Scope, ...] = ("cluster", "local")
-    for name, subjects in streams.items():
-        # A stream that is in no finished round has no figure for the cluster.
-        models = {
-            s: subject.stream for s in scopes if (subject := subjects(s)).provenance.scope == s
-        }
-        for scope, model in models.items():
-            for label in (None, *model.classes):
-                found = model.kde(Choice(label)) if model.holds(label) else None
-                count.add_metric([name, label or "", scope], found.count if found else 0)
-                for column, level, value in _quantiles(found, levels) if found else ():
-                    quantile.add_metric([name, column, label or "", scope, str(level)], value)
-        if "cluster" in models:
-            for column, label, distance in _drifts(models["local"], models["cluster"]):
-                drift.add_metric([name, column, label or ""], distance)
-    return [quantile, count, drift]
-
-
-def _quantiles(kde: Kde, levels: list[float]) -> Iterator[tuple[str, float, float]]:
-    for at, column in enumerate(kde.names):
-        for level in levels:
-            yield column, level, kde.table(at).quantile([level]).item()
-
-
-def _drifts(
-    local: QueriedStream, cluster: QueriedStream
-) -> Iterator[tuple[str, str | None, float]]:
-    for label in (None, *local.classes):
-        if local.holds(label) and cluster.holds(label):
-            ours, theirs = local.kde(Choice(label)), cluster.kde(Choice(label))
-            for at, column in enumerate(ours.names):
-                yield column, label, kolmogorov_smirnov(ours.table(at), theirs.table(at))
+    @cached_property
+    def _others(self) -> _Families:
+        return _Families([*self._of_node, *_PROCESS.collect()])
 
 
 def _of_node(daemon: Daemon) -> Iterator[Metric]:

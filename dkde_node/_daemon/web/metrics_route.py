@@ -2,14 +2,16 @@
 
 import asyncio
 import gzip
-from collections.abc import Callable
 from functools import partial
 
 from aiohttp import web
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from dkde_node._daemon.daemon import Daemon
-from dkde_node._daemon.web.metrics import Metrics
+from dkde_node._daemon.web.metrics import Encoder, Metrics
+from dkde_node._daemon.web.metrics_streams import StreamSamples
+
+_GZIP_LEVEL = 2  # 6 takes over three times as long, and saves a seventh
 
 
 class MetricsRoute:
@@ -20,6 +22,7 @@ class MetricsRoute:
 
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
+        self._samples = StreamSamples(daemon.settings.metrics_quantiles)
         self._metrics: Metrics | None = None
         self._renderings: dict[tuple[str, bool], asyncio.Task[bytes]] = {}
 
@@ -35,10 +38,8 @@ class MetricsRoute:
             headers["Content-Encoding"] = "gzip"
         return web.Response(body=body, headers=headers)
 
-    def _start_rendering(
-        self, encode: Callable[[Metrics], bytes], compress: bool
-    ) -> asyncio.Task[bytes]:
-        metrics = self._metrics or Metrics(self._daemon)
+    def _start_rendering(self, encode: Encoder, compress: bool) -> asyncio.Task[bytes]:
+        metrics = self._metrics or Metrics(self._daemon, self._samples)
         job = partial(_render, metrics, encode, compress)
         rendering = asyncio.create_task(self._daemon.scrapes.run(job))
         if self._metrics is None:
@@ -50,6 +51,6 @@ class MetricsRoute:
         self._metrics, self._renderings = None, {}
 
 
-def _render(metrics: Metrics, encode: Callable[[Metrics], bytes], compress: bool) -> bytes:
-    body = encode(metrics)
-    return gzip.compress(body, compresslevel=6) if compress else body
+def _render(metrics: Metrics, encode: Encoder, compress: bool) -> bytes:
+    body = b"".join(metrics.pieces(encode))
+    return gzip.compress(body, _GZIP_LEVEL) if compress else body

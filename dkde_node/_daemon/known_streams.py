@@ -1,0 +1,74 @@
+"""The streams that a node holds or has heard of, by name."""
+
+from functools import cached_property
+
+from dkde_node._errors import UnknownStreamError
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.stream import LocalStream
+from dkde_node._model.definition import Definition
+from dkde_node._model.names import check_stream_name
+from dkde_node._protocol.streams import SharedStream, SharedStreams
+
+
+class KnownStreams:
+    """It never changes, so whatever takes a pass over all the streams is worked out once."""
+
+    def __init__(self, holdings: Holdings, heard: tuple[SharedStreams, ...]) -> None:
+        self.holdings = holdings
+        self.heard = heard
+
+    def __contains__(self, name: str) -> bool:
+        holdings = self.holdings
+        return name in holdings.streams or name in self._variants or name in holdings.baselines
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted({*self.holdings.streams, *self.holdings.baselines, *self._variants})
+
+    @cached_property
+    def disputed(self) -> list[str]:
+        """The names that another node defines otherwise than this one answers for."""
+        found = []
+        for name, variants in self._variants.items():
+            definition = self.definition(name)
+            if any(stream.definition != definition for stream in variants):
+                found.append(name)
+        return sorted(found)
+
+    def held(self, name: str, now: float) -> LocalStream | None:
+        stream = self.holdings.streams.get(name)
+        return stream and stream.at(now)
+
+    def has_rows(self, name: str, now: float) -> bool:
+        held = self.held(name, now)
+        return bool(held and held.current)
+
+    def variants(self, name: str) -> list[SharedStream]:
+        """Those of the estimate come first, and the heaviest first among them."""
+        return self._variants.get(name, [])
+
+    def definition(self, name: str) -> Definition:
+        """This node's own; otherwise the newest revision of the heaviest variant."""
+        if held := self.holdings.streams.get(name):
+            return held.definition
+        if variants := self.variants(name):
+            alike = (stream for stream in variants if stream.key == variants[0].key)
+            return max(alike, key=lambda stream: stream.revision).definition
+        if name in self.holdings.baselines:
+            return self.holdings.baselines[name].definition
+        known = ", ".join(self.names[:10]) or "none yet"
+        raise UnknownStreamError(
+            f"this node neither holds nor has heard of a stream {check_stream_name(name)!r}; "
+            f"its streams: {known}"
+        )
+
+    @cached_property
+    def _variants(self) -> dict[str, list[SharedStream]]:
+        found: dict[str, list[SharedStream]] = {}
+        for streams in self.heard:
+            ranked = streams.all
+            if len({stream.name for stream in ranked}) < len(ranked):
+                ranked = sorted(ranked, key=lambda stream: -stream.count)
+            for stream in ranked:
+                found.setdefault(stream.name, []).append(stream)
+        return found
