@@ -73,9 +73,11 @@ class SharedStream:
         """The rows of these labels join those that have none."""
         if not labels:
             return self
-        summaries = dict(self.summaries)
-        parts = [summaries.pop(label) for label in (None, *labels) if label in summaries]
-        return self.holding({None: Summary.union(parts), **summaries})
+        own = self.summaries
+        places = dict(own.places)
+        gone = own.taken([places.pop(label) for label in (None, *labels) if label in places])
+        pooled = Summaries.of({None: gone.pooled()})
+        return self.holding(Summaries.union([pooled, own.taken(list(places.values()))]))
 
     def holding(self, summaries: Mapping[Label, Summary]) -> SharedStream:
         return SharedStream(self.name, self.definition, self.revision, summaries)
@@ -84,13 +86,14 @@ class SharedStream:
 class SharedStreams:
     """An immutable set of streams, and the names of some of what did not fit the limits."""
 
-    __slots__ = ("by_key", "left_out")
+    __slots__ = ("_by_name", "by_key", "left_out")
 
     def __init__(
         self, streams: Iterable[SharedStream] = (), left_out: Collection[str] = ()
     ) -> None:
         self.by_key = {stream.key: stream for stream in streams}
         self.left_out = _a_few(left_out) if left_out else ()
+        self._by_name: dict[str, list[SharedStream]] | None = None
 
     @staticmethod
     def union(parts: Sequence[SharedStreams]) -> SharedStreams:
@@ -108,8 +111,13 @@ class SharedStreams:
 
     def named(self, name: str) -> list[SharedStream]:
         """The variants of one name, the heaviest first."""
-        variants = [stream for stream in self.all if stream.name == name]
-        return sorted(variants, key=lambda stream: -stream.count) if variants[1:] else variants
+        if self._by_name is None:
+            by_name: dict[str, list[SharedStream]] = {}
+            for stream in self.all:
+                by_name.setdefault(stream.name, []).append(stream)
+            self._by_name = by_name
+        variants = self._by_name.get(name, [])
+        return sorted(variants, key=lambda stream: -stream.count) if variants[1:] else variants[:]
 
     def lost_rows_of(self, name: str) -> bool:
         """Whether some node may have had to leave out rows of that stream."""

@@ -3,12 +3,12 @@
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-from dkde_node._density.kernels import evaluation, numpy_loops, reduction, summarising
+from dkde_node._density.kernels import evaluation, numpy_loops, reduction, summaries, summarising
 
 
 @contextmanager
 def on_numpy():
     with ExitStack() as stack:
-        for module in (evaluation, reduction, summarising):
+        for module in (evaluation, reduction, summaries, summarising):
             stack.enter_context(patch.object(module, "loops", numpy_loops))
         yield

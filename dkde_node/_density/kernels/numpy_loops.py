@@ -23,12 +23,43 @@ from dkde_node._density.kernels.numpy_reducing import (
 from dkde_node._density.kernels.numpy_reducing import fuse_copies as fuse_copies
 from dkde_node._density.kernels.numpy_reducing import merge_cheapest as merge_cheapest
 from dkde_node._density.kernels.numpy_reducing import place as place
-from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.kernels.sets import Counts, Floats
 
 Indices = NDArray[np.intp]
+AS_IT_IS = 0  # the limit of a series that is only to be copied
 LANES = 32  # kernels in one block of an evaluation table
 
 _SAMPLE = 128  # rows from which a column's scale is taken
+
+
+def reduce_series(
+    kernels: KernelArrays,
+    offsets: Counts,
+    limits: Counts,
+    emphasis: Floats | None,
+    balanced: bool,
+    out: KernelArrays,
+    out_offsets: Counts,
+) -> int:
+    """Fuse each series' copies, and merge it down to its limit, unless that is `AS_IT_IS`.
+
+    The (n, d) `emphasis` multiplies each series' distances in each column.
+    """
+    written = out_offsets[0] = 0
+    for at, limit in enumerate(limits.tolist()):
+        weights, means, covariances = (a[offsets[at] : offsets[at + 1]].copy() for a in kernels)
+        count = len(weights) if limit == AS_IT_IS else fuse_copies((weights, means, covariances))
+        if AS_IT_IS < limit < count:
+            distinct = weights[:count], means[:count], covariances[:count]
+            positions = np.empty((means.shape[1], count))
+            place(distinct[1], distinct[0], balanced, positions)
+            if emphasis is not None:
+                positions *= emphasis[at, :, None]
+            count = merge_cheapest(distinct, positions, limit, balanced)
+        for target, source in zip(out, (weights, means, covariances), strict=True):
+            target[written : written + count] = source[:count]
+        written = out_offsets[at + 1] = written + count
+    return written
 
 
 def split_rows(rows: Floats, weights: Floats | None, out: KernelArrays) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
 MergeCost = Literal["balanced", "closest"]
 
 SMALLEST_WEIGHT = 1e-200  # however often a weight is halved, it stays positive
@@ -52,6 +53,11 @@ class Kernels:
     @property
     def weight(self) -> float:
         return float(self.weights.sum())
+
+    def taken(self, places: NDArray[np.integer]) -> Kernels:
+        return Kernels(
+            self.weights.take(places), self.means.take(places, 0), self.covariances.take(places, 0)
+        )
 
     def scaled(self, factor: float) -> Kernels:
         weights = np.maximum(self.weights * factor, SMALLEST_WEIGHT)

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels, MergeCost
-from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.numpy_loops import AS_IT_IS
+from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Counts, Floats, Kernels, MergeCost
+from dkde_node._density.kernels.summary import Summary, emphasis_of
 from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
 
-Counts = NDArray[np.int64]
-Limits = int | Sequence[int] | NDArray[np.integer[Any]]  # one for all series, or one for each
+Limits = int | Sequence[int] | NDArray[np.integer[Any]]  # 1 or more: for all, or for each series
+
+_FLOAT = np.dtype(np.float64)
+_MOST_AT_ONCE = 3072  # kernels of one series; `reduce_kernels` thins more than that in groups
 
 
 class Summaries(Mapping[Label, Summary]):
@@ -25,6 +31,7 @@ class Summaries(Mapping[Label, Summary]):
 
     __slots__ = (
         "_counts",
+        "_distinct",
         "_places",
         "kernels",
         "labels",
@@ -51,6 +58,7 @@ class Summaries(Mapping[Label, Summary]):
         self.squared_weights = squared_weights  # (n,)
         self._counts: Floats | None = None
         self._places: dict[Label, int] | None = None
+        self._distinct = False  # True once it is known that no series holds two copies of a kernel
 
     @staticmethod
     def of(mapping: Mapping[Label, Summary]) -> Summaries:
@@ -74,11 +82,14 @@ class Summaries(Mapping[Label, Summary]):
         parts = [part for part in parts if part.labels]
         if len(parts) < 2:
             return parts[0] if parts else NO_SUMMARIES
-        found: dict[Label, list[Summary]] = {}
-        for part in parts:
-            for label, summary in part.items():
-                found.setdefault(label, []).append(summary)
-        return Summaries.of({label: Summary.union(own) for label, own in found.items()})
+        whole, kernels = parts[0], Kernels.union([part.kernels for part in parts])
+        if len(whole.labels) > 1 or any(part.labels != whole.labels for part in parts):
+            return _by_label(parts, kernels)
+        minimum, maximum, squared = whole.minimum, whole.maximum, whole.squared_weights
+        for part in parts[1:]:  # one series, as in most of gossip
+            minimum, maximum = np.minimum(minimum, part.minimum), np.maximum(maximum, part.maximum)
+            squared = squared + part.squared_weights
+        return Summaries(whole.labels, _alone(len(kernels)), kernels, minimum, maximum, squared)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -109,6 +120,11 @@ class Summaries(Mapping[Label, Summary]):
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
+    def largest(self) -> int:
+        """The most kernels that a series has."""
+        return int(self.sizes.max()) if len(self.labels) > 1 else len(self.kernels)
+
+    @property
     def counts(self) -> Floats:
         """Each series' total sample weight."""
         if self._counts is None:
@@ -119,18 +135,160 @@ class Summaries(Mapping[Label, Summary]):
     def count(self) -> float:
         return self.kernels.weight
 
+    def taken(self, places: Sequence[int] | Counts) -> Summaries:
+        """The series at these places, in this order."""
+        at = np.asarray(places, dtype=np.int64)
+        kernels, offsets = _series_at(self.kernels, self.offsets, at)
+        labels = tuple(map(self.labels.__getitem__, at.tolist()))
+        extremes = self.minimum[at], self.maximum[at]
+        return Summaries(labels, offsets, kernels, *extremes, self.squared_weights[at])
+
+    def pooled(self) -> Summary:
+        """All the series, of which there must be one or more, as one."""
+        extremes = self.minimum.min(axis=0), self.maximum.max(axis=0)
+        return Summary(self.kernels, *extremes, float(self.squared_weights.sum()))
+
     def scaled(self, factor: float) -> Summaries:
         """As if each row stood `factor` times."""
-        squared = np.maximum(self.squared_weights * factor, SMALLEST_WEIGHT)
+        squared = self.squared_weights * factor
+        if len(squared) != 1 or squared[0] < SMALLEST_WEIGHT:
+            squared = np.maximum(squared, SMALLEST_WEIGHT)
         kernels = self.kernels.scaled(factor)
-        return Summaries(self.labels, self.offsets, kernels, self.minimum, self.maximum, squared)
+        result = Summaries(self.labels, self.offsets, kernels, self.minimum, self.maximum, squared)
+        result._distinct, result._places = self._distinct, self._places
+        return result
 
     def reduced(
         self, limits: Limits, cost: MergeCost = "balanced", columns: Sequence[Column] = ()
     ) -> Summaries:
-        each = np.broadcast_to(limits, len(self)).tolist()
-        pairs = zip(self.items(), each, strict=True)
-        return Summaries.of({label: s.reduced(most, cost, columns) for (label, s), most in pairs})
+        """Each series as `Summary.reduced` gives it. The very same value if no kernel goes."""
+        if not self.labels or (self._distinct and self._is_within(limits)):
+            return self
+        each = np.empty(len(self.labels), np.int64)
+        each[:] = limits
+        result = self._merged(each, cost, columns)
+        result._distinct = True
+        return result
+
+    def trimmed(
+        self, limit: int, cost: MergeCost, columns: Sequence[Column], slack: int = 0
+    ) -> Summaries:
+        """Reduce only the series that are more than `slack` kernels past the limit."""
+        if self.largest <= limit + slack:
+            return self
+        return self._merged(np.where(self.sizes > limit + slack, limit, AS_IT_IS), cost, columns)
+
+    def followed_by(
+        self, later: Summaries, limit: int, cost: MergeCost, columns: Sequence[Column]
+    ) -> Summaries:
+        """Both, each series as `Summary.followed_by` gives it."""
+        both = Summaries.union([self, later])
+        if both.largest <= limit:
+            return both
+        ours = [at for at, label in enumerate(self.labels) if label in later]
+        theirs = [later.places[self.labels[at]] for at in ours]
+        if not both._suits_one_call(columns):
+            pairs = (self.labels[at] for at in ours)
+            joined = {k: self[k].followed_by(later[k], limit, cost, columns) for k in pairs}
+            return Summaries.of({**both, **joined}).trimmed(limit, cost, columns)
+        emphasis = np.ones_like(both.minimum)
+        if ours:
+            emphasis[ours] = emphasis_of(
+                (self.minimum[ours], self.maximum[ours]),
+                (later.minimum[theirs], later.maximum[theirs]),
+            )
+        return both._merged(np.where(both.sizes > limit, limit, AS_IT_IS), cost, columns, emphasis)
+
+    def _is_within(self, limits: Limits) -> bool:
+        if isinstance(limits, int):
+            return self.largest <= limits
+        return bool((self.sizes <= limits).all())
+
+    def _suits_one_call(self, columns: Sequence[Column]) -> bool:
+        is_small = len(self.kernels) <= _MOST_AT_ONCE or self.largest <= _MOST_AT_ONCE
+        return is_small and not _has_seams(columns)
+
+    def _merged(
+        self,
+        limits: Counts,
+        cost: MergeCost,
+        columns: Sequence[Column],
+        emphasis: Floats | None = None,
+    ) -> Summaries:
+        old = self.kernels
+        if not self._suits_one_call(columns):
+            pairs = zip(self.items(), limits.tolist(), strict=True)
+            result = Summaries.of(
+                {
+                    k: s if most == AS_IT_IS else s.reduced(most, cost, columns)
+                    for (k, s), most in pairs
+                }
+            )
+            return self if len(result.kernels) == len(old) else result
+        room, d = old.means.shape
+        out = np.empty(room), np.empty((room, d)), np.empty((room, d, d))
+        arrays = _plain(old.weights), _plain(old.means), _plain(old.covariances)
+        offsets = np.empty(len(self.offsets), np.int64)
+        made = loops.reduce_series(
+            arrays, self.offsets, limits, emphasis, cost == "balanced", out, offsets
+        )
+        if made == room:
+            return self
+        # Copies, so that a result that is kept does not hold on to the larger arrays.
+        kernels = Kernels(out[0][:made].copy(), out[1][:made].copy(), out[2][:made].copy())
+        result = Summaries(
+            self.labels, offsets, kernels, self.minimum, self.maximum, self.squared_weights
+        )
+        result._places = self._places
+        return result
+
+
+def _by_label(parts: Sequence[Summaries], kernels: Kernels) -> Summaries:
+    """The union of the parts, given all their kernels end to end."""
+    given = list(chain.from_iterable(part.labels for part in parts))
+    places = {label: at for at, label in enumerate(dict.fromkeys(given))}
+    owners = np.fromiter(map(places.__getitem__, given), np.int64, len(given))
+    order, ends = owners.argsort(kind="stable"), offsets_of(np.bincount(owners))
+    stacked = offsets_of(np.concatenate([part.sizes for part in parts]))
+    kernels, offsets = _series_at(kernels, stacked, order)
+
+    def pooled(how: np.ufunc, arrays: list[Floats]) -> Floats:
+        result: Floats = how.reduceat(np.concatenate(arrays)[order], ends[:-1])
+        return result
+
+    return Summaries(
+        tuple(places),
+        offsets[ends],
+        kernels,
+        pooled(np.minimum, [part.minimum for part in parts]),
+        pooled(np.maximum, [part.maximum for part in parts]),
+        pooled(np.add, [part.squared_weights for part in parts]),
+    )
+
+
+@lru_cache(4096)
+def _alone(size: int) -> Counts:
+    """The offsets of a lone series."""
+    return np.array([0, size])
+
+
+def _has_seams(columns: Sequence[Column]) -> bool:
+    return any(column.period for column in columns)
+
+
+def _plain(array: Floats) -> Floats:
+    """As the compiled loops take it. Nearly every array is so already."""
+    if array.flags.carray and array.dtype is _FLOAT:
+        return array
+    return np.array(array, dtype=np.float64, order="C")
+
+
+def _series_at(kernels: Kernels, offsets: Counts, places: Counts) -> tuple[Kernels, Counts]:
+    """The kernels of these series end to end, and their offsets."""
+    starts = offsets[places]
+    sizes = offsets[places + 1] - starts
+    ends = offsets_of(sizes)
+    return kernels.taken((starts - ends[:-1]).repeat(sizes) + np.arange(ends[-1])), ends
 
 
 def offsets_of(sizes: Sequence[int] | Counts) -> Counts:

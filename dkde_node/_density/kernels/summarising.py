@@ -35,6 +35,11 @@ def summarise_rows(
     return parts[0]
 
 
+def cells_for(limit: int) -> int:
+    """No more rows than this are merged as they are."""
+    return max(_CELLS_PER_KERNEL * limit, _FEWEST_CELLS)
+
+
 def _blocks(count: int) -> Iterator[Indices]:
     """Deal short runs of rows out in turn, so that a block of sorted rows still spans them all."""
     stride = math.ceil(count / _BLOCK_ROWS) * _RUN_ROWS
@@ -45,7 +50,7 @@ def _blocks(count: int) -> Iterator[Indices]:
 
 def _cells(rows: Floats, weights: Floats | None, limit: int) -> Kernels:
     count, columns = rows.shape
-    cells = max(_CELLS_PER_KERNEL * limit, _FEWEST_CELLS)
+    cells = cells_for(limit)
     if count <= cells:
         return Kernels.at_rows(rows, weights)
     out = np.empty(cells), np.empty((cells, columns)), np.empty((cells, columns, columns))

@@ -116,9 +116,13 @@ class Summary:
             return both
         if _must_cross_seams(limit, columns):
             return both.reduced(limit, cost, columns)
-        advancing = (later.minimum >= self.maximum) | (later.maximum <= self.minimum)
-        emphasis = np.where(advancing, _ADVANCING, 1.0)
+        emphasis = emphasis_of((self.minimum, self.maximum), (later.minimum, later.maximum))
         return replace(both, kernels=reduce_kernels(both.kernels, limit, cost, columns, emphasis))
+
+
+def emphasis_of(earlier: tuple[Floats, Floats], later: tuple[Floats, Floats]) -> Floats:
+    """What to multiply each column's distances by, given the minima and maxima of both sides."""
+    return np.where((later[0] >= earlier[1]) | (later[1] <= earlier[0]), _ADVANCING, 1.0)
 
 
 def _must_cross_seams(limit: int, columns: Sequence[Column]) -> bool:

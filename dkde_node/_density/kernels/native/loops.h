@@ -1,6 +1,6 @@
 /* The hot loops. They know nothing of Python, and numpy_loops.py has a twin of each.
  *
- * Arrays are C-ordered doubles. No index is ever computed from a value in them, so NaN and
+ * Arrays are C-ordered doubles. No index is ever computed from one of those, so NaN and
  * infinity give meaningless numbers but never a stray access or an endless loop.
  */
 #ifndef DKDE_LOOPS_H
@@ -29,6 +29,7 @@
 #define MOST_KERNELS ((1 << INDEX_BITS) - 1)
 #define LANES 32 /* kernels in one block of an evaluation table */
 #define OUT_OF_MEMORY (-1)
+#define AS_IT_IS 0 /* the limit of a series that is only to be copied */
 
 typedef struct {
     ptrdiff_t count, columns;
@@ -43,12 +44,25 @@ typedef struct {
     double *weights; /* (count), or NULL where each row weighs 1 */
 } Rows;
 
+/* Series s has the kernels from offsets[s] up to offsets[s + 1]. module.c checks the offsets. */
+typedef struct {
+    ptrdiff_t count;
+    int64_t *offsets; /* (count + 1) */
+    Kernels kernels;
+} Series;
+
 /* Each returns OUT_OF_MEMORY, or else the number of results that it wrote. */
 ptrdiff_t fuse_copies(Kernels kernels);
 ptrdiff_t place(Rows centres, bool balanced, double *positions);
 ptrdiff_t merge_cheapest(Kernels kernels, const double *positions, ptrdiff_t limit, bool weighted);
+ptrdiff_t reduce_series(Series series, const int64_t *limits, const double *emphasis,
+                        bool balanced, Series out);
 ptrdiff_t split_rows(Rows rows, Kernels out);
 ptrdiff_t log_density(const double *table, ptrdiff_t blocks, Rows points, double *out);
+
+static inline ptrdiff_t size_of(Series series, ptrdiff_t s) {
+    return series.offsets[s + 1] - series.offsets[s];
+}
 
 static inline double weight_of(Rows rows, ptrdiff_t i) {
     return rows.weights ? rows.weights[i] : 1;

@@ -5,7 +5,7 @@
 #include "loops.h"
 
 #define ANY (-1)
-#define MOST_ARRAYS 6
+#define MOST_ARRAYS 12
 
 /* The arrays that one call has borrowed. After a failure, further borrowing does nothing. */
 typedef struct {
@@ -20,8 +20,10 @@ static void require(Loan *loan, bool condition, const char *message) {
     loan->failed = true;
 }
 
-/* The doubles of an array of the given shape. Lengths given as ANY are filled in. */
-static double *borrow(Loan *loan, PyObject *array, int access, int rank, ptrdiff_t *shape) {
+/* The items of an array of the given shape, whose format is one of the letters in `formats`.
+ * Lengths given as ANY are filled in. */
+static void *borrow_as(Loan *loan, PyObject *array, const char *formats, int access, int rank,
+                       ptrdiff_t *shape) {
     Py_buffer *view = &loan->views[loan->count];
     int flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | access;
     if (loan->failed || PyObject_GetBuffer(array, view, flags)) {
@@ -29,14 +31,23 @@ static double *borrow(Loan *loan, PyObject *array, int access, int rank, ptrdiff
         return NULL;
     }
     loan->count++;
-    require(loan, strcmp(view->format, "d") == 0 && (uintptr_t)view->buf % sizeof(double) == 0,
-            "an array is not of aligned float64");
+    bool is_known = strlen(view->format) == 1 && strchr(formats, view->format[0]);
+    require(loan, is_known && view->itemsize == 8 && (uintptr_t)view->buf % 8 == 0,
+            "an array is not of aligned float64, or of int64 where that is due");
     require(loan, view->ndim == rank, "an array has the wrong number of dimensions");
     for (int axis = 0; axis < rank && !loan->failed; axis++) {
         if (shape[axis] == ANY) shape[axis] = view->shape[axis];
         require(loan, shape[axis] == view->shape[axis], "the arrays' shapes do not match");
     }
     return view->buf;
+}
+
+static double *borrow(Loan *loan, PyObject *array, int access, int rank, ptrdiff_t *shape) {
+    return borrow_as(loan, array, "d", access, rank, shape);
+}
+
+static int64_t *borrow_integers(Loan *loan, PyObject *array, int access, ptrdiff_t *length) {
+    return borrow_as(loan, array, "lq", access, 1, length);
 }
 
 static Rows borrow_rows(Loan *loan, PyObject *values, PyObject *weights, int access) {
@@ -49,12 +60,26 @@ static Rows borrow_rows(Loan *loan, PyObject *values, PyObject *weights, int acc
     return rows;
 }
 
-static Kernels borrow_kernels(Loan *loan, PyObject *const arrays[3]) {
-    Rows rows = borrow_rows(loan, arrays[1], arrays[0], PyBUF_WRITABLE);
+static Kernels borrow_kernels(Loan *loan, PyObject *const arrays[3], int access) {
+    Rows rows = borrow_rows(loan, arrays[1], arrays[0], access);
     ptrdiff_t shape[] = {rows.count, rows.columns, rows.columns};
-    double *covariances = borrow(loan, arrays[2], PyBUF_WRITABLE, 3, shape);
+    double *covariances = borrow(loan, arrays[2], access, 3, shape);
     require(loan, rows.weights && rows.count <= MOST_KERNELS, "no weights, or too many kernels");
     return (Kernels){rows.count, rows.columns, rows.weights, rows.values, covariances};
+}
+
+/* To be read: three arrays of kernels, and offsets that give each series one or more of them. */
+static Series borrow_series(Loan *loan, PyObject *const arrays[3], PyObject *offsets) {
+    ptrdiff_t length = ANY;
+    Series series = {.kernels = borrow_kernels(loan, arrays, PyBUF_SIMPLE)};
+    series.offsets = borrow_integers(loan, offsets, PyBUF_SIMPLE, &length);
+    series.count = length - 1;
+    bool in_order = !loan->failed && length > 0 && series.offsets[0] == 0 &&
+                    series.offsets[series.count] == series.kernels.count;
+    for (ptrdiff_t s = 0; in_order && s < series.count; s++)
+        in_order = series.offsets[s] < series.offsets[s + 1];
+    require(loan, in_order, "the offsets must rise from 0 to the number of kernels");
+    return series;
 }
 
 static PyObject *settle(Loan *loan, ptrdiff_t result) {
@@ -79,7 +104,7 @@ static PyObject *py_fuse_copies(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *arrays[3];
     if (!PyArg_ParseTuple(args, "(OOO)", arrays, arrays + 1, arrays + 2)) return NULL;
     Loan loan = {0};
-    Kernels kernels = borrow_kernels(&loan, arrays);
+    Kernels kernels = borrow_kernels(&loan, arrays, PyBUF_WRITABLE);
     RETURN_RESULT(loan, fuse_copies(kernels));
 }
 
@@ -102,11 +127,34 @@ static PyObject *py_merge_cheapest(PyObject *Py_UNUSED(module), PyObject *args) 
                           &limit, &weighted))
         return NULL;
     Loan loan = {0};
-    Kernels kernels = borrow_kernels(&loan, arrays);
+    Kernels kernels = borrow_kernels(&loan, arrays, PyBUF_WRITABLE);
     ptrdiff_t shape[] = {kernels.columns, kernels.count};
     double *positions = borrow(&loan, positions_array, PyBUF_SIMPLE, 2, shape);
     require(&loan, limit >= 1, "the limit must be at least 1");
     RETURN_RESULT(loan, merge_cheapest(kernels, positions, limit, weighted));
+}
+
+static PyObject *py_reduce_series(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *in[3], *offsets, *limits_array, *emphasis_array, *to[3], *out_offsets;
+    int balanced;
+    if (!PyArg_ParseTuple(args, "(OOO)OOOp(OOO)O", in, in + 1, in + 2, &offsets, &limits_array,
+                          &emphasis_array, &balanced, to, to + 1, to + 2, &out_offsets))
+        return NULL;
+    Loan loan = {0};
+    Series series = borrow_series(&loan, in, offsets), out = {.count = series.count};
+    ptrdiff_t shape[] = {series.count, series.kernels.columns}, ends = series.count + 1, room = 0;
+    int64_t *limits = borrow_integers(&loan, limits_array, PyBUF_SIMPLE, shape);
+    double *emphasis = NULL;
+    if (emphasis_array != Py_None) emphasis = borrow(&loan, emphasis_array, PyBUF_SIMPLE, 2, shape);
+    out.kernels = borrow_kernels(&loan, to, PyBUF_WRITABLE);
+    out.offsets = borrow_integers(&loan, out_offsets, PyBUF_WRITABLE, &ends);
+    for (ptrdiff_t s = 0; s < series.count && !loan.failed; s++) {
+        require(&loan, limits[s] >= 0, "a limit is negative");
+        room += limits[s] > 0 && limits[s] < size_of(series, s) ? limits[s] : size_of(series, s);
+    }
+    require(&loan, out.kernels.count >= room && out.kernels.columns == series.kernels.columns,
+            "the kernels do not fit");
+    RETURN_RESULT(loan, reduce_series(series, limits, emphasis, balanced, out));
 }
 
 static PyObject *py_split_rows(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -115,7 +163,7 @@ static PyObject *py_split_rows(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     Loan loan = {0};
     Rows rows = borrow_rows(&loan, values, weights, PyBUF_SIMPLE);
-    Kernels out = borrow_kernels(&loan, arrays);
+    Kernels out = borrow_kernels(&loan, arrays, PyBUF_WRITABLE);
     require(&loan, 1 <= rows.count && rows.count <= INT32_MAX, "no rows, or too many");
     require(&loan, out.count >= 1 && out.columns == rows.columns, "the kernels do not fit");
     RETURN_RESULT(loan, split_rows(rows, out));
@@ -137,6 +185,7 @@ static PyMethodDef methods[] = {
     {"fuse_copies", py_fuse_copies, METH_VARARGS, NULL},
     {"place", py_place, METH_VARARGS, NULL},
     {"merge_cheapest", py_merge_cheapest, METH_VARARGS, NULL},
+    {"reduce_series", py_reduce_series, METH_VARARGS, NULL},
     {"split_rows", py_split_rows, METH_VARARGS, NULL},
     {"log_density", py_log_density, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
