@@ -73,7 +73,11 @@ MAX_METRICS_QUANTILES = 20
 MAX_DEMO_NODES = 100
 
 # Gossip.
-MESSAGE_KERNEL_BYTES = MIB  # past this, a sender lowers L for all mixtures alike
+LIGHT_MESSAGE_BYTES = 1_850  # by default, a mixture gets over 128 kernels while all fit in this
+AMPLE_MESSAGE_BYTES = 64_000  # and those of one column get fewer past this
+MESSAGE_KERNEL_BYTES = 2 * MIB  # past this, a sender lowers L for the streams that need the most
+MIXING_KERNEL_BYTES = 4 * MIB  # likewise for M, of all that a node holds in a round
+MAX_UNPACKED_KERNEL_BYTES = 32 * MIB  # of memory, for the kernels of one message
 STORED_KERNEL_BYTES = 2 * MIB  # likewise for M, counted at the size on the wire
 MAX_MESSAGE_BYTES = 4 * MIB
 MAX_MESSAGE_ITEMS = 200_000  # msgpack values in one message

@@ -4,12 +4,22 @@ Each node is within the limits, but what several hold together need not be. Weig
 stays, so that a flood of labels or names cannot push out the data that matters.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from operator import mul
+
+import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
+from dkde_node._density.kernels.summaries import Counts
 from dkde_node._protocol.streams import SharedStream, SharedStreams, StreamKey, label_mark
+from dkde_node._protocol.wire.v2_kernels import pack_series
+
+USUAL_KERNELS = 128
+_ENOUGH_FOR_QUANTILES = 64  # of one column: p50 and p99 stay within 1%
+_FEWEST_KERNEL_BYTES = 3
+_COARSE = " (coarse)"  # after a stream's name, in `left_out`
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,52 +57,156 @@ def within(streams: SharedStreams, capacity: Capacity) -> SharedStreams:
 
 
 def _surplus_labels(streams: list[SharedStream], capacity: Capacity) -> dict[StreamKey, list[str]]:
-    surplus: dict[StreamKey, list[str]] = {stream.key: [] for stream in streams}
+    gone: list[dict[str, None]] = [{} for _ in streams]
+    over = [_labels_in(stream) - capacity.labels for stream in streams]
     excess = sum(mixtures_in(len(stream.summaries)) for stream in streams) - capacity.mixtures
     heaviest_first = sorted(
-        (-summary.count, place, label)
+        (-count, place, label)
         for place, stream in enumerate(streams)
-        for label, summary in stream.summaries.items()
-        if label is not None and len(stream.summaries) > 1
+        if len(stream.summaries) > 1
+        for label, count in zip(stream.summaries, stream.summaries.counts.tolist(), strict=True)
+        if label is not None
     )
     # First each stream's own limit, since meeting it may be enough for the common one.
     for for_all in (False, True):
         for _, place, label in reversed(heaviest_first):
-            stream = streams[place]
-            gone = surplus[stream.key]
-            too_many = excess > 0 if for_all else _labels_in(stream) - len(gone) > capacity.labels
-            if too_many and label not in gone:
-                excess -= bool(gone) or None in stream.summaries
-                gone.append(label)
-    return surplus
+            own = gone[place]
+            if (excess > 0 if for_all else len(own) < over[place]) and label not in own:
+                excess -= bool(own) or None in streams[place].summaries
+                own[label] = None
+    return {stream.key: [*own] for stream, own in zip(streams, gone, strict=True)}
 
 
 def _labels_in(stream: SharedStream) -> int:
-    return len(stream.summaries) - (None in stream.summaries)
+    return len(stream.summaries) - (None in stream.summaries.labels)
 
 
-def reduced(
-    streams: SharedStreams, kernels: int, budget_bytes: int, cost: MergeCost
-) -> SharedStreams:
-    """At most `kernels` in a mixture. Past the budget, the streams that need the most give way."""
-    sizes = {
-        stream.key: [(len(s.kernels), s.kernels.columns) for s in stream.summaries.values()]
+def compact_kernel_bytes(columns: int) -> int:
+    """About what one kernel takes in wire format 2."""
+    return 2 + 2 * columns + columns * (columns + 1) // 2
+
+
+def message_bytes(streams: SharedStreams, kernels: int) -> int:
+    """About what the streams take in wire format 2, with at most `kernels` in a mixture."""
+    return sum(
+        _frame_bytes(stream) + _held(stream, kernels) * compact_kernel_bytes(_width(stream))
         for stream in streams.all
-    }
-    needs = {key: _bytes(kernels, own) for key, own in sizes.items()}
-    caps = dict.fromkeys(sizes, kernels)
-    if sum(needs.values()) > budget_bytes:
-        for done, key in enumerate(sorted(needs, key=needs.__getitem__)):
-            caps[key] = kernel_cap(kernels, budget_bytes // (len(needs) - done), sizes[key])
-            budget_bytes -= _bytes(caps[key], sizes[key])
-    return SharedStreams(
-        (stream.reduced(caps[key], cost) for key, stream in streams.by_key.items()),
-        streams.left_out,
     )
 
 
+def reduced(
+    streams: SharedStreams,
+    kernels: int | Sequence[int],
+    budget_bytes: int,
+    cost: MergeCost,
+    bytes_of: Callable[[int], int] = compact_kernel_bytes,
+) -> SharedStreams:
+    """At most `kernels` in a mixture, which is one number or one for each stream.
+
+    Past the budget, the streams that need the most give way, and those left coarse are marked.
+    """
+    every = [*streams.all]
+    wanted = [kernels] * len(every) if isinstance(kernels, int) else kernels
+    caps, marks = wanted, []
+    prices = [bytes_of(_width(stream)) for stream in every]
+    if sum(map(mul, prices, (len(stream.summaries.kernels) for stream in every))) > budget_bytes:
+        caps = _shared_out(every, wanted, prices, budget_bytes)
+        marks = [
+            f"{stream.name}{_COARSE}"
+            for stream, cap, most in zip(every, caps, wanted, strict=True)
+            if cap < min(most, _enough(stream)) and cap < stream.summaries.sizes.max(initial=0)
+        ]
+    return SharedStreams(
+        [stream.reduced(cap, cost) for stream, cap in zip(every, caps, strict=True)],
+        (*streams.left_out, *marks),
+    )
+
+
+def fits(
+    streams: SharedStreams, kernels: int, budget_bytes: int, bytes_of: Callable[[int], int]
+) -> bool:
+    """Whether no mixture has over `kernels`, and all are within the budget at that price."""
+    for stream in streams.all:
+        count = len(stream.summaries.kernels)
+        if count > kernels and stream.summaries.sizes.max() > kernels:
+            return False
+        budget_bytes -= count * bytes_of(_width(stream))
+    return budget_bytes >= 0
+
+
+def is_coarse(streams: SharedStreams, name: str) -> bool:
+    """Whether some node had room for too few of that stream's kernels."""
+    return f"{name}{_COARSE}" in streams.left_out
+
+
+def worthwhile_kernels(streams: SharedStreams, most: int) -> list[int]:
+    """L for each stream, where the user has set none: more kernels while they are cheap."""
+    every = streams.all
+    total = sum(len(stream.summaries.kernels) for stream in every)
+    if min(most, total) <= USUAL_KERNELS and len(every) < 2:
+        return [most] * len(every)
+    frames = sum(map(_frame_bytes, every))
+    usual = sum(_held(stream, USUAL_KERNELS) for stream in every)
+    sizes = [stream.summaries.sizes for stream in every]
+    if frames + usual * _FEWEST_KERNEL_BYTES < limits.LIGHT_MESSAGE_BYTES:
+        # Rows that have not merged take up to thrice the bytes, so these few are measured.
+        taken = sum(len(pack_series(s.summaries, s.definition).kernels) for s in every)
+        room = total * (limits.LIGHT_MESSAGE_BYTES - frames) // max(taken, 1)
+        return [min(most, max(USUAL_KERNELS, _cap(np.concatenate(sizes), room)))] * len(every)
+    narrow = [own for own, stream in zip(sizes, every, strict=True) if _width(stream) == 1]
+    room = limits.AMPLE_MESSAGE_BYTES // compact_kernel_bytes(1)
+    cap = min(USUAL_KERNELS, _cap(np.concatenate(narrow), room)) if narrow else 0
+    return [min(most, max(cap, _enough(stream))) for stream in every]
+
+
+def _shared_out(
+    streams: Sequence[SharedStream], wanted: Sequence[int], prices: Sequence[int], budget_bytes: int
+) -> list[int]:
+    """Each stream may claim an equal part of half the budget, and of the other half as much as it
+    has mixtures. What one does not need goes to the rest."""
+    series = np.array([len(stream.summaries) for stream in streams])
+    claims = (1 / len(streams) + series / series.sum()).tolist()
+    needs = list(map(mul, prices, map(_held, streams, wanted)))
+    caps, claimed = [*wanted], sum(claims)
+    for at in sorted(range(len(streams)), key=lambda at: needs[at] / claims[at]):
+        share = int(budget_bytes * claims[at] / claimed)
+        if needs[at] > share:
+            caps[at] = _cap(streams[at].summaries.sizes, share // prices[at])
+        budget_bytes -= _held(streams[at], caps[at]) * prices[at]
+        claimed -= claims[at]
+    return caps
+
+
+def _cap(sizes: Counts, room: int) -> int:
+    """The most kernels, 1 at least, that each mixture may keep if all may keep `room`."""
+    larger = len(sizes) - np.bincount(sizes, minlength=limits.MAX_KERNELS).cumsum()
+    return max(1, int(larger.cumsum().searchsorted(room, "right")))
+
+
+def _held(stream: SharedStream, cap: int) -> int:
+    summaries = stream.summaries
+    if len(summaries) < 2:
+        return min(cap, len(summaries.kernels))
+    return int(np.minimum(summaries.sizes, cap).sum())
+
+
+def _width(stream: SharedStream) -> int:
+    return len(stream.definition.columns)
+
+
+def _enough(stream: SharedStream) -> int:
+    return _ENOUGH_FOR_QUANTILES if _width(stream) == 1 else USUAL_KERNELS
+
+
+def _frame_bytes(stream: SharedStream) -> int:
+    """All but the kernels: the names, the definition, and each mixture's totals."""
+    names = stream.name, *stream.definition.names, *filter(None, stream.summaries.labels)
+    width = _width(stream)
+    return sum(map(len, names)) + 45 + 7 * width + len(stream.summaries) * (11 + 16 * width)
+
+
 def kernel_bytes(columns: int) -> int:
-    """One kernel on the wire: weight and mean as float64, a triangular factor as float32."""
+    """One kernel in wire format 1: weight and mean as float64, a triangular factor as float32."""
     return 8 * (1 + columns) + 2 * columns * (columns + 1)
 
 

@@ -62,7 +62,7 @@ class ProtocolSettings:
     def storable(self, streams: SharedStreams) -> SharedStreams:
         """Within the limits, and reduced to M."""
         kept = within(streams, self.capacity)
-        return reduced(kept, self.stored_kernels, limits.STORED_KERNEL_BYTES, self.merge_cost)
+        return reduced(kept, self.stored_kernels, limits.MIXING_KERNEL_BYTES, self.merge_cost)
 
 
 def _check(what: str, value: float, least: float, most: float) -> None:

@@ -23,7 +23,7 @@ _OTHERS = "(and others)"  # in `left_out`, for the streams that it has no room t
 _SAFE_RATIO = 100
 
 
-@dataclass(frozen=True, slots=True, eq=False, init=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False, init=False)
 class SharedStream:
     name: str
     definition: Definition
@@ -149,7 +149,7 @@ def _a_few(marks: Collection[str]) -> tuple[str, ...]:
     """Each stream gets a turn, so that a flood in one does not hide the losses of another."""
     by_stream = groupby(sorted({*marks} - {_OTHERS}), key=lambda mark: mark.partition(" ")[0])
     turns = (turn for _, own in by_stream for turn in enumerate(own))
-    in_turn = sorted(("(unlabelled " in mark, turn, mark) for turn, mark in turns)
+    in_turn = sorted((" (" in mark and " (label " not in mark, turn, mark) for turn, mark in turns)
     room = limits.MAX_LEFT_OUT_NAMES - 1
     overflows = _OTHERS in marks or any(not keeps_rows for keeps_rows, _, _ in in_turn[room:])
     return *(mark for _, _, mark in in_turn[:room]), *[_OTHERS] * overflows

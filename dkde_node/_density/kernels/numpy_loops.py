@@ -10,6 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from dkde_node._density.kernels.numpy_packing import pack_mixtures as pack_mixtures
+from dkde_node._density.kernels.numpy_packing import unpack_mixtures as unpack_mixtures
 from dkde_node._density.kernels.numpy_reducing import (
     KNEE,
     KernelArrays,

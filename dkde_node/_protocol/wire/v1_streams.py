@@ -8,13 +8,15 @@ from msgspec import Meta
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model import definition_v1
 from dkde_node._model.names import Label, check_stream_name
-from dkde_node._protocol.fitting import Capacity
+from dkde_node._protocol.fitting import Capacity, fits, kernel_bytes, reduced, within
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire.v1_kernels import PackedSummary, pack_summary, unpack_summary
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 
 _CAPACITY = Capacity(streams=100, labels=100, mixtures=400)
+_MOST_KERNELS = 1024
+_KERNEL_BYTES = 1 << 20  # which leaves room in 4 MiB for the longest names
 _Label = Annotated[str, Meta(max_length=200)]
 
 
@@ -31,6 +33,10 @@ class _Streams(msgspec.Struct, frozen=True, array_like=True):
 
 
 def pack_streams(streams: SharedStreams) -> object:
+    """Fitted to this format's limits, which are below a node's own."""
+    streams = within(streams, _CAPACITY)
+    if not fits(streams, _MOST_KERNELS, _KERNEL_BYTES, kernel_bytes):
+        streams = reduced(streams, _MOST_KERNELS, _KERNEL_BYTES, "balanced", kernel_bytes)
     packed = tuple(
         _Stream(
             stream.name,

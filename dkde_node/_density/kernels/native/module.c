@@ -2,6 +2,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "compact.h"
 #include "loops.h"
 
 #define ANY (-1)
@@ -181,7 +182,47 @@ static PyObject *py_log_density(PyObject *Py_UNUSED(module), PyObject *args) {
     RETURN_RESULT(loan, log_density(table, shape[0], points, out));
 }
 
+static Bytes borrow_bytes(Loan *loan, PyObject *object, int access) {
+    Py_buffer *view = &loan->views[loan->count];
+    loan->failed = loan->failed || PyObject_GetBuffer(object, view, access);
+    if (loan->failed) return (Bytes){0};
+    loan->count++;
+    return (Bytes){view->buf, view->len};
+}
+
+static PyObject *py_pack_mixtures(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *arrays[3], *sizes_object, *out_object;
+    double floor;
+    if (!PyArg_ParseTuple(args, "(OOO)OdO", arrays, arrays + 1, arrays + 2, &sizes_object, &floor,
+                          &out_object))
+        return NULL;
+    Loan loan = {0};
+    Rows rows = borrow_rows(&loan, arrays[1], arrays[0], PyBUF_SIMPLE);
+    ptrdiff_t shape[] = {rows.count, rows.columns, rows.columns};
+    double *covariances = borrow(&loan, arrays[2], PyBUF_SIMPLE, 3, shape);
+    require(&loan, rows.weights, "the kernels have no weights");
+    Kernels kernels = {rows.count, rows.columns, rows.weights, rows.values, covariances};
+    Bytes sizes = borrow_bytes(&loan, sizes_object, PyBUF_SIMPLE);
+    Bytes out = borrow_bytes(&loan, out_object, PyBUF_WRITABLE);
+    RETURN_RESULT(loan, pack_mixtures(kernels, sizes, floor, out));
+}
+
+static PyObject *py_unpack_mixtures(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *packed_object, *sizes_object, *reach_array, *arrays[3];
+    if (!PyArg_ParseTuple(args, "OOO(OOO)", &packed_object, &sizes_object, &reach_array, arrays,
+                          arrays + 1, arrays + 2))
+        return NULL;
+    Loan loan = {0};
+    Bytes packed = borrow_bytes(&loan, packed_object, PyBUF_SIMPLE);
+    Bytes sizes = borrow_bytes(&loan, sizes_object, PyBUF_SIMPLE);
+    Kernels out = borrow_kernels(&loan, arrays);
+    double *reach = borrow(&loan, reach_array, PyBUF_SIMPLE, 1, &out.columns);
+    RETURN_RESULT(loan, unpack_mixtures(packed, sizes, reach, out));
+}
+
 static PyMethodDef methods[] = {
+    {"pack_mixtures", py_pack_mixtures, METH_VARARGS, NULL},
+    {"unpack_mixtures", py_unpack_mixtures, METH_VARARGS, NULL},
     {"fuse_copies", py_fuse_copies, METH_VARARGS, NULL},
     {"place", py_place, METH_VARARGS, NULL},
     {"merge_cheapest", py_merge_cheapest, METH_VARARGS, NULL},

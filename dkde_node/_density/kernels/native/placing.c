@@ -8,12 +8,18 @@
 
 #define QUARTILE_RANGE 1.35 /* of the standard normal */
 
-/* A merge sort with no branch on the values. Returns whichever array ends up sorted. */
-static Entry *sorted(Entry *from, Entry *to, ptrdiff_t count) {
-    for (ptrdiff_t width = 1; width < count; width *= 2) {
-        for (ptrdiff_t start = 0; start < count; start += 2 * width) {
-            ptrdiff_t middle = start + width < count ? start + width : count;
-            ptrdiff_t end = middle + width < count ? middle + width : count;
+static ptrdiff_t end_of_run(const Entry *entries, ptrdiff_t start, ptrdiff_t count) {
+    ptrdiff_t end = start + (start < count);
+    while (end < count && !(entries[end].value < entries[end - 1].value)) end++;
+    return end;
+}
+
+/* It merges the runs that are in order already, as those of a union of mixtures are. */
+Entry *sorted(Entry *from, Entry *to, ptrdiff_t count) {
+    for (ptrdiff_t most = 1; most < count && end_of_run(from, 0, count) < count; most *= 2) {
+        for (ptrdiff_t start = 0, end; start < count; start = end) {
+            ptrdiff_t middle = end_of_run(from, start, count);
+            end = end_of_run(from, middle, count);
             ptrdiff_t left = start, right = middle, next = start;
             while (left < middle && right < end) {
                 ptrdiff_t from_right = from[right].value < from[left].value;

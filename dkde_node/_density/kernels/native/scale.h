@@ -19,6 +19,9 @@ typedef struct {
     ptrdiff_t index;
 } Entry;
 
+/* Sort by value, keeping the order of equal ones. Returns whichever array ends up sorted. */
+Entry *sorted(Entry *from, Entry *to, ptrdiff_t count);
+
 /* The scale of `count` entries, in an array with room for as many again. */
 Scale scale_of(Entry *entries, ptrdiff_t count);
 

@@ -1,0 +1,120 @@
+"""The series of one stream in wire format 2: four byte strings, however many the series are.
+
+docs/compact-kernels.md describes them. Unpacking raises ValueError for anything that no honest node
+sends, and a NaN fails every comparison.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from dkde_node import _limits as limits
+from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.sets import Floats, Kernels
+from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries, offsets_of
+from dkde_node._model.definition import Column, Definition
+from dkde_node._model.names import Label
+
+_MOST_KERNELS = 1024
+_HEAVIEST = 1e40  # far above the most nodes, each full of the heaviest rows
+_LARGEST_LOG = 746.0  # of any float64
+_END = b"\xff"  # of a label: UTF-8 never holds it
+_LONGEST_NUMBER_BYTES = 12  # with all the bits that say how it is spelled
+
+
+class PackedSeries(msgspec.Struct, frozen=True, array_like=True):
+    labels: bytes  # each in UTF-8, and empty for the rows without one
+    sizes: bytes  # how many kernels each has, as uint16
+    totals: bytes  # the squared weight, the minima and the maxima of each, as float64
+    kernels: bytes
+
+
+class _Ranges(NamedTuple):
+    least: Floats  # of each of a series' totals
+    most: Floats
+    reach: Floats  # of each column's means and factors
+
+
+def pack_series(summaries: Summaries, definition: Definition) -> PackedSeries:
+    if not summaries.labels:
+        return PackedSeries(b"", b"", b"", b"")
+    kernels, sizes = summaries.kernels, summaries.sizes.astype("<u2").tobytes()
+    weights, means, covariances = (
+        np.ascontiguousarray(array, np.float64)
+        for array in (kernels.weights, kernels.means, kernels.covariances)
+    )
+    numbers = (kernels.columns + 1) * (kernels.columns + 2) // 2
+    out = bytearray(_LONGEST_NUMBER_BYTES * (numbers * len(kernels) + 1))
+    floor = definition.min_kernel_weight or 0.0
+    del out[loops.pack_mixtures((weights, means, covariances), sizes, floor, out) :]
+    totals = summaries.squared_weights[:, None], summaries.minimum, summaries.maximum
+    return PackedSeries(
+        b"".join([label.encode() + _END if label else _END for label in summaries.labels]),
+        sizes,
+        np.concatenate(totals, axis=1, dtype="<f8").tobytes(),
+        bytes(out),
+    )
+
+
+def kernels_in(packed: PackedSeries) -> int:
+    """How many it claims to hold. Check that before it is unpacked."""
+    if len(packed.sizes) % 2 or len(packed.sizes) > 2 * (limits.MAX_LABELS + 1):
+        raise ValueError("a stream holds too many labels, or half a size")
+    sizes = np.frombuffer(packed.sizes, "<u2").tolist()
+    if sizes and not 1 <= min(sizes) <= max(sizes) <= _MOST_KERNELS:
+        raise ValueError(f"a mixture must hold 1 to {_MOST_KERNELS} kernels")
+    return sum(sizes)
+
+
+def unpack_series(packed: PackedSeries, columns: tuple[Column, ...], count: int) -> Summaries:
+    """`count` is what `kernels_in` has found."""
+    d, series = len(columns), len(packed.sizes) // 2
+    if len(packed.totals) != 8 * series * (1 + 2 * d) or not count <= len(packed.kernels) * 2:
+        raise ValueError("array sizes do not agree")
+    labels = _labels(packed.labels, series)
+    if not series and not packed.kernels:
+        return NO_SUMMARIES
+
+    ranges = _ranges(columns)
+    totals = np.frombuffer(packed.totals, "<f8").reshape(series, 1 + 2 * d)
+    minimum, maximum = (totals[:, at : at + d].astype(np.float64) for at in (1, 1 + d))
+    if not ((ranges.least <= totals) & (totals <= ranges.most)).all():
+        raise ValueError("a squared weight is out of range, or an extreme lies outside its column")
+    if not (minimum <= maximum).all():
+        raise ValueError("a minimum is not at or below its maximum")
+
+    arrays = np.empty(count), np.empty((count, d)), np.empty((count, d, d))
+    if loops.unpack_mixtures(packed.kernels, packed.sizes, ranges.reach, arrays) < 0:
+        raise ValueError("the kernels are cut short or too long, or a number is out of range")
+    offsets, squared = offsets_of(np.frombuffer(packed.sizes, "<u2")), totals[:, 0].astype(float)
+    return Summaries(labels, offsets, Kernels(*arrays), minimum, maximum, squared)
+
+
+def _labels(packed: bytes, series: int) -> tuple[Label, ...]:
+    *texts, rest = packed.split(_END, series)
+    if rest or len(texts) < series:
+        raise ValueError("the labels are not as many as the mixtures")
+    labels = tuple([text.decode() or None for text in texts])
+    if max(map(len, filter(None, labels)), default=0) > limits.MAX_NAME_CHARS:
+        raise ValueError(f"a label has over {limits.MAX_NAME_CHARS} characters")
+    if len({*labels}) < series:
+        raise ValueError("it repeats a label")
+    return labels
+
+
+@lru_cache(limits.MAX_STREAMS)
+def _ranges(columns: tuple[Column, ...]) -> _Ranges:
+    largest, tiniest = limits.MAX_MAGNITUDE, math.ulp(0)
+    lows = [
+        max(tiniest if c.scale == "log" else -largest, -largest if c.lower is None else c.lower)
+        for c in columns
+    ]
+    highs = [largest if c.upper is None else c.upper for c in columns]
+    return _Ranges(
+        np.array([tiniest, *lows, *lows]),
+        np.array([_HEAVIEST**2, *highs, *highs]),
+        np.array([_LARGEST_LOG if c.scale == "log" else 2 * largest for c in columns]),
+    )
