@@ -11,8 +11,7 @@ from operator import mul
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels.sets import MergeCost
-from dkde_node._density.kernels.summaries import Counts
+from dkde_node._density.kernels.sets import Counts, MergeCost
 from dkde_node._protocol.streams import SharedStream, SharedStreams, StreamKey, label_mark
 from dkde_node._protocol.wire.v2_kernels import pack_series
 

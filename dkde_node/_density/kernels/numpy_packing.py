@@ -9,6 +9,7 @@ import numpy as np
 
 from dkde_node._density.kernels.numpy_reducing import KernelArrays
 from dkde_node._density.kernels.numpy_rounding import (
+    HEAVIEST,
     LARGEST_MULTIPLE,
     PRECISIONS,
     STEPPED,
@@ -24,7 +25,6 @@ _ON_GRID, _IN_FULL, _DECIMAL_VALUE, _FULL_VALUE = range(4)  # how a column of a 
 _POWER_OF_TWO, _SHORT_WEIGHT, _FULL_WEIGHT = range(3)
 _MOST_DECIMALS = 12
 _LARGEST_DECIMAL = 2.0**46  # without its point; a longer one would save nothing
-_HEAVIEST = 1e40
 
 
 def pack_mixtures(kernels: KernelArrays, sizes: bytes, floor: float, out: bytearray) -> int:
@@ -57,7 +57,7 @@ def unpack_mixtures(packed: bytes, sizes: bytes, reach: Floats, out: KernelArray
         return MALFORMED
     if not (
         reader.is_at_end
-        and ((weights >= SMALLEST_WEIGHT) & (weights <= _HEAVIEST)).all()
+        and ((weights >= SMALLEST_WEIGHT) & (weights <= HEAVIEST)).all()
         and (np.abs(means) <= reach).all()
         and (np.abs(factors) <= reach[:, None]).all()
         and (factors.diagonal(axis1=1, axis2=2) >= 0).all()

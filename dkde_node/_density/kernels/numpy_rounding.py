@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 PRECISIONS = 6, 7, 8, 10, 12, 16, 21  # bits of a factor's largest entry
 WEIGHT_BITS = 4  # a weight has this many more, after its leading 1
 LARGEST_MULTIPLE = 2.0**50  # of a step: sums and differences of two stay exact
+HEAVIEST = 1e40  # far above the most nodes, each full of the heaviest rows
 STEPPED = 2.0**-600, 2.0**600  # the sizes of a factor's row at which its steps can be counted
 
 _FEW_KERNELS = 16  # are never rounded
@@ -86,6 +87,7 @@ class _Job:
         is_row = ~factors.any(axis=(1, 2))
         influence = np.abs(_Frame(exact, np.full(count, True)).moments(exact)).max(axis=1)
         stays = (influence >= max(_DOMINANT, 4 / count)) | (is_row & (weights % 1 == 0))
+        stays |= weights > HEAVIEST / 2
         few_merged = count - is_row.sum() < _KERNELS_PER_MOMENT * self._linear
         has_slack = weights * (1 - 2 * _HARMLESS) >= self._least
         self._counted, self._absorbing = ~stays, ~stays & has_slack & (~is_row | few_merged)

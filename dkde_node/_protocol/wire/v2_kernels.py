@@ -13,13 +13,13 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.numpy_rounding import HEAVIEST
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries, offsets_of
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.names import Label
 
 _MOST_KERNELS = 1024
-_HEAVIEST = 1e40  # far above the most nodes, each full of the heaviest rows
 _LARGEST_LOG = 746.0  # of any float64
 _END = b"\xff"  # of a label: UTF-8 never holds it
 _LONGEST_NUMBER_BYTES = 12  # with all the bits that say how it is spelled
@@ -115,6 +115,6 @@ def _ranges(columns: tuple[Column, ...]) -> _Ranges:
     highs = [largest if c.upper is None else c.upper for c in columns]
     return _Ranges(
         np.array([tiniest, *lows, *lows]),
-        np.array([_HEAVIEST**2, *highs, *highs]),
+        np.array([HEAVIEST**2, *highs, *highs]),
         np.array([_LARGEST_LOG if c.scale == "log" else 2 * largest for c in columns]),
     )

@@ -13,6 +13,8 @@
 #define MOST_PRECISION 21
 #define WEIGHT_BITS 4           /* a weight has this many more, after its leading 1 */
 #define LARGEST_MULTIPLE 0x1p50 /* of a step: sums and differences of two stay exact */
+#define LIGHTEST 1e-200
+#define HEAVIEST 1e40
 #define MALFORMED (-2)
 
 /* Kernels in which each covariance is replaced by its lower triangular factor. */

@@ -8,8 +8,6 @@
 
 #define MOST_DECIMALS 12
 #define LARGEST_DECIMAL 0x1p46 /* without its point; a longer one would save nothing */
-#define LIGHTEST 1e-200
-#define HEAVIEST 1e40
 
 typedef enum { ON_GRID, IN_FULL, DECIMAL_VALUE, FULL_VALUE } Spelling; /* of a column of a kernel */
 
@@ -34,8 +32,9 @@ typedef struct {
     Trail columns[MOST_COLUMNS];
 } Context;
 
-static inline uint64_t folded(int64_t value) { return value < 0 ? ~(2 * (uint64_t)value) : 2 * (uint64_t)value; }
-static inline int64_t unfolded(uint64_t value) { return (int64_t)(value >> 1) ^ -(int64_t)(value & 1); }
+/* 0, −1, 1, −2, … as 0, 1, 2, 3, … */
+static inline uint64_t folded(int64_t value) { return 2 * (uint64_t)value ^ -(value < 0); }
+static inline int64_t unfolded(uint64_t code) { return (int64_t)(code >> 1 ^ -(code & 1)); }
 static inline int length_of(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
 /* The last mean, in the steps of this one. */
@@ -192,7 +191,8 @@ static void put_kernel(Bits *bits, Context *context, Factored kernels, ptrdiff_t
     int kept = context->precision + WEIGHT_BITS;
     double weight = kernels.weights[i];
     uint64_t fraction = (uint64_t)bits_of(weight) << 12;
-    WeightSpelling by_weight = fraction << kept ? FULL_WEIGHT : fraction ? SHORT_WEIGHT : POWER_OF_TWO;
+    WeightSpelling by_weight =
+        fraction << kept ? FULL_WEIGHT : fraction ? SHORT_WEIGHT : POWER_OF_TWO;
     Spelling spellings[MOST_COLUMNS];
     bool usual = by_weight != FULL_WEIGHT;
     for (ptrdiff_t c = 0; c < d; c++)
@@ -209,10 +209,12 @@ static void put_kernel(Bits *bits, Context *context, Factored kernels, ptrdiff_t
         put_changed(bits, &context->weight_exponent, exponent_of(weight));
         if (usual || by_weight == SHORT_WEIGHT) put(bits, fraction >> (64 - kept), kept);
     }
-    for (ptrdiff_t c = 0; c < d; c++) put_column(bits, context, spellings, c, mean[c], factor + c * d);
+    for (ptrdiff_t c = 0; c < d; c++)
+        put_column(bits, context, spellings, c, mean[c], factor + c * d);
 }
 
-static void take_kernel(Bits *bits, Context *context, const double *reach, Kernels out, ptrdiff_t i) {
+static void take_kernel(Bits *bits, Context *context, const double *reach, Kernels out,
+                        ptrdiff_t i) {
     ptrdiff_t d = out.columns;
     double factor[MOST_COLUMNS * MOST_COLUMNS], *covariance = out.covariances + i * d * d, weight;
     Spelling spellings[MOST_COLUMNS];
@@ -260,7 +262,7 @@ static Factored laid_out(double *room, ptrdiff_t count, ptrdiff_t d) {
     return (Factored){count, d, room, room + count, room + count * (1 + d)};
 }
 
-/* The kernels from `start` on, in the order of their first column, so that differences are small. */
+/* The kernels from `start` on, in the order of their first column, for small differences. */
 static void gather(Kernels kernels, ptrdiff_t start, Entry *entries, Factored out) {
     ptrdiff_t d = kernels.columns;
     for (ptrdiff_t i = 0; i < out.count; i++)
@@ -288,7 +290,8 @@ ptrdiff_t pack_mixtures(Kernels kernels, Bytes sizes, double floor, Bytes out) {
         start += count;
         Context context = {.precision = precision = round_mixture(exact, floor, rounded)};
         put(&bits, precision - LEAST_PRECISION, 4);
-        for (ptrdiff_t i = 0; i < count && precision > 0; i++) put_kernel(&bits, &context, rounded, i);
+        for (ptrdiff_t i = 0; i < count && precision > 0; i++)
+            put_kernel(&bits, &context, rounded, i);
     }
     free(room);
     return precision < 0 ? OUT_OF_MEMORY : bits.failed ? MALFORMED : bits.next + (bits.count > 0);

@@ -37,14 +37,17 @@ typedef struct {
 /* A Cholesky factor that allows singular matrices: a vanishing pivot leaves its column zero. */
 void factorise(const double *covariance, ptrdiff_t d, double *factor) {
     for (ptrdiff_t r = 0; r < d; r++) {
-        for (ptrdiff_t c = 0; c < d; c++) {
-            double rest = covariance[r * d + c], *entry = &factor[r * d + c];
-            for (ptrdiff_t j = 0; j < c && c <= r; j++) rest -= factor[r * d + j] * factor[c * d + j];
+        double *row = factor + r * d;
+        for (ptrdiff_t c = 0; c <= r; c++) {
+            const double *above = factor + c * d;
+            double rest = covariance[r * d + c];
+            for (ptrdiff_t j = 0; j < c; j++) rest -= row[j] * above[j];
             if (c < r)
-                *entry = factor[c * d + c] > 0 ? rest / factor[c * d + c] : 0;
+                row[c] = above[c] > 0 ? rest / above[c] : 0;
             else
-                *entry = c == r && rest > 1e-12 * covariance[r * d + r] && rest > 0 ? sqrt(rest) : 0;
+                row[c] = rest > greater(1e-12 * covariance[r * d + r], 0) ? sqrt(rest) : 0;
         }
+        for (ptrdiff_t c = r + 1; c < d; c++) row[c] = 0;
     }
 }
 
@@ -120,7 +123,8 @@ static void assign_roles(Job *job, ptrdiff_t merged) {
         double weight = exact.weights[i];
         bool row = is_row(exact, i);
         moments_of(exact, i, &whole, own);
-        if (largest_in(own, job->moments) >= dominant || (row && weight == floor(weight)))
+        if (largest_in(own, job->moments) >= dominant || (row && weight == floor(weight)) ||
+            weight > HEAVIEST / 2)
             job->roles[i] = EXACT;
         else if (weight * (1 - 2 * HARMLESS) >= least_weight(job, weight) &&
                  (!row || merged < KERNELS_PER_MOMENT * job->linear))
@@ -230,7 +234,8 @@ static bool restore_by_weights(const Job *job, double *missing) {
 
 static bool restore_by_host(const Job *job, const double *missing) {
     ptrdiff_t d = job->out.columns, next = 1 + d;
-    double covariance[MOST_COLUMNS * MOST_COLUMNS], *factor = job->out.covariances + job->host * d * d;
+    double covariance[MOST_COLUMNS * MOST_COLUMNS];
+    double *factor = job->out.covariances + job->host * d * d;
     const double *scale = job->frame.inverse_spread, *before = factor_of(job->exact, job->host);
     double share = job->out.weights[job->host] / job->frame.weight;
     for (ptrdiff_t r = 0; r < d; r++) {
