@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from dkde_node._density import arguments
 from dkde_node._density.bandwidth.choosing import choose_bandwidth
 from dkde_node._density.columns.chain import Chain
+from dkde_node._density.columns.folding import Range
 from dkde_node._density.density import Density
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
@@ -252,7 +253,7 @@ class Mixture:
         >>> Mixture([1], [[0, 0]], [np.eye(2)]).sample(5, seed=1).shape
         (5, 2)
         """
-        rng, chain = np.random.default_rng(seed), Chain(self._kernels, self._kde.ranges)
+        rng, chain = np.random.default_rng(seed), Chain(self._kernels, [Range()] * self._columns)
         return chain.sample(arguments.whole("n", n, 0), rng, stepwise=False)
 
     @classmethod

@@ -19,11 +19,14 @@ from dkde_node._errors import InputError, LimitError
 
 _QUICK_COST = 200_000  # about nanoseconds
 _FEW_POINTS = 8
+_ALL_ROWS = Choice()
 
 Head = tuple[Any, ...]  # the fields of `shapes.Answer`, in order
 
 
 def choice_of(parameters: shapes.BaseParameters, label: str | None) -> Choice:
+    if label is None and not (parameters.bandwidth or parameters.kernels or parameters.given):
+        return _ALL_ROWS
     given = tuple(sorted(parameters.given.items())) if parameters.given else ()
     return Choice(label, parameters.bandwidth, parameters.kernels, given)
 
@@ -224,9 +227,9 @@ def table_is_quick(subjects: Subjects, parameters: shapes.ColumnParameters, _: N
     if parameters.smooth or parameters.kernels:
         return False
     found = _cached(subjects, parameters)
-    if found is None or (parameters.column or found.names[0]) not in found.names:
+    if found is None or (column := parameters.column or found.names[0]) not in found.names:
         return False
-    return found.index(parameters.column or found.names[0]) in found.tables
+    return found.names.index(column) in found.tables
 
 
 def probability(

@@ -10,7 +10,6 @@ import resource
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from aiohttp import web
 
@@ -74,7 +73,7 @@ class InboundConnection(web.RequestHandler):
 
 
 def connection_of(request: web.Request) -> InboundConnection:
-    return cast(InboundConnection, request.protocol)
+    return request.protocol  # type: ignore[return-value]  # `cast` is a call, in every request
 
 
 class Connections:

@@ -37,11 +37,13 @@ _ENDLESS = Range()
 
 
 class Kde:
-    def __init__(self, summary: Summary, columns: Sequence[Column], rule: Rule) -> None:
+    def __init__(
+        self, summary: Summary, columns: Sequence[Column], rule: Rule, count: float | None = None
+    ) -> None:
         if isinstance(rule, tuple):
             choose_bandwidth(summary.kernels, 1, rule)  # refuses a wrong number of values
         self.summary, self.columns, self.rule = summary, tuple(columns), rule
-        self.count = summary.count
+        self.count = summary.count if count is None else count
         self.names = [column.name for column in columns]
         self.tables: dict[int, QuantileTable] = {}
         self._smooth_cdfs: dict[int, SmoothCdf] = {}
@@ -136,7 +138,7 @@ class Kde:
         if not smooth:
             return self.table(index)
         if index not in self._smooth_cdfs:
-            kernels = self.smoothed.marginal([index])
+            kernels = self.smoothed.marginal([index]) if self.columns[1:] else self.smoothed
             self._smooth_cdfs[index] = SmoothCdf(kernels, self.columns[index])
         return self._smooth_cdfs[index]
 
@@ -273,8 +275,7 @@ class _Conditional(Kde):
         data = replace(data, covariances=data.covariances * spread[:, :, None] * spread[:, None, :])
         extremes = summary.minimum[rest], summary.maximum[rest]
         sliced = Summary(data.scaled(summary.count), *extremes, summary.squared_weight)
-        super().__init__(sliced, [whole.columns[at] for at in rest], "auto")
-        self.count = whole.count
+        super().__init__(sliced, [whole.columns[at] for at in rest], "auto", whole.count)
         floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
         self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
 

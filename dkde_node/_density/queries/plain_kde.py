@@ -18,6 +18,7 @@ from dkde_node._density.queries.tail import Tail
 from dkde_node._model.definition import Column
 
 _PLAIN = Column("plain")
+_ENDLESS = Range()
 _NO_EXTREMES = np.outer([-np.inf, np.inf], np.ones(limits.MAX_COLUMNS))
 _SINGULAR = 1e-7  # of a standard deviation, what the other columns leave unexplained
 
@@ -38,11 +39,9 @@ class PlainKde(Kde):
     def __init__(self, kernels: Kernels, origin: Origin) -> None:
         width = kernels.columns
         ends = _NO_EXTREMES[:, :width] if origin.extremes is None else origin.extremes
-        super().__init__(
-            Summary(kernels, ends[0], ends[1], 1 / origin.size), [_PLAIN] * width, "auto"
-        )
-        self.count, self.smoothed, self._origin = origin.count, kernels, origin
-        self.ranges = [Range()] * width
+        summary = Summary(kernels, ends[0], ends[1], 1 / origin.size)
+        super().__init__(summary, [_PLAIN] * width, "auto", origin.count)
+        self.smoothed, self._origin, self.ranges = kernels, origin, [_ENDLESS] * width
         if origin.bandwidth is not None:
             self.bandwidth = Bandwidth(origin.bandwidth, "fixed")
 
@@ -60,12 +59,12 @@ class PlainKde(Kde):
 
     def is_definite(self, columns: list[int] | None = None) -> bool:
         """Whether these columns, or all, have a density."""
-        kernels = self.smoothed if columns is None else self.smoothed.marginal(columns)
-        if _definite(kernels.covariances):
-            return True
-        # A bandwidth vouches for kernels that are too long and thin for rounding to tell.
+        # A bandwidth vouches for all kernels, even those too long and thin for rounding to tell.
         added, own = self._origin.bandwidth, slice(None) if columns is None else columns
-        return added is not None and _definite(added[own][None, :, own])
+        if added is not None and _definite(added[own][None, :, own]):
+            return True
+        kernels = self.smoothed if columns is None else self.smoothed.marginal(columns)
+        return _definite(kernels.covariances)
 
     @property
     def _rows(self) -> float:
