@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.kde import Kde
+from dkde_node._density.queries.pooling import pooled
 from dkde_node._errors import NoDataError
 from dkde_node._model.definition import BandwidthRule, Definition
 from dkde_node._model.names import Label
@@ -16,7 +17,6 @@ from dkde_node._model.provenance import Provenance, Scope
 
 Source = Mapping[Label, Summary] | Callable[[], Mapping[Label, Summary]]
 
-_POOLED_KERNELS = 256  # all labels together keep at least this many
 _KEPT_VARIANTS = 16
 
 
@@ -88,13 +88,9 @@ class QueriedStream:
         if not self.holds(label):
             what = "no data" if label is None else f"no data with the label {label!r}"
             raise NoDataError(f"stream {self.name!r} has {what} in this scope; push samples first")
-        if label is not None:
-            return self.summaries[label]
-        parts = [self.summaries[key] for key in (None, *self.classes) if key in self.summaries]
-        if len(parts) == 1:
-            return parts[0]
-        limit = max(_POOLED_KERNELS, *(len(part.kernels) for part in parts))
-        return Summary.union(parts).reduced(limit, columns=self.definition.columns)
+        if label is None:
+            return pooled(self.summaries, self.definition.columns)
+        return self.summaries[label]
 
 
 class Subject(NamedTuple):

@@ -90,7 +90,7 @@ def _labelled(stream: QueriedStream) -> Summaries:
     summaries = stream.summaries
     if None not in summaries:
         return summaries
-    return Summaries.of({label: summaries[label] for label in stream.classes})
+    return summaries.taken([summaries.places[label] for label in stream.classes])
 
 
 def _counts(figures: Figures, stream: str) -> Iterator[str]:
