@@ -21,6 +21,7 @@ from dkde_node._protocol.streams import SharedStream
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
 _STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
+_KEPT_TABLES = 400  # of quantiles, at about 170 kB each
 
 
 class Catalog:
@@ -35,11 +36,12 @@ class Catalog:
         self._is_echo = is_echo
         self._known = KnownStreams(keeper.holdings, ())
         self._swept: KnownStreams | None = None
+        self._was_asked = False  # since the last sweep
         # Each caches its bandwidth and tables, so it is kept for as long as its source is.
         self._queried: dict[tuple[str, Scope], tuple[object, QueriedStream]] = {}
 
     def subjects(self, name: str) -> Subjects:
-        status = self._status()
+        status, self._was_asked = self._status(), True
         return self._subjects(self._known_at(status), status, name)
 
     def all_subjects(self) -> list[Subjects]:
@@ -62,11 +64,20 @@ class Catalog:
         return {f"stream {name}": text for name, text in found.items() if text}
 
     def forget_vanished(self) -> None:
-        known = self._known_at(self._status())
+        """Drop what queries derived from data that has gone, and their tables if those are many."""
+        status = self._status()
+        known = self._known_at(status)
         if known is not self._swept:
             self._swept = known
-            for key in [key for key in list(self._queried) if key[0] not in known]:
-                del self._queried[key]
+            for key, (source, queried) in list(self._queried.items()):
+                if not _is_present(source, queried, key[1], known, status):
+                    del self._queried[key]
+        if self._was_asked:
+            self._was_asked = False
+            kdes = [kde for _, queried in list(self._queried.values()) for kde in queried.made]
+            if sum(len(kde.tables) for kde in kdes) > _KEPT_TABLES:
+                for kde in kdes:
+                    kde.tables.clear()
 
     def _known_at(self, status: NodeStatus) -> KnownStreams:
         known, holdings, heard = self._known, self._keeper.holdings, status.heard
@@ -155,6 +166,18 @@ class Catalog:
                 QueriedStream(name, definition, summaries),
             )
         return cached[1]
+
+
+def _is_present(
+    source: object, queried: QueriedStream, scope: Scope, known: KnownStreams, status: NodeStatus
+) -> bool:
+    name = queried.name
+    if scope == "baseline":
+        return source is known.holdings.baselines.get(name)
+    if scope == "local":
+        return name in known and source is known.held(name, status.now)
+    heard = status.estimate.streams.by_key if status.estimate else {}
+    return source is heard.get((name, queried.definition.columns))
 
 
 def _described(known: KnownStreams, status: NodeStatus, name: str) -> StreamInfo:

@@ -57,6 +57,11 @@ class QueriedStream:
             self._classes = sorted(label for label in self.summaries if label is not None)
         return self._classes
 
+    @property
+    def made(self) -> list[Kde]:
+        """Every KDE that is kept."""
+        return [*self._plain.values(), *self._variants.values()]
+
     def holds(self, label: str | None) -> bool:
         return bool(self.summaries) if label is None else label in self.summaries
 

@@ -112,16 +112,17 @@ class Kde:
         raise InputError(f"{cause}; choose from {', '.join(map(repr, self.names))}")
 
     def table(self, index: int) -> QuantileTable:
-        if index not in self.tables:
+        found = self.tables.get(index)  # another thread may empty `tables` at any time
+        if found is None:
             extremes = self.summary.minimum[index], self.summary.maximum[index]
-            self.tables[index] = QuantileTable(
+            found = self.tables[index] = QuantileTable(
                 self.data.marginal([index]),
                 self.columns[index],
                 extremes,
                 self._rows,
                 self.arc(index),
             )
-        return self.tables[index]
+        return found
 
     def arc(self, index: int) -> Arc | None:
         """Where a periodic column's rows lie, if a kernel of `data` may lie across its seam."""
