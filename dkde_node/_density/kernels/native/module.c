@@ -197,11 +197,7 @@ static PyObject *py_pack_mixtures(PyObject *Py_UNUSED(module), PyObject *args) {
                           &out_object))
         return NULL;
     Loan loan = {0};
-    Rows rows = borrow_rows(&loan, arrays[1], arrays[0], PyBUF_SIMPLE);
-    ptrdiff_t shape[] = {rows.count, rows.columns, rows.columns};
-    double *covariances = borrow(&loan, arrays[2], PyBUF_SIMPLE, 3, shape);
-    require(&loan, rows.weights, "the kernels have no weights");
-    Kernels kernels = {rows.count, rows.columns, rows.weights, rows.values, covariances};
+    Kernels kernels = borrow_kernels(&loan, arrays, PyBUF_SIMPLE);
     Bytes sizes = borrow_bytes(&loan, sizes_object, PyBUF_SIMPLE);
     Bytes out = borrow_bytes(&loan, out_object, PyBUF_WRITABLE);
     RETURN_RESULT(loan, pack_mixtures(kernels, sizes, floor, out));
@@ -215,7 +211,7 @@ static PyObject *py_unpack_mixtures(PyObject *Py_UNUSED(module), PyObject *args)
     Loan loan = {0};
     Bytes packed = borrow_bytes(&loan, packed_object, PyBUF_SIMPLE);
     Bytes sizes = borrow_bytes(&loan, sizes_object, PyBUF_SIMPLE);
-    Kernels out = borrow_kernels(&loan, arrays);
+    Kernels out = borrow_kernels(&loan, arrays, PyBUF_WRITABLE);
     double *reach = borrow(&loan, reach_array, PyBUF_SIMPLE, 1, &out.columns);
     RETURN_RESULT(loan, unpack_mixtures(packed, sizes, reach, out));
 }
