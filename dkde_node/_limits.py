@@ -12,6 +12,7 @@ MAX_KERNELS = 1024  # of one mixture: caps L and M, so that nodes may differ in 
 MIN_WINDOW_S = 0.01
 MAX_WINDOW_S = 366 * 86_400
 WINDOW_SLICES = 10
+SLICE_KERNEL_BYTES = 7 * MIB  # of memory, for one time slice; past this, that stream's M is lowered
 
 # Values. Squares of these, and sums of the squares, stay inside float64.
 MAX_MAGNITUDE = 1e100

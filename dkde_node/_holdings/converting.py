@@ -10,6 +10,7 @@ import numpy as np
 
 from dkde_node._density.columns.units import faults, to_kernel_space, wrapped
 from dkde_node._density.kernels.sets import Kernels
+from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Column, Definition
@@ -25,10 +26,12 @@ def converted(stream: LocalStream, definition: Definition) -> LocalStream | None
     return replace(stream, definition=definition).with_slices(
         replace(
             part,
-            summaries={
-                label: _moved(summary, places, definition.columns)
-                for label, summary in part.summaries.items()
-            },
+            summaries=Summaries.of(
+                {
+                    label: _moved(summary, places, definition.columns)
+                    for label, summary in part.summaries.items()
+                }
+            ),
         )
         for part in stream.slices
     )

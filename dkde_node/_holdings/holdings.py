@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 from dkde_node import _limits as limits
+from dkde_node._density.kernels.summary import Summary
 from dkde_node._errors import LimitError
-from dkde_node._holdings.slices import Summaries
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
+from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.fitting import mixtures_in
 from dkde_node._protocol.streams import SharedStreams
@@ -23,18 +26,18 @@ _CLOCK_SLACK_S = 1.0  # a wall clock that is being slewed drifts by less than th
 @dataclass(frozen=True, slots=True, eq=False)
 class Baseline:
     definition: Definition
-    summaries: Summaries
+    summaries: Mapping[Label, Summary]
     provenance: Provenance  # as it was at `frozen_at`
     frozen_at: float
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Holdings:
     streams: Mapping[str, LocalStream] = field(default_factory=dict)
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
 
     def with_stream(self, stream: LocalStream) -> Holdings:
-        return replace(self, streams={**self.streams, stream.name: stream})
+        return Holdings({**self.streams, stream.name: stream}, self.baselines)
 
     def without_stream(self, name: str) -> Holdings:
         return replace(self, streams=_without(self.streams, name))
@@ -54,16 +57,28 @@ class Holdings:
 
     def at(self, now: float) -> Holdings:
         """Without the rows that have left their windows."""
-        return self.changed(lambda stream: stream.at(now))
+        return self if now < self._changes_at else self.changed(lambda stream: stream.at(now))
+
+    @cached_property
+    def _changes_at(self) -> float:
+        return min((stream.changes_at for stream in self.streams.values()), default=math.inf)
 
     def by_wall_clock(self, offset_s: float) -> Holdings:
         """After the wall clock was set, rows from before the machine's start have another age."""
 
-        def corrected(stream: LocalStream) -> LocalStream:
-            is_right = abs(stream.wall_offset_s - offset_s) < _CLOCK_SLACK_S
-            return stream if is_right else replace(stream, wall_offset_s=offset_s)
+        def is_right(own_s: float) -> bool:
+            return abs(own_s - offset_s) < _CLOCK_SLACK_S
 
-        return self.changed(corrected)
+        if all(map(is_right, self._wall_offset_range_s)):
+            return self
+        return self.changed(
+            lambda s: s if is_right(s.wall_offset_s) else replace(s, wall_offset_s=offset_s)
+        )
+
+    @cached_property
+    def _wall_offset_range_s(self) -> tuple[float, ...]:
+        offsets = [stream.wall_offset_s for stream in self.streams.values()]
+        return (min(offsets), max(offsets)) if offsets else ()
 
     def changed(self, change: Callable[[LocalStream], LocalStream]) -> Holdings:
         """The very same value if no stream changes, so that nothing is stored."""
@@ -71,10 +86,12 @@ class Holdings:
         return self if streams == self.streams else replace(self, streams=streams)
 
     def prepare(self) -> None:
+        """Merge each stream's closed slices, so that `shared` has one merge left for each."""
         for stream in self.streams.values():
             stream.prepare()
 
     def shared(self) -> SharedStreams:
+        """Slow only for the streams that have changed since they were last shared."""
         return SharedStreams(stream.shared for stream in self.streams.values())
 
 

@@ -1,7 +1,7 @@
 """The one way in. Every source's rows are checked here, and a bad one is counted by its fault."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
+from dkde_node._density.kernels.grouping import summarise_groups
 from dkde_node._density.kernels.sets import Floats
-from dkde_node._density.kernels.summary import Summary
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
 from dkde_node._holdings.stream import LocalStream
@@ -19,6 +19,8 @@ from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
 from dkde_node._model.offered import Offered
+
+_REJECTED = object()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,31 +49,38 @@ def ingest(
     accepted, unlabelled, reasons = 0, 0, Counter[str]()
     for batch in batches:
         values, weights = batch.values[:, places], batch.weights
-        groups: dict[Label, list[NDArray[np.intp]]] = {}
-        for label, rows in _by_label(batch, _screen(columns, values, weights, reasons)):
+        rows = _screen(columns, values, weights, reasons)
+        labels, owners = _by_label(batch, rows)
+        groups: dict[Label, int] = {}  # how many rows each label takes
+        fates: list[object] = []
+        sizes = [len(rows)] * len(labels) if owners is None else np.bincount(owners).tolist()
+        for label, size in zip(labels, sizes, strict=True):
             fault = _label_fault(label, batch.labels is not None, room)
             if fault and not (unattended and label):
-                reasons[fault] += len(rows)
+                reasons[fault] += size
+                fates.append(_REJECTED)
                 continue
             if fault:
                 room.admits(None)
-                unlabelled += len(rows)
-            groups.setdefault(None if fault else label, []).append(rows)
-            accepted += len(rows)
-        if groups:
-            sizing = room.sizing()
-            summaries = {
-                label: Summary.of_rows(
-                    columns,
-                    values[rows],
-                    None if weights is None else weights[rows],
-                    sizing.kernels,
-                    sizing.cost,
-                )
-                for label, parts in groups.items()
-                for rows in [np.concatenate(parts)]
-            }
-            stream = replace(stream, sizing=sizing).plus(summaries, around.now, loaded=loaded)
+                unlabelled += size
+            kept = None if fault else label
+            groups[kept] = groups.get(kept, 0) + size
+            fates.append(kept)
+        if not groups:
+            continue
+        taken = sum(groups.values())
+        if owners is not None:
+            ranks: dict[object, int] = {fate: at for at, fate in enumerate([*groups, _REJECTED])}
+            by_row = np.array([ranks[fate] for fate in fates], dtype=np.int32)[owners]
+            rows = rows[by_row.argsort(kind="stable")[:taken]]
+        if owners is not None or taken < len(values):
+            values, weights = values[rows], None if weights is None else weights[rows]
+        elif weights is not None:
+            weights = weights.copy()  # kernels may keep them
+        sizing = room.sizing()
+        summaries = summarise_groups(columns, values, weights, groups, sizing.kernels, sizing.cost)
+        stream = stream.plus(summaries, sizing, around.now, loaded=loaded)
+        accepted += taken
     if stream.handed_floor:
         stream = replace(stream, handed_floor=0.0)
     return Intake(stream, accepted, reasons, unlabelled)
@@ -92,17 +101,20 @@ def _screen(
     return np.flatnonzero(good)
 
 
-def _by_label(batch: Batch, rows: NDArray[np.intp]) -> Iterator[tuple[Label, NDArray[np.intp]]]:
-    """In the order of first appearance, so that it is the latecomers that a limit rejects."""
-    if batch.labels is None:
-        if len(rows):
-            yield None, rows
-        return
-    groups: dict[Label, list[int]] = {}
-    for row in rows.tolist():
-        groups.setdefault(batch.labels[row], []).append(row)
-    for label, members in groups.items():
-        yield label, np.array(members)
+def _by_label(batch: Batch, rows: NDArray[np.intp]) -> tuple[list[Label], NDArray[np.intp] | None]:
+    """The labels of these rows, and each row's place among them, unless all have the same.
+
+    They come in the order of first appearance, so that it is the latecomers that a limit rejects.
+    """
+    given = batch.labels
+    if given is None:
+        return [None] if len(rows) else [], None
+    if len(rows) < len(given):
+        given = list(map(given.__getitem__, rows.tolist()))
+    places = {label: at for at, label in enumerate(dict.fromkeys(given))}
+    if len(places) < 2:
+        return list(places), None
+    return list(places), np.fromiter(map(places.__getitem__, given), np.intp, len(given))
 
 
 def _label_fault(label: Label, expected: bool, room: Room) -> str | None:

@@ -1,10 +1,11 @@
 """The one way out. Whatever leaves a node, by gossip or in an answer, has passed `released`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from dkde_node._density.kernels.coarsening import coarsen
+from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._holdings.slices import Summaries
+from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
 from dkde_node._protocol.fitting import Capacity, within
 from dkde_node._protocol.streams import SharedStream, SharedStreams
@@ -19,13 +20,21 @@ def released(
     label leaves in the first tier that it is heavy enough for. So a few rows that were taken under
     a mistaken floor hold back only themselves.
     """
-    columns = declaration.definition.columns
+    kept = declaration.holding(_heavy_enough(tiers, declaration.definition.columns))
+    (fitted,) = within(SharedStreams([kept]), capacity).all
+    return fitted
+
+
+def _heavy_enough(
+    tiers: Iterable[tuple[float, Summaries]], columns: Sequence[Column]
+) -> Mapping[Label, Summary]:
     coarse: dict[Label, Summary] = {}
     for floor, summaries in tiers:
+        if floor <= 0 and not coarse:
+            return summaries
         for label, summary in summaries.items():
             if label not in coarse and (heavy := coarsen(summary, columns, floor)):
                 coarse[label] = heavy
         if coarse.keys() >= summaries.keys():
             break
-    (fitted,) = within(SharedStreams([declaration.holding(coarse)]), capacity).all
-    return fitted
+    return coarse

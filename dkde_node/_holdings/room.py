@@ -1,7 +1,9 @@
 """How much more a node may hold. The limits are the cluster's, so peers' streams count too."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 
 from dkde_node import _limits as limits
 from dkde_node._errors import LimitError
@@ -10,32 +12,25 @@ from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.names import Label
-from dkde_node._protocol.fitting import kernel_cap, mixtures_in
-from dkde_node._protocol.streams import StreamKey
+from dkde_node._protocol.fitting import mixtures_in
+from dkde_node._protocol.streams import SharedStream, StreamKey
 
 
 class Room:
-    """The room for one stream, which need not be among the holdings yet."""
+    """The room for one stream, which need not be among the holdings yet.
+
+    Other streams are looked at only for a stream or a label that is new to the cluster.
+    """
 
     def __init__(self, stream: LocalStream, holdings: Holdings, around: Surroundings) -> None:
-        self._sizing = around.sizing
+        self._stream, self._holdings, self._around = stream, holdings, around
+        self._key = stream.name, stream.definition.columns
         self._capacity = capacity = around.sizing.capacity
-        self._width = len(stream.definition.columns)
-        others = [held for held in holdings.streams.values() if held.name != stream.name]
-
-        labels: defaultdict[StreamKey, set[Label]] = defaultdict(set)
-        for held in others:
-            labels[held.name, held.definition.columns].update(held.labels)
-        for streams in around.heard:
-            for key, heard in streams.by_key.items():
-                if heard.name not in around.deleted:
-                    labels[key].update(heard.summaries)
-        own_key = stream.name, stream.definition.columns
-        is_new = own_key not in labels and stream.name not in holdings.streams
-        self._labels = labels.pop(own_key, set()) | stream.labels
-        self._own = set(stream.labels)
-        self._spare = capacity.mixtures - sum(mixtures_in(len(s)) for s in labels.values())
-        if is_new and (len(labels) >= capacity.streams or self._spare < 1):
+        self._added: set[Label] = set()
+        if stream.name in holdings.streams or self._heard:
+            return
+        is_full = len(holdings.streams) >= capacity.streams
+        if is_full or len(self._others) >= capacity.streams or self._spare < 1:
             raise LimitError(
                 f"stream {stream.name!r} does not fit: a cluster holds at most "
                 f"{capacity.streams} streams, with {capacity.mixtures} mixtures (one for each "
@@ -44,16 +39,49 @@ class Room:
 
     def admits(self, label: Label) -> bool:
         """Whether rows with this label fit. If they do, it takes its place."""
-        if label is not None and label not in self._labels:
-            named = len(self._labels) - (None in self._labels)
-            if named >= self._capacity.labels or len(self._labels) >= max(self._spare, 1):
+        if label in self._stream.labels:
+            return True
+        labels = self._labels
+        if label is not None and label not in labels:
+            named = len(labels) - (None in labels)
+            if named >= self._capacity.labels or len(labels) >= max(self._spare, 1):
                 return False
-        self._labels.add(label)
-        self._own.add(label)
+        labels.add(label)
+        self._added.add(label)
         return True
 
     def sizing(self) -> Sizing:
         """M, or less if the stream has so many wide mixtures. Other streams play no part."""
-        wanted = self._sizing.kernels
-        sizes = [(wanted, self._width)] * len(self._own)
-        return replace(self._sizing, kernels=kernel_cap(wanted, limits.STORED_KERNEL_BYTES, sizes))
+        wanted, width = self._around.sizing, len(self._stream.definition.columns)
+        series = mixtures_in(len(self._stream.labels) + len(self._added))
+        most = limits.SLICE_KERNEL_BYTES // (series * 8 * (1 + width + width * width))
+        return wanted if most >= wanted.kernels else replace(wanted, kernels=max(most, 1))
+
+    @cached_property
+    def _heard(self) -> list[SharedStream]:
+        if self._stream.name in self._around.deleted:
+            return []
+        return [found for each in self._around.heard if (found := each.by_key.get(self._key))]
+
+    @cached_property
+    def _labels(self) -> set[Label]:
+        """The stream's, in the whole cluster."""
+        return set(self._stream.labels).union(*(heard.summaries.labels for heard in self._heard))
+
+    @cached_property
+    def _others(self) -> dict[StreamKey, int]:
+        """How many labels each of the cluster's other streams has."""
+        labels: defaultdict[StreamKey, list[Collection[Label]]] = defaultdict(list)
+        for held in self._holdings.streams.values():
+            if held.name != self._stream.name:
+                labels[held.name, held.definition.columns].append(held.labels)
+        for streams in self._around.heard:
+            for key, heard in streams.by_key.items():
+                if heard.name not in self._around.deleted:
+                    labels[key].append(heard.summaries.labels)
+        labels.pop(self._key, None)
+        return {key: len(set().union(*own) if own[1:] else own[0]) for key, own in labels.items()}
+
+    @cached_property
+    def _spare(self) -> int:
+        return self._capacity.mixtures - sum(map(mixtures_in, self._others.values()))

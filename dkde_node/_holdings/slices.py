@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import is_
 from threading import Lock
+from typing import Generic, TypeVar
 
 from dkde_node._density.kernels.sets import MergeCost
-from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._model.definition import Column
-from dkde_node._model.names import Label
 from dkde_node._protocol.fitting import Capacity
 from dkde_node._protocol.settings import ProtocolSettings
 
-Summaries = Mapping[Label, Summary]
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +29,27 @@ class Sizing:
     def of(cls, settings: ProtocolSettings) -> Sizing:
         return cls(settings.stored_kernels, settings.merge_cost, settings.capacity)
 
-    def merged(self, parts: Iterable[Summaries], columns: Sequence[Column]) -> Summaries:
+    def merged(self, parts: Sequence[Summaries], columns: Sequence[Column]) -> Summaries:
         """Label by label, the oldest part first."""
         most, cost = self.kernels, self.cost
-        whole: dict[Label, Summary] = {}
+        if _is_a_line(columns):
+            return Summaries.union(parts).trimmed(most, cost, columns)
+        whole = NO_SUMMARIES
         for part in parts:
-            for label, summary in part.items():
-                if label in whole:
-                    whole[label] = whole[label].followed_by(summary, most, cost, columns)
-                else:
-                    fits = len(summary.kernels) <= most
-                    whole[label] = summary if fits else summary.reduced(most, cost, columns)
+            whole = whole.followed_by(part, most, cost, columns)
         return whole
+
+    def grown(self, held: Summaries, new: Summaries, columns: Sequence[Column]) -> Summaries:
+        """For a slice that will take more. A lone column's series merge only once they double."""
+        if not _is_a_line(columns):
+            return self.merged([held, new], columns)
+        both = Summaries.union([held, new])
+        return both.trimmed(self.kernels, self.cost, columns, slack=self.kernels - 1)
+
+
+def _is_a_line(columns: Sequence[Column]) -> bool:
+    """Then neither the order in which rows come nor their number makes a merge worse."""
+    return len(columns) == 1 and columns[0].period is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +69,12 @@ class Slice:
 
     @cached_property
     def count(self) -> float:
-        return sum(summary.count for summary in self.summaries.values())
+        return self.summaries.count
+
+    def closed(self, sizing: Sizing, columns: Sequence[Column]) -> Slice:
+        """As it is kept once it takes no more rows."""
+        fewer = self.summaries.trimmed(sizing.kernels, sizing.cost, columns)
+        return self if fewer is self.summaries else replace(self, summaries=fewer)
 
     def joined(self, later: Slice, sizing: Sizing, columns: Sequence[Column]) -> Slice:
         """One slice, under the safer terms of the two."""
@@ -68,26 +82,30 @@ class Slice:
             later,
             number=self.number,
             first_at=self.first_at,
-            summaries=sizing.merged([self.summaries, later.summaries], columns),
+            summaries=sizing.grown(self.summaries, later.summaries, columns),
             keep_s=max(self.keep_s, later.keep_s),
             floor=max(self.floor, later.floor),
         )
 
 
-class Merger:
-    """Merges some slices once, on the first thread that needs the result."""
+class Once(Generic[_Result]):
+    """A result that is made once, on the first thread that needs it, and kept with its sources."""
 
-    def __init__(self, slices: Sequence[Slice] = (), result: Summaries | None = None) -> None:
+    def __init__(
+        self, slices: Sequence[Slice] = (), terms: object = None, result: _Result | None = None
+    ) -> None:
         self._parts = [part.summaries for part in slices]
+        self._terms = terms
         self._result = result
         self._lock = Lock()
 
-    def is_of(self, slices: Sequence[Slice]) -> bool:
+    def is_of(self, slices: Sequence[Slice], terms: object = None) -> bool:
         parts = [part.summaries for part in slices]
-        return len(parts) == len(self._parts) and all(map(is_, parts, self._parts))
+        same = len(parts) == len(self._parts) and all(map(is_, parts, self._parts))
+        return same and terms == self._terms
 
-    def result(self, sizing: Sizing, columns: Sequence[Column]) -> Summaries:
+    def result(self, make: Callable[[list[Summaries]], _Result]) -> _Result:
         with self._lock:
             if self._result is None:
-                self._result = sizing.merged(self._parts, columns)
+                self._result = make(self._parts)
             return self._result

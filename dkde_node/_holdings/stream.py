@@ -17,8 +17,9 @@ from functools import cached_property
 from itertools import pairwise
 
 from dkde_node import _limits as limits
+from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._holdings.releasing import released
-from dkde_node._holdings.slices import Merger, Sizing, Slice, Summaries
+from dkde_node._holdings.slices import Once, Sizing, Slice
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
 from dkde_node._protocol.streams import SharedStream
@@ -39,11 +40,18 @@ class LocalStream:
     as_of: float = -math.inf  # the time for which `current` holds
     wall_offset_s: float = 0.0  # the wall clock less the node's own
     # Of the current slices but the last, so that new rows cost one merge and not ten.
-    earlier: Merger = field(default_factory=Merger)
+    earlier: Once[Summaries] = field(default_factory=Once)
+    # It outlasts any change that leaves the rows and the definition alone. A round tells by its
+    # identity that the stream has no news.
+    release: Once[SharedStream] = field(default_factory=Once)
 
     def __post_init__(self) -> None:
-        if not self.earlier.is_of(self.current[:-1]):
-            object.__setattr__(self, "earlier", Merger(self.current[:-1]))
+        current = self.current
+        if not self.earlier.is_of(current[:-1]):
+            object.__setattr__(self, "earlier", Once(current[:-1]))
+        terms = self.name, self.definition, self.revision, [part.floor for part in current]
+        if not self.release.is_of(current, terms):
+            object.__setattr__(self, "release", Once(current, terms))
 
     @property
     def window_s(self) -> float:
@@ -60,17 +68,17 @@ class LocalStream:
     @cached_property
     def current(self) -> tuple[Slice, ...]:
         """The slices that are in the window."""
-        return tuple(part for part in self.slices if self.as_of < self._leaves_at(part))
+        return tuple(filter(self._is_current, self.slices))
 
     @cached_property
     def labels(self) -> frozenset[Label]:
-        return frozenset().union(*(part.summaries for part in self.current))
+        return frozenset().union(*(part.summaries.labels for part in self.current))
 
     @property
     def count(self) -> float:
         return sum(part.count for part in self.current)
 
-    @property
+    @cached_property
     def held_count(self) -> float:
         return sum(part.count for part in self.slices)
 
@@ -88,23 +96,25 @@ class LocalStream:
 
     def prepare(self) -> Summaries:
         """Do the slow part of `summaries`, for a caller that has the time."""
-        return self.earlier.result(self.sizing, self.definition.columns)
+        return self.earlier.result(self._merged)
 
     @cached_property
     def summaries(self) -> Summaries:
-        parts = [self.prepare(), *(part.summaries for part in self.current[-1:])]
+        return self._merged([self.prepare(), *(part.summaries for part in self.current[-1:])])
+
+    def _merged(self, parts: Sequence[Summaries]) -> Summaries:
         return self.sizing.merged(parts, self.definition.columns)
 
-    @cached_property
+    @property
     def shared(self) -> SharedStream:
-        return released(self.declaration, self._tiers(), self.sizing.capacity)
+        capacity = self.sizing.capacity
+        return self.release.result(lambda _: released(self.declaration, self._tiers(), capacity))
 
     def _tiers(self) -> Iterator[tuple[float, Summaries]]:
         yield self.floor, self.summaries
         floors = {max(part.floor, self.defined_floor) for part in self.current}
         for floor in sorted(floors, reverse=True)[1:]:
-            parts = (part.summaries for part in self.current if part.floor <= floor)
-            yield floor, self.sizing.merged(parts, self.definition.columns)
+            yield floor, self._merged([p.summaries for p in self.current if p.floor <= floor])
 
     @property
     def declaration(self) -> SharedStream:
@@ -126,6 +136,9 @@ class LocalStream:
     def _after_change(self) -> LocalStream:
         kept = tuple(part for part in self.slices if self.changes_at < self._deleted_at(part))
         return replace(self, slices=kept, as_of=max(self.as_of, self.changes_at))
+
+    def _is_current(self, part: Slice) -> bool:
+        return self.as_of < self._leaves_at(part)
 
     def _leaves_at(self, part: Slice) -> float:
         by_wall = math.inf if part.last_wall is None else part.last_wall - self.wall_offset_s
@@ -156,15 +169,18 @@ class LocalStream:
         least = self.defined_floor
         return self.with_slices(replace(part, floor=max(part.floor, least)) for part in self.slices)
 
-    def plus(self, summaries: Summaries, now: float, *, loaded: bool = False) -> LocalStream:
+    def plus(
+        self, summaries: Summaries, sizing: Sizing, now: float, *, loaded: bool = False
+    ) -> LocalStream:
         number = self.slices[-1].number + 1 if self.slices else 0
-        floor = max(self.defined_floor, self.handed_floor)
+        floor, columns = max(self.defined_floor, self.handed_floor), self.definition.columns
         new = Slice(number, now, now, loaded, summaries, self.window_s, floor)
         if self.slices and self._takes_more(last := self.slices[-1], new):
-            grown = last.joined(new, self.sizing, self.definition.columns)
-            return self.with_slices((*self.slices[:-1], grown))
-        earlier = Merger(self.current, self.summaries)
-        return replace(self, slices=self._few((*self.slices, new)), earlier=earlier)
+            grown = last.joined(new, sizing, columns)
+            return replace(self, sizing=sizing, slices=(*self.slices[:-1], grown))
+        closed = [*self.slices[:-1], *(last.closed(sizing, columns) for last in self.slices[-1:])]
+        earlier = Once([part for part in closed if self._is_current(part)], result=self.summaries)
+        return replace(self, sizing=sizing, slices=self._few((*closed, new)), earlier=earlier)
 
     def _takes_more(self, last: Slice, new: Slice) -> bool:
         span_s = self.window_s / limits.WINDOW_SLICES
@@ -177,5 +193,6 @@ class LocalStream:
         if len(slices) <= _MOST_SLICES:
             return slices
         at = next(at for at, (a, b) in enumerate(pairwise(slices)) if a.loaded == b.loaded)
-        joined = slices[at].joined(slices[at + 1], self.sizing, self.definition.columns)
+        how = self.sizing, self.definition.columns
+        joined = slices[at].joined(slices[at + 1], *how).closed(*how)
         return *slices[:at], joined, *slices[at + 2 :]

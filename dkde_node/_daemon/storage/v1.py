@@ -14,6 +14,7 @@ from dkde_node._daemon import clock
 from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.sealing import DamageError, unseal
 from dkde_node._daemon.storage.v1_summaries import StoredBaseline, StoredSummary
+from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._holdings.holdings import Baseline, Holdings
 from dkde_node._holdings.slices import Sizing, Slice
 from dkde_node._holdings.stream import LocalStream
@@ -83,7 +84,9 @@ def _slices(db: Connection) -> dict[str, list[Slice]]:
     slices, now = defaultdict(list), clock.now()
     for (name, number), by_label in records.items():
         latest = max(by_label.values(), key=lambda record: record.last_at)
-        summaries = {label or None: part.summary.to_model() for label, part in by_label.items()}
+        summaries = Summaries.of(
+            {label or None: part.summary.to_model() for label, part in by_label.items()}
+        )
         slices[name].append(
             Slice(number, now, now, latest.loaded, summaries, last_wall=latest.last_at)
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from sqlite3 import Connection
 
 import msgspec
@@ -12,9 +12,10 @@ from dkde_node._daemon import clock
 from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
 from dkde_node._daemon.storage.v1_summaries import NO_LABEL, StoredBaseline, StoredSummary
+from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.slices import Sizing, Slice, Summaries
+from dkde_node._holdings.slices import Sizing, Slice
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model import definition_v1
 from dkde_node._model.acknowledgement import Acknowledgement
@@ -105,7 +106,8 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
     return Contents(identity, node.cluster, dict(node.peers), holdings, acknowledged, node.writes)
 
 
-def _slice(stored: _Slice, stream: _Stream, summaries: Summaries) -> Slice:
+def _slice(stored: _Slice, stream: _Stream, series: Mapping[Label, Summary]) -> Slice:
+    summaries = Summaries.of(series)
     if not summaries:
         raise DamageError("a slice has lost its data")
     shift_s, last_wall, now = 0.0, stored.last_wall, clock.now()
@@ -150,20 +152,42 @@ def _write_stream(
             "ON CONFLICT (name) DO UPDATE SET record = excluded.record",
             (name, seal(_stream_record(new), (name,))),
         )
-    before, after = _parts(old), _parts(new)
-    db.executemany(
-        "DELETE FROM summaries WHERE stream = ? AND slice = ? AND label = ?",
-        before.keys() - after.keys(),
-    )
+    before, after = _slices(old), _slices(new)
+    for number in before.keys() | after.keys():
+        was, now = before.get(number, NO_SUMMARIES), after.get(number, NO_SUMMARIES)
+        if was is not now:
+            _write_slice(db, name, number, was, now)
+
+
+def _write_slice(db: Connection, name: str, number: int, was: Summaries, now: Summaries) -> None:
+    """Only the series that differ, so that a few new rows cost little however many there are."""
+    if gone := was.places.keys() - now.places.keys():
+        db.executemany(
+            "DELETE FROM summaries WHERE stream = ? AND slice = ? AND label = ?",
+            ((name, number, label or NO_LABEL) for label in gone),
+        )
+    stored = dict(_records(was)) if len(now) > 1 else {}
     db.executemany(
         "INSERT INTO summaries VALUES (?, ?, ?, ?) "
         "ON CONFLICT (stream, slice, label) DO UPDATE SET record = excluded.record",
         (
-            (*key, seal(StoredSummary.from_model(summary), key))
-            for key, summary in after.items()
-            if before.get(key) is not summary
+            (name, number, label, seal(record, (name, number, label)))
+            for label, record in _records(now)
+            if stored.get(label) != record
         ),
     )
+
+
+def _records(series: Summaries) -> Iterator[tuple[str, StoredSummary]]:
+    kernels, ends = series.kernels, series.offsets.tolist()
+    arrays = kernels.weights, kernels.means, kernels.covariances, series.minimum, series.maximum
+    weights, means, covariances, minimum, maximum = (a.astype("<f8", copy=False) for a in arrays)
+    squared = series.squared_weights.tolist()
+    for at, label in enumerate(series.labels):
+        own = slice(ends[at], ends[at + 1])
+        shapes = weights[own].tobytes(), means[own].tobytes(), covariances[own].tobytes()
+        extremes = minimum[at].tobytes(), maximum[at].tobytes()
+        yield label or NO_LABEL, StoredSummary(*shapes, *extremes, squared[at])
 
 
 def _stream_record(stream: LocalStream) -> _Stream:
@@ -190,14 +214,8 @@ def _stream_record(stream: LocalStream) -> _Stream:
     )
 
 
-def _parts(stream: LocalStream | None) -> dict[tuple[str, int, str], Summary]:
-    if stream is None:
-        return {}
-    return {
-        (stream.name, part.number, label or NO_LABEL): summary
-        for part in stream.slices
-        for label, summary in part.summaries.items()
-    }
+def _slices(stream: LocalStream | None) -> dict[int, Summaries]:
+    return {} if stream is None else {part.number: part.summaries for part in stream.slices}
 
 
 def _write_receipts(db: Connection, fresh: Mapping[bytes, Acknowledgement]) -> None:
