@@ -4,9 +4,9 @@ MIB = 1 << 20
 
 # Streams. The counts bound the work of one exchange, which carries every mixture.
 MAX_COLUMNS = 16
-MAX_STREAMS = 100
-MAX_LABELS = 100  # of one stream
-MAX_MIXTURES = 400  # a stream is one mixture, or one per label
+MAX_STREAMS = 500
+MAX_LABELS = 1_000  # of one stream
+MAX_MIXTURES = 5_000  # a stream is one mixture, or one per label
 MAX_NAME_CHARS = 200  # of a stream, column, label, cluster or idempotency key
 MAX_KERNELS = 1024  # of one mixture: caps L and M, so that nodes may differ in both
 MIN_WINDOW_S = 0.01
@@ -34,6 +34,10 @@ MAX_TLS_CONNECTIONS = 1024  # likewise; each takes far more memory than a plain 
 MAX_IDLE_CONNECTION_S = 75
 MAX_WAITING_JOBS = 512  # of queries, and likewise of writes
 MAX_IDEMPOTENCY_KEYS = 20_000
+
+# StatsD. Between two flushes it also takes at most MAX_ROWS values.
+MAX_STATSD_NAMES = 2 * MAX_STREAMS  # between two flushes; those that the node holds always fit
+MAX_STATSD_UNPARSED_BYTES = 8 * MIB  # of each socket; past this, the system drops packets
 
 # Queries.
 MAX_POINTS = 100_000

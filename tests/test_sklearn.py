@@ -83,7 +83,7 @@ def test_a_point_far_from_every_class_gets_posteriors_that_sum_to_one():
     ("options", "rows", "labels", "error", "message"),
     [
         ({"priors": "flat"}, ROWS, LABELS, InputError, "'counts' or 'equal'"),
-        ({}, ROWS, np.arange(1200) % 101, LimitError, "101 classes"),
+        ({}, np.ones((3003, 1)), np.arange(3003) % 1001, LimitError, "1001 classes"),
         ({}, np.eye(2, 101), [0, 1], LimitError, "101 features"),
         ({}, [[0], [1e200]], [0, 1], InputError, "beyond"),
     ],

@@ -36,6 +36,7 @@ class Daemon:
         self.stopping = asyncio.Event()
         self.traffic: Counter[str] = Counter()  # bytes of gossip bodies, "sent" and "received"
         self.statsd_lines: Counter[str] = Counter()  # by outcome
+        self.statsd_dropped_packets: int | None = 0  # None if the system does not tell
         self.keys, self.tokens = opened.keys, opened.tokens
         self.certificates = certificates
         self.keeper = opened.keeper

@@ -1,7 +1,7 @@
 """Every change that users make to a node's data, from the request to its commit."""
 
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from dkde_node._daemon import clock
 from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.keeper import Keeper, Keyed
-from dkde_node._errors import InputError, NoDataError
+from dkde_node._errors import DkdeError, InputError, NoDataError
 from dkde_node._holdings import defining
 from dkde_node._holdings.holdings import Baseline, Holdings
 from dkde_node._holdings.ingest import Intake, ingest
@@ -27,6 +27,7 @@ from dkde_node._protocol.node import Node
 from dkde_node._protocol.streams import SharedStream
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
+_ROUND_LEAD_S = 1.0  # the writer gets this long to merge what a round will ask for
 _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
 
 
@@ -89,8 +90,6 @@ class Writes:
         *,
         key: bytes | None = None,
         replacing: bool = False,
-        window_s: float | None = None,
-        unattended: bool = False,
     ) -> Receipt:
         """`read` runs on the writer's thread, so one upload at a time is unpacked in memory."""
         if name not in self._keeper.holdings.streams:
@@ -102,15 +101,16 @@ class Writes:
         def change(was: Holdings) -> tuple[Holdings, Acknowledgement]:
             nonlocal intake
             upload, around = read(), replace(heard, now=clock.now())
-            fingerprint = Fingerprint(upload, replacing)
+            fingerprint = None if key is None else Fingerprint(upload, replacing)
+            digest = fingerprint.digest if fingerprint else lambda: None
             if upload.offered is None:
-                return was, Acknowledgement(0, {}, (), fingerprint.digest())
-            stream = defining.stream_for(was, name, upload.offered, around, window_s=window_s)
+                return was, Acknowledgement(0, {}, (), digest())
+            stream = defining.stream_for(was, name, upload.offered, around)
             start = stream.emptied() if replacing else stream
-            batches = upload.batches if key is None else fingerprint.watching(upload.batches)
-            intake = ingest(start, upload.offered, batches, was, around, unattended=unattended)
+            batches = fingerprint.watching(upload.batches) if fingerprint else upload.batches
+            intake = ingest(start, upload.offered, batches, was, around)
             reasons, notes = dict(intake.reasons), tuple(upload.notes())
-            taken = Acknowledgement(intake.accepted, reasons, notes, fingerprint.digest())
+            taken = Acknowledgement(intake.accepted, reasons, notes, digest())
             return was.with_stream(intake.stream if intake.accepted else stream), taken
 
         keyed = None if key is None else Keyed(key, partial(_check_repeat, read, replacing))
@@ -119,6 +119,42 @@ class Writes:
             self._count(name, intake)
         rejected, durable = sum(taken.reasons.values()), self._keeper.durable
         return Receipt(taken.accepted, rejected, taken.reasons, durable, taken.notes)
+
+    async def add_unattended(
+        self, uploads: Mapping[str, Callable[[], Upload]], window_s: float | None
+    ) -> dict[str, DkdeError]:
+        """Rows that nobody waits for, as one write. Returns why some streams' were refused."""
+        if not uploads.keys() <= self._keeper.holdings.streams.keys():
+            await self.introduction()
+        heard = self.surroundings()
+        intakes: dict[str, Intake] = {}
+        refused: dict[str, DkdeError] = {}
+
+        def change(was: Holdings) -> tuple[Holdings, None]:
+            around = replace(heard, now=clock.now())
+            for name, read in uploads.items():
+                upload = read()
+                if (offered := upload.offered) is None:
+                    continue
+                try:
+                    if name not in was.streams:
+                        check_stream_name(name)
+                    stream = defining.stream_for(was, name, offered, around, window_s=window_s)
+                    intake = ingest(stream, offered, upload.batches, was, around, unattended=True)
+                except DkdeError as error:
+                    refused[name] = error.with_traceback(None)
+                else:
+                    intakes[name] = intake
+                    was = was.with_stream(intake.stream if intake.accepted else stream)
+            return was, None
+
+        try:
+            await self._keeper.apply(change)
+        except DkdeError as error:
+            return dict.fromkeys(uploads, error)
+        for name, intake in intakes.items():
+            self._count(name, intake)
+        return refused
 
     async def freeze(self, stream: QueriedStream, provenance: Provenance) -> float:
         """The weight that was frozen."""
@@ -138,9 +174,18 @@ class Writes:
         await self._keeper.apply(lambda was: (was.without_baseline(name), None), "deletion")
 
     async def keep_up(self) -> None:
-        """Take the cluster's newer definitions, and drop the rows that have left their windows."""
-        follow = partial(defining.following, around=self.surroundings())
-        await self._keeper.apply(lambda was: (was.changed(follow).at(clock.now()), None), "upkeep")
+        """Take the cluster's newer definitions, drop old rows, and get ready for the next round."""
+        status = self._node.status(clock.now())
+        begins_at, period_s = status.started_at + status.pace.period_s, status.pace.period_s
+        self._keeper.round_is_near = begins_at - min(_ROUND_LEAD_S, period_s / 2), begins_at
+        around = self.surroundings()
+
+        def change(was: Holdings) -> tuple[Holdings, None]:
+            if any(stream.revision for streams in around.heard for stream in streams.all):
+                was = was.changed(partial(defining.following, around=around)).at(clock.now())
+            return was, None  # the keeper has dropped the old rows already
+
+        await self._keeper.apply(change, "upkeep")
 
     def _count(self, name: str, intake: Intake) -> None:
         self.accepted_rows += intake.accepted

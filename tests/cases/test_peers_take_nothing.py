@@ -73,16 +73,16 @@ def test_no_peer_lowers_the_floor_under_which_rows_were_taken(cluster, tmp_path)
 
 @pytest.mark.slow
 def test_a_flood_of_labels_or_streams_leaves_the_heavy_data_whole(cluster):
-    pace = "--cycle", 2, "--round-cycles", 5  # an exchange of 200 mixtures takes a while
+    pace = "--cycle", 2, "--round-cycles", 5  # an exchange of 1,500 mixtures takes a while
     heavy, flood = cluster.start(*pace), cluster.start(*pace)
     heavy.push([500] * 3000, "latency", labels=["video", "wallet"] * 1500)
     heavy.push([5] * 1000, "zone")
-    flood.push([1] * 100, "latency", labels=[f"/a/{n}" for n in range(100)])
-    for number in range(99):
+    flood.push([1] * 1000, "latency", labels=[f"/a/{n}" for n in range(1000)])
+    for number in range(499):
         flood.push([1], f"a{number}")
     flood.ok("POST", "/v1/join", {"address": heavy.address})
 
-    for summary in settled([heavy, flood], 3100, "latency", timeout_s=150):
+    for summary in settled([heavy, flood], 4000, "latency", timeout_s=150):
         assert summary["class_counts"]["video"] == pytest.approx(1500, rel=0.002)
         assert "more labels than the limits allow" in summary["warnings"][0]
     assert flood.query("/quantiles", "latency", q=0.5)["values"] == [500]
@@ -92,18 +92,18 @@ def test_a_flood_of_labels_or_streams_leaves_the_heavy_data_whole(cluster):
 
 def test_statsd_samples_past_the_limit_of_labels_count_without_one(cluster):
     node = cluster.start("--statsd", "127.0.0.1:0", "--statsd-label", "route")
-    lines = [f"t:10|ms|#route:/{n}" for n in range(100)] + ["t:900|ms|#route:/slow"] * 100
+    lines = [f"t:10|ms|#route:/{n}" for n in range(1000)] + ["t:900|ms|#route:/slow"] * 100
     send(node, "\n".join(lines).encode())
-    wait_for(lambda: local(node, stream="t")["count"] == 200, 10)
+    wait_for(lambda: local(node, stream="t")["count"] == 1100, 10)
     assert local(node, "/quantiles", "t", q=0.99)["values"] == [900]
     wait_for(lambda: "count without their label" in node.log)
     assert node.metric("dkde_unlabelled_rows_total") == 100
 
 
 def test_loaded_rows_past_the_limit_of_labels_count_without_one(cluster, tmp_path):
-    (tmp_path / "rows.csv").write_text("ms,route\n" + "".join(f"{n},/{n}\n" for n in range(150)))
+    (tmp_path / "rows.csv").write_text("ms,route\n" + "".join(f"{n},/{n}\n" for n in range(1050)))
     node = cluster.start("--load", tmp_path / "rows.csv", "--label", "route")
-    assert (local(node)["count"], len(local(node)["classes"])) == (150, 100)
+    assert (local(node)["count"], len(local(node)["classes"])) == (1050, 1000)
     assert "50 rows" in node.log
 
 

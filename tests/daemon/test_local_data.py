@@ -17,6 +17,7 @@ from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.offered import Offered
+from dkde_node._protocol.fitting import Capacity
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 SIZING = Sizing(32, "balanced")
@@ -59,6 +60,56 @@ def test_no_mixture_grows_past_m_however_many_rows_arrive():
     assert max(len(summaries[None].kernels) for summaries in kept) == SIZING.kernels
 
 
+def test_a_slice_that_takes_a_few_rows_at_a_time_grows_to_twice_m_and_shrinks_when_it_closes():
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    stream, largest = LocalStream("s", replace_window(PLAIN, 1000), SIZING), 0
+    for second, few in enumerate(rows):
+        stream = fed(stream, few, second, ["a", "b", "a"])
+        largest = max(largest, stream.slices[-1].summaries.largest)
+        assert all(part.summaries.largest <= SIZING.kernels for part in stream.slices[:-1])
+        assert stream.shared.summaries.largest <= SIZING.kernels
+    assert SIZING.kernels < largest < 2 * SIZING.kernels
+    for label, own in (("a", rows[:, ::2]), ("b", rows[:, 1])):
+        summary = stream.shared.summaries[label]
+        mean, covariance = summary.kernels.moments()
+        found = summary.count, mean[0], covariance[0, 0], *summary.minimum, *summary.maximum
+        assert found == pytest.approx((own.size, own.mean(), own.var(), own.min(), own.max()))
+
+
+def test_a_stream_shares_the_very_same_value_until_its_rows_or_its_definition_change():
+    windowed = replace_window(PLAIN, 100)
+    held = define(Holdings(), "s", windowed, around()).streams["s"]
+    held = fed(fed(held, range(100), 0), range(100), 50)
+    holdings, shared = Holdings({"s": held}), held.shared
+    for same in (
+        holdings.at(99),
+        holdings.by_wall_clock(1e9),
+        define(holdings, "s", windowed, around(60, (windowed, 1))),
+        define(holdings, "other", PLAIN, around()),
+        holdings.with_stream(fed(held, [np.nan], 60)),
+    ):
+        assert same.streams["s"].shared is shared
+    longer = define(holdings, "s", replace_window(PLAIN, 200), around(60)).streams["s"]
+    assert (longer.shared.definition.window_s, longer.shared.revision) == (200, 2)
+    assert [other.shared.count for other in (held.at(101), fed(held, [1], 60))] == [100, 201]
+
+
+def test_only_labels_that_are_new_to_the_cluster_need_room_in_it():
+    sizing = replace(SIZING, capacity=Capacity(streams=3, labels=4, mixtures=5))
+
+    def stream(name, labels):
+        return fed(LocalStream(name, PLAIN, sizing), [1] * len(labels), 0, list(labels))
+
+    holdings = Holdings({"s": stream("s", "a"), "t": stream("t", "x")})
+    heard = SharedStreams([stream("s", "ab").shared, stream("t", "xy").shared])
+    batch = Batch(np.arange(6.0)[:, None], list("cdbadc"), None)
+    near = Surroundings(0, sizing, 5, (heard,))
+    intake = ingest(holdings.streams["s"], Offered(1), [batch], holdings, near)
+    values = {label: s.kernels.means[:, 0].tolist() for label, s in intake.stream.summaries.items()}
+    assert values == {"a": [1, 3], "b": [2], "c": [0, 5]}
+    assert (intake.accepted, intake.reasons) == (4, {"too_many_labels": 2})
+
+
 def test_slices_stay_few_when_the_window_keeps_growing():
     stream = LocalStream("s", PLAIN, SIZING)
     for step in range(60):
@@ -68,7 +119,7 @@ def test_slices_stay_few_when_the_window_keeps_growing():
 
 def test_a_label_that_has_left_the_window_frees_its_place():
     names = [str(n) for n in range(limits.MAX_LABELS)]
-    stream = fed(LocalStream("s", replace_window(PLAIN, 10), SIZING), [1] * 100, 0, names)
+    stream = fed(LocalStream("s", replace_window(PLAIN, 10), SIZING), [1] * len(names), 0, names)
     assert "new" not in fed(stream, [1], 5, ["new"]).labels
     assert fed(stream, [1], 11, ["new"]).labels == {"new"}
 

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,13 @@ from dkde_node._daemon.storage import database
 from dkde_node._daemon.storage.store import Store
 from dkde_node._daemon.storage.witness import Witness
 from dkde_node._errors import StorageError
+from dkde_node._holdings.defining import stream_for
+from dkde_node._holdings.ingest import ingest
 from dkde_node._holdings.slices import Sizing
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.acknowledgement import Acknowledgement
+from dkde_node._model.batch import Batch
+from dkde_node._model.offered import Offered
 from tests.support.nodes import dkde, wait_for
 
 pytestmark = pytest.mark.processes
@@ -130,6 +136,27 @@ def test_a_full_disk_is_named(tmp_path):
             store.save(empty, receipts)
     with opened(tmp_path) as store:
         assert store.stored.acknowledged == {}
+
+
+def test_a_commit_writes_only_the_series_that_changed(tmp_path):
+    sizing = Sizing(256, "balanced")
+
+    def with_rows(contents, values, labels):
+        holdings, around = contents.holdings, Surroundings(0, sizing, 5)
+        stream = stream_for(holdings, "s", Offered(1), around)
+        batch = Batch(np.array(values, dtype=float)[:, None], labels, None)
+        stream = ingest(stream, Offered(1), [batch], holdings, around).stream
+        return replace(contents, holdings=holdings.with_stream(stream))
+
+    with opened(tmp_path) as store:
+        store.save(with_rows(store.begin("default"), range(50), list(map(str, range(50)))), {})
+        before = store._database.connection.total_changes
+        store.save(with_rows(store.stored, [-1, -2], ["7", "new"]), {})
+        assert store._database.connection.total_changes - before == 4  # with the node and stream
+    with opened(tmp_path) as store:
+        series = store.stored.holdings.streams["s"].summaries
+    expected = {str(n): [n] for n in range(50)} | {"7": [7, -1], "new": [-2]}
+    assert {label: s.kernels.means[:, 0].tolist() for label, s in series.items()} == expected
 
 
 def test_only_the_latest_idempotency_keys_are_kept(tmp_path):

@@ -121,7 +121,7 @@ def test_one_stream_past_the_limit_is_refused_across_the_cluster(cluster):
     wait_for(lambda: len(second.get("/v1/streams")["streams"]) == limits.MAX_STREAMS)
     for node in (first, second):
         answer = node.request("PUT", "/v1/streams/more", {"columns": [{"name": "x"}]})
-        assert (answer.status, "at most 100 streams" in answer.detail) == (413, True)
+        assert (answer.status, "at most 500 streams" in answer.detail) == (413, True)
     assert second.push([1], "s7")["accepted"] == 1
     first.ok("DELETE", "/v1/streams/s0")
     assert first.define(["x"], "more")["held"]

@@ -9,6 +9,7 @@ def port_of(node):
 
 
 def send(node, *packets):
+    port = port_of(node)
     with socket.socket(type=socket.SOCK_DGRAM) as out:
         for packet in packets:
-            out.sendto(packet, ("127.0.0.1", port_of(node)))
+            out.sendto(packet, ("127.0.0.1", port))

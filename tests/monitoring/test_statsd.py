@@ -1,6 +1,7 @@
 """StatsD into real nodes, from Datadog's client and as raw packets."""
 
 import random
+import signal
 from contextlib import contextmanager
 
 import numpy as np
@@ -152,14 +153,49 @@ def test_past_the_limits_new_labels_go_unnamed_new_streams_are_refused_and_old_o
     wait_for(lambda: "give --statsd-label a tag with fewer values" in node.warnings)
     assert node.metric("dkde_unlabelled_rows_total") == 7
 
-    flood = b"".join(b"name%d:1|ms\n" % at for at in range(1000))
+    names = 2 * limits.MAX_STATSD_NAMES
+    flood = b"".join(b"name%d:1|ms\n" % at for at in range(names))
     send(node, flood + b"first:1|ms|#endpoint:/0")
     holding(node, "first", limits.MAX_LABELS + 8)
     wait_for(lambda: f"at most {limits.MAX_STREAMS} streams" in node.warnings)
     assert len(stream_names(node)) == limits.MAX_STREAMS
     refused = node.metric("dkde_rejected_rows_total", reason="statsd_refused")
     dropped = node.metric("dkde_statsd_lines_total", outcome="dropped")
-    assert refused + dropped == 1000 - (limits.MAX_STREAMS - 1)
+    assert refused + dropped == names - (limits.MAX_STREAMS - 1)
+
+
+def test_each_packet_is_either_taken_or_counted_as_dropped_by_the_system(cluster):
+    node, sent = cluster.start(*LISTENING), 30_000  # far more than the socket's buffer holds
+    assert node.metric("dkde_statsd_dropped_packets_total") == 0
+    node.process.send_signal(signal.SIGSTOP)
+    try:
+        send(node, *[b"burst:1|ms"] * sent)
+    finally:
+        node.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: "the system has dropped" in node.warnings)
+
+    def dropped():
+        return node.metric("dkde_statsd_dropped_packets_total")
+
+    wait_for(lambda: lines(node)[0] + dropped() == sent)
+    assert 0 < dropped() < sent
+    holding(node, "burst", sent - dropped())
+
+
+def test_a_node_takes_as_many_series_as_the_limit_and_keeps_them_over_a_restart(cluster, tmp_path):
+    options = *LISTENING, "--data-dir", tmp_path
+    node, each = cluster.start(*options), limits.MAX_MIXTURES // limits.MAX_STREAMS
+    names = range(limits.MAX_STREAMS)
+    for at in range(each):
+        send(node, b"\n".join(b"s%d:%d|ms|#endpoint:/%d" % (name, name, at) for name in names))
+    holding(node, f"s{names[-1]}", each)
+    send(node, b"s7:7|ms|#endpoint:/one-too-many")
+    assert len(holding(node, "s7", each + 1)["classes"]) == each
+    assert node.stop() == 0
+    node = cluster.start(*options)
+    streams = node.get("/v1/streams")["streams"]
+    assert sum(stream["local_count"] for stream in streams) == limits.MAX_MIXTURES + 1
+    assert holding(node, "s321", each)["class_counts"] == {f"/{at}": 1 for at in range(each)}
 
 
 def test_samples_leave_with_their_window(cluster):

@@ -50,7 +50,7 @@ class SnapshotAnswer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     snapshot_format: int
     name: str
     definition: definition_v1.DefinitionV1
-    parts: Annotated[list[SnapshotPart], Meta(max_length=400)]
+    parts: Annotated[list[SnapshotPart], Meta(max_length=1001)]  # release 0.1.0 reads 400
     warnings: list[str]
 
 

@@ -52,6 +52,8 @@ class Keeper:
     def __init__(self, store: Store | None, contents: Contents) -> None:
         self.fault: str | None = None  # why the last commit failed
         self.peers = contents.peers  # stored with the next commit
+        # From when a commit also makes what the next round will ask for, and when that begins.
+        self.round_is_near = math.inf, math.inf
         self._store = store
         self._acknowledged = OrderedDict(contents.acknowledged)
         self._contents = replace(contents, acknowledged=self._acknowledged)
@@ -120,7 +122,11 @@ class Keeper:
                 holdings = self._run(job, holdings, fresh)
             except Exception as error:  # likewise
                 job.error = error
-        holdings.prepare()
+        near_from, begins_at = self.round_is_near
+        if near_from <= clock.now() < begins_at:
+            holdings.shared()
+        else:
+            holdings.prepare()
         new = replace(self._contents, holdings=holdings, peers=self.peers)
         if jobs[0].kind == "upkeep":
             self._contents = new

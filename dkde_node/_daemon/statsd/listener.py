@@ -1,88 +1,98 @@
-"""Gather StatsD samples for a moment, and add them to their streams in batches."""
+"""Gather StatsD samples for a while, and add them to their streams together."""
 
 import asyncio
+import logging
+import math
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from functools import partial
-
-import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.statsd.drops import Drops
 from dkde_node._daemon.statsd.receiving import receiving
-from dkde_node._errors import DkdeError
-from dkde_node._model.batch import Batch, Upload
-from dkde_node._model.offered import Offered
-from dkde_node._sources.statsd import Metric, parse
+from dkde_node._sources.statsd_samples import Samples
 
-_FLUSH_S = 0.25
+_log = logging.getLogger(__name__)
 
-
-@dataclass(slots=True)
-class _Gathered:
-    values: list[float] = field(default_factory=list)
-    weights: list[float] = field(default_factory=list)
-    labels: list[str | None] = field(default_factory=list)
-
-    def upload(self) -> Upload:
-        """A line without the label's tag is not at fault, so it goes in a batch without labels."""
-        values, weights = np.array(self.values)[:, None], np.array(self.weights)
-        tagged = np.array([label is not None for label in self.labels])
-        labels = [label for label in self.labels if label is not None]
-        return Upload(
-            Offered(1),
-            [
-                Batch(values[tagged], list(labels), weights[tagged]),
-                Batch(values[~tagged], None, weights[~tagged]),
-            ],
-        )
+_TICK_S = 0.25
+_COUNT_DROPS_S = 1.0
+# A flush costs about the same for each series, however few its rows. So the more series a node
+# has, the longer their samples wait, unless a round is about to begin.
+_WAIT_PER_SERIES_S = 0.03
+_LONGEST_WAIT_S = 5.5  # a default round and a little, so that the flush before each round will do
+_WAITS_PER_WINDOW = 50
+_ENOUGH_ROWS = limits.MAX_ROWS // 8
 
 
-class _Listener(asyncio.DatagramProtocol):
+class _Listener:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._streams: dict[str, _Gathered] = {}
-        self._waiting = 0
+        self._samples = self._no_samples()
+        self._due_at = -math.inf
+        self._flushed_for = -math.inf  # the start of a round
+        self._drops: list[Drops] = []
 
-    def datagram_received(self, data: bytes, addr: object) -> None:
-        for line in data.splitlines():
-            if line.strip():
-                metric = parse(line, self._daemon.settings.statsd_label)
-                outcome = metric if isinstance(metric, str) else self._gather(metric)
-                self._daemon.statsd_lines[outcome] += 1
+    def _no_samples(self) -> Samples:
+        daemon = self._daemon
+        return Samples(
+            daemon.settings.statsd_label,
+            lambda name: name in daemon.keeper.holdings.streams,
+            daemon.statsd_lines,
+        )
 
-    def _gather(self, metric: Metric) -> str:
-        count = len(metric.values)
-        if self._waiting + count > limits.MAX_ROWS:
-            return "dropped"
-        if metric.stream not in self._streams:
-            # Streams that the node holds always have a place, however many other names arrive.
-            held = metric.stream in self._daemon.keeper.holdings.streams
-            if not held and len(self._streams) >= 2 * limits.MAX_STREAMS:
-                return "dropped"
-            self._streams[metric.stream] = _Gathered()
-        gathered = self._streams[metric.stream]
-        gathered.values += metric.values
-        gathered.weights += [metric.weight] * count
-        gathered.labels += [metric.label] * count
-        self._waiting += count
-        return "taken"
+    def take(self, lines: bytes) -> None:
+        self._samples.take(lines)
+
+    def watch(self, sockets: list[socket.socket]) -> None:
+        self._drops = list(map(Drops, sockets))
+        self._count_drops()
+        if self._daemon.statsd_dropped_packets is None:
+            _log.warning("this system does not say how many StatsD packets it drops")
+
+    async def count_drops(self) -> None:
+        self._count_drops()
+
+    def _count_drops(self) -> None:
+        daemon, counts = self._daemon, [drops.fresh() for drops in self._drops]
+        if None in counts:
+            daemon.statsd_dropped_packets, self._drops = None, []
+        elif fresh := sum(filter(None, counts)):
+            daemon.statsd_dropped_packets = total = (daemon.statsd_dropped_packets or 0) + fresh
+            text = (
+                f"the system has dropped {total:,} StatsD packets that came faster than this node "
+                "read them, so their samples are in no answer; raise net.core.rmem_max to 4 MiB, "
+                "give the node more CPU, or put more lines in a packet"
+            )
+            daemon.node.warn(clock.now(), "statsd packets", text)
+
+    async def tick(self) -> None:
+        now, rows = clock.now(), self._samples.rows
+        near_from, begins_at = self._daemon.keeper.round_is_near
+        is_last_call = near_from <= now < begins_at and self._flushed_for < near_from
+        if rows and (is_last_call or now >= self._due_at or rows >= _ENOUGH_ROWS):
+            self._flushed_for = begins_at if is_last_call else self._flushed_for
+            await self.flush()
+            self._due_at = now + self._wait_s()
+
+    def _wait_s(self) -> float:
+        streams = self._daemon.keeper.holdings.streams.values()
+        series = sum(len(stream.labels) for stream in streams)
+        window_s = min((stream.window_s for stream in streams), default=math.inf)
+        return min(series * _WAIT_PER_SERIES_S, window_s / _WAITS_PER_WINDOW, _LONGEST_WAIT_S)
 
     async def flush(self) -> None:
-        streams, self._streams, self._waiting = self._streams, {}, 0
-        attempt = self._daemon.background.attempt
-        adding = asyncio.gather(*(attempt(partial(self._add, *item)) for item in streams.items()))
-        await asyncio.shield(adding)
+        samples, self._samples = self._samples, self._no_samples()
+        if samples.rows:
+            await asyncio.shield(self._daemon.background.attempt(lambda: self._add(samples)))
 
-    async def _add(self, name: str, gathered: _Gathered) -> None:
+    async def _add(self, samples: Samples) -> None:
         daemon = self._daemon
-        try:
-            window_s = daemon.settings.statsd_window_s or None
-            await daemon.writes.add(name, gathered.upload, window_s=window_s, unattended=True)
-        except DkdeError as error:
-            daemon.writes.rejected_rows["statsd_refused"] += len(gathered.values)
+        window_s = daemon.settings.statsd_window_s or None
+        refused = await daemon.writes.add_unattended(samples.uploads(), window_s)
+        for name, error in refused.items():
+            daemon.writes.rejected_rows["statsd_refused"] += samples.rows_of(name)
             daemon.node.warn(clock.now(), "statsd", f"StatsD samples are being dropped: {error}")
 
 
@@ -92,11 +102,16 @@ async def listening(daemon: Daemon) -> AsyncIterator[None]:
     if address is None:
         yield
         return
-    listener = _Listener(daemon)
-    flushing = asyncio.create_task(daemon.background.repeat(listener.flush, _FLUSH_S))
+    listener, repeat = _Listener(daemon), daemon.background.repeat
+    flushing = asyncio.create_task(repeat(listener.tick, _TICK_S))
     try:
-        async with receiving(address, listener):
-            yield
+        async with receiving(address, listener.take, daemon.background) as sockets:
+            listener.watch(sockets)
+            counting = asyncio.create_task(repeat(listener.count_drops, _COUNT_DROPS_S))
+            try:
+                yield
+            finally:
+                counting.cancel()
     finally:
         flushing.cancel()
         await listener.flush()

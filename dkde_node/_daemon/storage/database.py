@@ -15,7 +15,13 @@ from dkde_node._daemon.storage.sealing import DamageError
 from dkde_node._errors import StorageError, UnusableStorageError
 
 _APPLICATION_ID = int.from_bytes(b"dkde")
-LOCKED = "is locked: another node is using it; give each node its own --data-dir"
+
+
+class LockedError(StorageError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is locked: another node is using it; give each node its own --data-dir"
+        )
 
 
 class Database:
@@ -26,6 +32,7 @@ class Database:
         self._log = directory / "dkde.sqlite3-wal"
         self._draft = directory / "dkde.sqlite3.draft"
         self._successor = directory / "dkde.sqlite3.next"  # a finished draft
+        self._page_bytes = 0
         self._as_left: list[os.stat_result | None] = [None, None]
 
     def open(self) -> None:
@@ -36,25 +43,30 @@ class Database:
             self._connect()
         elif log is not None and log.st_size:  # SQLite would delete it
             raise DamageError("it is empty or missing, but its write-ahead log is not")
-        self.note_state()
+        self._as_left = self._stats()
 
     def close(self) -> None:
         if self.connection is not None:
             self.connection.close()
         self.connection = self.version = None
 
-    def note_state(self) -> None:
-        """To be called after each write of this node's own."""
-        self._as_left = self._stats()
-
-    def is_as_left(self, *, after_own_write: bool = False) -> bool:
+    def is_as_left(self) -> bool:
         """An open file takes writes even after it was removed or overwritten, and they are lost."""
+        return self._are_same(self._stats(), untouched=True)
 
+    def note_own_write(self) -> bool:
+        """Whether it went to files that are still in place."""
+        stats = self._stats()
+        if in_place := self._are_same(stats, untouched=False):
+            self._as_left = stats
+        return in_place
+
+    def _are_same(self, stats: list[os.stat_result | None], *, untouched: bool) -> bool:
         def is_same(was: os.stat_result, now: os.stat_result) -> bool:
-            untouched = (was.st_size, was.st_mtime_ns) == (now.st_size, now.st_mtime_ns)
-            return os.path.samestat(was, now) and (untouched or after_own_write)
+            changed = (was.st_size, was.st_mtime_ns) != (now.st_size, now.st_mtime_ns)
+            return os.path.samestat(was, now) and not (changed and untouched)
 
-        pairs = zip(self._as_left, self._stats(), strict=True)
+        pairs = zip(self._as_left, stats, strict=True)
         return all(was is None or (now and is_same(was, now)) for was, now in pairs)
 
     def is_taken_over(self) -> bool:
@@ -64,7 +76,7 @@ class Database:
 
     def size_bytes(self) -> int:
         """Without the log, but with all that the log and the open transaction will add."""
-        return int(self._ask("PRAGMA page_count")) * int(self._ask("PRAGMA page_size"))
+        return int(self._ask("PRAGMA page_count")) * self._page_bytes
 
     def replace(self, fill: Callable[[sqlite3.Connection], None]) -> None:
         """With a new one in the newest format. A crash leaves the old one or the new one."""
@@ -92,7 +104,7 @@ class Database:
             self._install_successor()
             self._connect()
         finally:
-            self.note_state()
+            self._as_left = self._stats()
 
     def _install_successor(self) -> None:
         self._log.unlink(missing_ok=True)  # it belongs to the old file, and would wreck the new
@@ -108,6 +120,7 @@ class Database:
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK;"
             )
             self.version = self._checked_version()
+            self._page_bytes = int(self._ask("PRAGMA page_size"))
             self.connection.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;"
             )
@@ -171,7 +184,7 @@ def explaining(path: Path) -> Iterator[None]:
     except (sqlite3.Error, DamageError) as error:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-                raise StorageError(f"{path} {LOCKED}") from None
+                raise LockedError(path) from None
             case sqlite3.SQLITE_FULL:
                 raise StorageError(f"{full}. Nothing was changed") from None
             case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:

@@ -6,8 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dkde_node._daemon.storage.database import LOCKED, sync
-from dkde_node._errors import StorageError
+from dkde_node._daemon.storage.database import LockedError, sync
 
 _LONGEST_NOTE = 4096  # characters, in a warning
 
@@ -26,7 +25,7 @@ class Directory:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise StorageError(f"{self.path} {LOCKED}") from None
+            raise LockedError(self.path) from None
         except OSError:
             pass  # some network file systems cannot lock a directory
 

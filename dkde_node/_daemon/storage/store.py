@@ -13,7 +13,7 @@ import msgspec
 
 from dkde_node import _limits as limits
 from dkde_node._daemon.storage.contents import Contents
-from dkde_node._daemon.storage.database import LOCKED, Database, explaining
+from dkde_node._daemon.storage.database import Database, LockedError, explaining
 from dkde_node._daemon.storage.directory import Directory
 from dkde_node._daemon.storage.migrations import NEWEST, READERS
 from dkde_node._daemon.storage.reserve import Reserve
@@ -47,7 +47,7 @@ class Store:
                 self.stored = self._read(sizing)
         except StorageError as error:
             self.close()
-            if self._witness is None or LOCKED in str(error):
+            if self._witness is None or isinstance(error, LockedError):
                 raise
             at_stake = (
                 f"It was to hold {self._witness.rows}, which are lost unless it can be opened"
@@ -142,8 +142,7 @@ class Store:
                 if keeping_reserve:
                     self._reserve.cover(database.size_bytes())
         finally:
-            if in_place := database.is_as_left(after_own_write=True):
-                database.note_state()
+            in_place = database.note_own_write()
         if not in_place:
             self._restore(new, fresh)
 

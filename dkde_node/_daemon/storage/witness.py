@@ -49,7 +49,7 @@ class Witness(msgspec.Struct, frozen=True):
         """In place, which needs no free space. The commit stands even if this fails."""
         sealed = seal(self)
         with suppress(OSError):
-            file = os.open(directory / _FILE_NAME, os.O_WRONLY | os.O_CREAT, 0o644)
+            file = os.open(f"{directory}/{_FILE_NAME}", os.O_WRONLY | os.O_CREAT, 0o644)
             try:
                 os.write(file, len(sealed).to_bytes(4, "little") + sealed)
             finally:

@@ -83,6 +83,8 @@ def _of_node(daemon: Daemon) -> Iterator[Metric]:
         ]
     for name, text, value in gauges:
         yield GaugeMetricFamily(f"dkde_{name}", text, value)
+    if (dropped := daemon.statsd_dropped_packets) is not None:
+        yield CounterMetricFamily("dkde_statsd_dropped_packets", "Lost before being read.", dropped)
     yield CounterMetricFamily("dkde_accepted_rows", "Rows added here.", writes.accepted_rows)
     yield CounterMetricFamily(
         "dkde_unlabelled_rows", "Those whose label did not fit.", writes.unlabelled_rows

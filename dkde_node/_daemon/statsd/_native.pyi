@@ -1,0 +1,1 @@
+from dkde_node._daemon.statsd.draining import drain as drain
