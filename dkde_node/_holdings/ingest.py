@@ -90,15 +90,23 @@ def _screen(
     columns: tuple[Column, ...], values: Floats, weights: Floats | None, reasons: Counter[str]
 ) -> NDArray[np.intp]:
     """The rows with sound values and weights."""
-    found = faults(columns, values)
+    found = {} if _are_plainly_sound(columns, values) else faults(columns, values)
     if weights is not None:
         found["bad_weight"] = ~((weights >= limits.MIN_WEIGHT) & (weights <= limits.MAX_WEIGHT))
+    if not found:
+        return np.arange(len(values))
     good = np.ones(len(values), dtype=bool)
     for reason, bad in found.items():
         if count := int(np.count_nonzero(bad & good)):
             reasons[reason] += count
             good &= ~bad
     return np.flatnonzero(good)
+
+
+def _are_plainly_sound(columns: tuple[Column, ...], values: Floats) -> bool:
+    """A quick test for the usual case. NaN fails it."""
+    is_plain = all(c.scale == "linear" and c.lower is None and c.upper is None for c in columns)
+    return is_plain and bool(np.abs(values).max(initial=0) <= limits.MAX_MAGNITUDE)
 
 
 def _by_label(batch: Batch, rows: NDArray[np.intp]) -> tuple[list[Label], NDArray[np.intp] | None]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from operator import is_
 from threading import Lock
 from typing import Generic, TypeVar
@@ -34,8 +33,8 @@ class Sizing:
         most, cost = self.kernels, self.cost
         if _is_a_line(columns):
             return Summaries.union(parts).trimmed(most, cost, columns)
-        whole = NO_SUMMARIES
-        for part in parts:
+        whole = parts[0].trimmed(most, cost, columns) if parts else NO_SUMMARIES
+        for part in parts[1:]:
             whole = whole.followed_by(part, most, cost, columns)
         return whole
 
@@ -52,7 +51,7 @@ def _is_a_line(columns: Sequence[Column]) -> bool:
     return len(columns) == 1 and columns[0].period is None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Slice:
     """Its times are on the node's own clock, and never overstate the rows' age."""
 
@@ -67,7 +66,7 @@ class Slice:
     # tell for how long, and it may be wrong.
     last_wall: float | None = None
 
-    @cached_property
+    @property
     def count(self) -> float:
         return self.summaries.count
 
@@ -78,13 +77,15 @@ class Slice:
 
     def joined(self, later: Slice, sizing: Sizing, columns: Sequence[Column]) -> Slice:
         """One slice, under the safer terms of the two."""
-        return replace(
-            later,
-            number=self.number,
-            first_at=self.first_at,
-            summaries=sizing.grown(self.summaries, later.summaries, columns),
-            keep_s=max(self.keep_s, later.keep_s),
-            floor=max(self.floor, later.floor),
+        return Slice(
+            self.number,
+            self.first_at,
+            later.last_at,
+            later.loaded,
+            sizing.grown(self.summaries, later.summaries, columns),
+            max(self.keep_s, later.keep_s),
+            max(self.floor, later.floor),
+            later.last_wall,
         )
 
 

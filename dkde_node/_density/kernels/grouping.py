@@ -23,7 +23,10 @@ def summarise_groups(
 ) -> Summaries:
     """Each label's rows as `Summary.of_rows` gives them. They lie together, in the order of
     `groups`, which says how many each has."""
-    labels, offsets = tuple(groups), offsets_of(list(groups.values()))
+    labels = tuple(groups)
+    if len(labels) == 1 and len(rows) > cells_for(limit):
+        return Summaries.of({labels[0]: Summary.of_rows(columns, rows, weights, limit, cost)})
+    offsets = offsets_of(list(groups.values()))
     # Cutting rows into cells takes long enough to be worth a call for each label.
     most = 0 if any(column.period for column in columns) else cells_for(limit)
     apart = {

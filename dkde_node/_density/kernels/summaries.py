@@ -30,6 +30,7 @@ class Summaries(Mapping[Label, Summary]):
     """
 
     __slots__ = (
+        "_count",
         "_counts",
         "_distinct",
         "_places",
@@ -56,6 +57,7 @@ class Summaries(Mapping[Label, Summary]):
         self.minimum = minimum  # (n, d)
         self.maximum = maximum
         self.squared_weights = squared_weights  # (n,)
+        self._count: float | None = None
         self._counts: Floats | None = None
         self._places: dict[Label, int] | None = None
         self._distinct = False  # True once it is known that no series holds two copies of a kernel
@@ -66,11 +68,16 @@ class Summaries(Mapping[Label, Summary]):
             return mapping
         if not mapping:
             return NO_SUMMARIES
+        if len(mapping) == 1:
+            ((label, only),) = mapping.items()
+            extremes = np.array([[only.minimum], [only.maximum]], dtype=np.float64)
+            squared, offsets = np.array([float(only.squared_weight)]), _alone(len(only.kernels))
+            return Summaries((label,), offsets, only.kernels, extremes[0], extremes[1], squared)
         parts = list(mapping.values())
         return Summaries(
             tuple(mapping),
             offsets_of([len(part.kernels) for part in parts]),
-            Kernels.union([part.kernels for part in parts]) if parts[1:] else parts[0].kernels,
+            Kernels.union([part.kernels for part in parts]),
             np.array([part.minimum for part in parts], dtype=np.float64),
             np.array([part.maximum for part in parts], dtype=np.float64),
             np.array([part.squared_weight for part in parts], dtype=np.float64),
@@ -133,7 +140,9 @@ class Summaries(Mapping[Label, Summary]):
 
     @property
     def count(self) -> float:
-        return self.kernels.weight
+        if self._count is None:
+            self._count = self.kernels.weight
+        return self._count
 
     def taken(self, places: Sequence[int] | Counts) -> Summaries:
         """The series at these places, in this order."""
@@ -176,7 +185,7 @@ class Summaries(Mapping[Label, Summary]):
         """Reduce only the series that are more than `slack` kernels past the limit."""
         if self.largest <= limit + slack:
             return self
-        return self._merged(np.where(self.sizes > limit + slack, limit, AS_IT_IS), cost, columns)
+        return self._merged(self._limits_past(limit, slack), cost, columns)
 
     def followed_by(
         self, later: Summaries, limit: int, cost: MergeCost, columns: Sequence[Column]
@@ -185,19 +194,29 @@ class Summaries(Mapping[Label, Summary]):
         both = Summaries.union([self, later])
         if both.largest <= limit:
             return both
-        ours = [at for at, label in enumerate(self.labels) if label in later]
-        theirs = [later.places[self.labels[at]] for at in ours]
         if not both._suits_one_call(columns):
-            pairs = (self.labels[at] for at in ours)
+            pairs = (label for label in self.labels if label in later)
             joined = {k: self[k].followed_by(later[k], limit, cost, columns) for k in pairs}
             return Summaries.of({**both, **joined}).trimmed(limit, cost, columns)
+        return both._merged(both._limits_past(limit), cost, columns, self._emphasis(later, both))
+
+    def _emphasis(self, later: Summaries, both: Summaries) -> Floats:
+        if self.labels == later.labels:
+            return emphasis_of((self.minimum, self.maximum), (later.minimum, later.maximum))
         emphasis = np.ones_like(both.minimum)
-        if ours:
+        if ours := [at for at, label in enumerate(self.labels) if label in later]:
+            theirs = [later.places[self.labels[at]] for at in ours]
             emphasis[ours] = emphasis_of(
                 (self.minimum[ours], self.maximum[ours]),
                 (later.minimum[theirs], later.maximum[theirs]),
             )
-        return both._merged(np.where(both.sizes > limit, limit, AS_IT_IS), cost, columns, emphasis)
+        return emphasis
+
+    def _limits_past(self, limit: int, slack: int = 0) -> Counts:
+        """Given that the largest series is past it."""
+        if len(self.labels) == 1:
+            return np.array([limit])
+        return np.where(self.sizes > limit + slack, limit, AS_IT_IS)
 
     def _is_within(self, limits: Limits) -> bool:
         if isinstance(limits, int):

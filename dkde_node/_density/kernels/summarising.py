@@ -27,6 +27,11 @@ def summarise_rows(
     # `take` would copy all the rows for each block, were they not contiguous and aligned.
     rows = np.require(rows, np.float64, ["C", "A"])
     weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
+    if len(rows) <= _BLOCK_ROWS:
+        few = _cells(rows, weights, limit)
+        if few.means is rows:  # the result must not share the caller's arrays
+            few = Kernels(few.weights.copy(), rows.copy(), few.covariances)
+        return reduce_kernels(few, limit, cost)
     parts: list[Kernels] = []
     for block in _blocks(len(rows)):
         masses = None if weights is None else weights.take(block)
