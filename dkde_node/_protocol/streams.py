@@ -20,6 +20,7 @@ from dkde_node._model.names import Label
 StreamKey = tuple[str, tuple[Column, ...]]
 
 _OTHERS = "(and others)"  # in `left_out`, for the streams that it has no room to name
+_OTHER_LABELS = "(and labels of others)"  # likewise, for those that lost only labels
 _SAFE_RATIO = 100
 
 
@@ -131,7 +132,10 @@ class SharedStreams:
         return _OTHERS in self.left_out and any(s.count < doubted_below for s in self.named(name))
 
     def lost_labels_of(self, name: str) -> bool:
-        return any(mark.startswith(f"{name} (unlabelled ") for mark in self.left_out)
+        if any(mark.startswith(f"{name} (unlabelled ") for mark in self.left_out):
+            return True
+        variants = self.named(name) if _OTHER_LABELS in self.left_out else ()
+        return any(None in s.summaries and len(s.summaries) > 1 for s in variants)
 
     def scaled(self, factor: float) -> SharedStreams:
         return SharedStreams((stream.scaled(factor) for stream in self.all), self.left_out)
@@ -147,9 +151,12 @@ def label_mark(stream: str, label: str) -> str:
 
 def _a_few(marks: Collection[str]) -> tuple[str, ...]:
     """Each stream gets a turn, so that a flood in one does not hide the losses of another."""
-    by_stream = groupby(sorted({*marks} - {_OTHERS}), key=lambda mark: mark.partition(" ")[0])
+    overflows = {_OTHERS, _OTHER_LABELS}.intersection(marks)
+    by_stream = groupby(sorted({*marks} - overflows), key=lambda mark: mark.partition(" ")[0])
     turns = (turn for _, own in by_stream for turn in enumerate(own))
-    in_turn = sorted((" (" in mark and " (label " not in mark, turn, mark) for turn, mark in turns)
-    room = limits.MAX_LEFT_OUT_NAMES - 1
-    overflows = _OTHERS in marks or any(not keeps_rows for keeps_rows, _, _ in in_turn[room:])
-    return *(mark for _, _, mark in in_turn[:room]), *[_OTHERS] * overflows
+    in_turn = sorted(("(unlabelled " in mark, turn, mark) for turn, mark in turns)
+    room = limits.MAX_LEFT_OUT_NAMES - 2
+    for keeps_rows, turn, _ in in_turn[room:]:
+        if not (keeps_rows and turn):
+            overflows.add(_OTHER_LABELS if keeps_rows else _OTHERS)
+    return *(mark for _, _, mark in in_turn[:room]), *sorted(overflows)

@@ -215,3 +215,15 @@ def test_wide_streams_give_way_in_a_message_before_a_narrow_one_does():
     sent = ProtocolSettings().sendable(SharedStreams([*streams, narrow]))
     assert len(sent.named("latency")[0].summaries[None].kernels) == 128
     assert len(codec.encode(structs.replace(EXAMPLES["fetched"], streams=sent))) < 1.2 * limits.MIB
+
+
+def test_lost_labels_are_told_of_even_when_there_is_no_room_to_name_their_stream():
+    columns = (Column("x"),)
+    one = Summary.of_rows(columns, np.ones((1, 1)), None, 1)
+    held = {"cut": {None: one, "a": one}, "plain": {None: one}, "whole": {"a": one, "b": one}}
+    marks = [*(f"gone{n}" for n in range(limits.MAX_LEFT_OUT_NAMES)), "cut (unlabelled b)"]
+    streams = SharedStreams(
+        (SharedStream(name, Definition(columns), 0, own) for name, own in held.items()), marks
+    ).scaled(0.5)
+    assert len(streams.left_out) == limits.MAX_LEFT_OUT_NAMES
+    assert [name for name in held if streams.lost_labels_of(name)] == ["cut"]

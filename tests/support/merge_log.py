@@ -4,15 +4,15 @@ import sys
 import threading
 
 from dkde_node._cli.main import main
-from dkde_node._daemon.catalog import Summaries
+from dkde_node._holdings.slices import Sizing
 
 if __name__ == "__main__":
-    summary = Summaries.__args__[1]
-    merge = summary.followed_by
+    merge = Sizing.merged
 
-    def logged(*arguments):
-        print(f"merged on {threading.current_thread().name}", file=sys.stderr, flush=True)
-        return merge(*arguments)
+    def logged(sizing, parts, columns):
+        for _ in [part for part in parts if part][1:]:
+            print(f"merged on {threading.current_thread().name}", file=sys.stderr, flush=True)
+        return merge(sizing, parts, columns)
 
-    summary.followed_by = logged
+    Sizing.merged = logged
     main()
