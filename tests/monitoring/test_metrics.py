@@ -56,10 +56,10 @@ def test_before_its_first_round_a_node_exports_nothing_as_the_clusters(cluster):
     assert node.metric("dkde_nodes") == 0
 
 
-def test_a_node_answers_while_scrapes_of_50_labels_share_one_rendering(cluster):
+def test_a_node_answers_while_scrapes_of_100_labels_share_one_rendering(cluster):
     node = cluster.start("--min-nodes", 2)
-    rows = np.random.default_rng(1).lognormal(size=(25_000, 2))
-    node.push(rows, labels=[f"/{at % 50}" for at in range(len(rows))])
+    rows = np.random.default_rng(1).lognormal(size=(30_000, 16))
+    node.push(rows, labels=[f"/{at % 100}" for at in range(len(rows))])
     with ExitStack() as stack:
         scrapes = [
             stack.enter_context(closing(http.client.HTTPConnection(node.address, timeout=60)))
@@ -74,7 +74,7 @@ def test_a_node_answers_while_scrapes_of_50_labels_share_one_rendering(cluster):
         *plain, packed = (scrape.getresponse().read() for scrape in scrapes)
         (body,) = {*plain, gzip.decompress(packed)}
     assert answered_meanwhile >= 10
-    assert body.count(b"\ndkde_quantile{") == 51 * 2 * 4
+    assert body.count(b"\ndkde_quantile{") == 101 * 16 * 4
 
 
 def test_a_scrape_follows_each_change_of_either_side(cluster):

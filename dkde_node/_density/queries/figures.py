@@ -8,12 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.queries.distances import kolmogorov_smirnov
 from dkde_node._density.queries.kde import Kde
+from dkde_node._density.queries.quantile_table import normal_table
 from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
+
+if BACKEND == "native":
+    import dkde_node._density.kernels._native as _native
 
 
 class Side(NamedTuple):
@@ -41,8 +46,13 @@ def figures_of(
 
     distances = np.empty((len(columns), len(shared)))
     figures = Figures(side(first, second), side(second, first), distances)
-    for at in range(len(columns)):
-        _read_one_by_one(figures, columns, at, np.array(levels, dtype=np.float64))
+    for at, column in enumerate(columns):
+        # Only the tables follow a kernel across a seam.
+        has_arcs = column.period and any(
+            summary.is_open(at, column) for own in (first, second) for summary in own.values()
+        )
+        read = _read_at_once if BACKEND == "native" and not has_arcs else _read_one_by_one
+        read(figures, columns, at, np.array(levels, dtype=np.float64))
     return figures
 
 
@@ -56,3 +66,25 @@ def _read_one_by_one(figures: Figures, columns: Sequence[Column], at: int, level
                 quantiles[at, place] = tables[-1].quantile(levels)
         if place < figures.distances.shape[1]:
             figures.distances[at, place] = kolmogorov_smirnov(*tables)
+
+
+def _read_at_once(figures: Figures, columns: Sequence[Column], at: int, levels: Floats) -> None:
+    first, second = _arrays(figures.first, at), _arrays(figures.second, at)
+    is_log = columns[at].scale == "log"
+    _native.read_tables(first, second, levels, normal_table()[1], is_log, figures.distances[at])
+
+
+def _arrays(side: Side, at: int) -> tuple[np.ndarray, ...]:
+    summaries, kernels, out = side.summaries, side.summaries.kernels, side.quantiles[at]
+    if not side.labels:
+        return *np.empty((3, 0)), np.empty((0, 2), np.int64), np.empty((0, 3)), out
+    order = np.array([summaries.places[label] for label in side.labels])
+    sizes = np.maximum(summaries.counts * (summaries.counts / summaries.squared_weights), 1)
+    facts = np.column_stack([summaries.minimum[:, at], summaries.maximum[:, at], sizes])
+    column = kernels.weights, kernels.means[:, at], kernels.covariances[:, at, at]
+    return (
+        *(np.require(values, np.float64, ["C", "A"]) for values in column),
+        summaries.offsets[order[:, None] + (0, 1)],
+        facts[order],
+        out,
+    )

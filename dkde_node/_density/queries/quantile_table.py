@@ -3,6 +3,8 @@
 It is a table of values and levels, read linearly either way, so quantiles never decrease and the
 cdf is their exact inverse. A merged kernel is a Gaussian, cut off at the extremes. A value that
 repeats is a step. A lone row of a continuous column is a short ramp, centred on the row.
+
+`kernels/native/tabulating.c` builds the same table for scrapes, and the two change together.
 """
 
 from __future__ import annotations
@@ -156,7 +158,7 @@ def _round_the_circle(cut: _Cut, arc: Arc, period: float) -> _Cut:
     shifts = period * np.arange(-most, most + 1)[:, None]
     means, moves = cut.means + shifts, _turns(arc, cut.means, period) + shifts
     lows, highs = np.clip([arc[0] + moves, arc[1] + moves], cut.lows, cut.highs)
-    below, above = np.interp((np.array([lows, highs]) - means) / spreads, *_normal_table())
+    below, above = np.interp((np.array([lows, highs]) - means) / spreads, *normal_table())
     masses = above - below
     masses[most] = np.maximum(masses[most], 1e-200)  # so that no kernel is left without a piece
     kept = masses > 0
@@ -173,7 +175,7 @@ def _knots(cut: _Cut) -> Floats:
 
 
 @cache
-def _normal_table() -> tuple[Floats, Floats]:
+def normal_table() -> tuple[Floats, Floats]:
     """Φ to 3e-7, which spares a node the import of scipy."""
     whites = np.linspace(-_REACH, _REACH, 4001)
     return whites, np.array([math.erfc(-white / math.sqrt(2)) / 2 for white in whites.tolist()])
@@ -181,7 +183,7 @@ def _normal_table() -> tuple[Floats, Floats]:
 
 def _gaussian_levels(places: Floats, cut: _Cut) -> Floats:
     """The kernels' cdf at sorted places."""
-    table = _normal_table()
+    table = normal_table()
     levels, passed = np.zeros(len(places)), np.zeros(len(places) + 1)
     firsts = np.maximum(cut.means - _REACH * cut.spreads, cut.lows)
     lasts = np.minimum(cut.means + _REACH * cut.spreads, cut.highs)

@@ -4,9 +4,10 @@
 
 #include "compact.h"
 #include "loops.h"
+#include "tabulating.h"
 
 #define ANY (-1)
-#define MOST_ARRAYS 12
+#define MOST_ARRAYS 16
 
 /* The arrays that one call has borrowed. After a failure, further borrowing does nothing. */
 typedef struct {
@@ -216,6 +217,43 @@ static PyObject *py_unpack_mixtures(PyObject *Py_UNUSED(module), PyObject *args)
     RETURN_RESULT(loan, unpack_mixtures(packed, sizes, reach, out));
 }
 
+static ColumnOfSeries borrow_column(Loan *loan, PyObject *const arrays[6], ptrdiff_t levels) {
+    ptrdiff_t kernels = ANY, pairs[] = {ANY, 2};
+    ColumnOfSeries column;
+    column.weights = borrow(loan, arrays[0], PyBUF_SIMPLE, 1, &kernels);
+    column.means = borrow(loan, arrays[1], PyBUF_SIMPLE, 1, &kernels);
+    column.variances = borrow(loan, arrays[2], PyBUF_SIMPLE, 1, &kernels);
+    column.spans = borrow_as(loan, arrays[3], "lq", PyBUF_SIMPLE, 2, pairs);
+    column.count = pairs[0];
+    column.facts = borrow(loan, arrays[4], PyBUF_SIMPLE, 2, (ptrdiff_t[]){pairs[0], 3});
+    column.quantiles = borrow(loan, arrays[5], PyBUF_WRITABLE, 2, (ptrdiff_t[]){pairs[0], levels});
+    for (ptrdiff_t i = 0; i < column.count && !loan->failed; i++) {
+        int64_t start = column.spans[2 * i], stop = column.spans[2 * i + 1];
+        require(loan, 0 <= start && start < stop && stop <= kernels && stop - start <= MOST_KERNELS,
+                "a series lies outside the kernels");
+    }
+    return column;
+}
+
+static PyObject *py_read_tables(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *a[6], *b[6], *levels, *normal, *out_array;
+    int logarithmic;
+    if (!PyArg_ParseTuple(args, "(OOOOOO)(OOOOOO)OOpO", a, a + 1, a + 2, a + 3, a + 4, a + 5, b,
+                          b + 1, b + 2, b + 3, b + 4, b + 5, &levels, &normal, &logarithmic,
+                          &out_array))
+        return NULL;
+    Loan loan = {0};
+    Reading reading = {.level_count = ANY, .logarithmic = logarithmic};
+    reading.levels = borrow(&loan, levels, PyBUF_SIMPLE, 1, &reading.level_count);
+    reading.normal = borrow(&loan, normal, PyBUF_SIMPLE, 1, (ptrdiff_t[]){NORMAL_STEPS + 1});
+    ColumnOfSeries first = borrow_column(&loan, a, reading.level_count);
+    ColumnOfSeries second = borrow_column(&loan, b, reading.level_count);
+    ptrdiff_t pairs = ANY;
+    double *distances = borrow(&loan, out_array, PyBUF_WRITABLE, 1, &pairs);
+    require(&loan, pairs <= first.count && pairs <= second.count, "an array has too many pairs");
+    RETURN_RESULT(loan, read_tables(first, second, reading, pairs, distances));
+}
+
 static PyMethodDef methods[] = {
     {"pack_mixtures", py_pack_mixtures, METH_VARARGS, NULL},
     {"unpack_mixtures", py_unpack_mixtures, METH_VARARGS, NULL},
@@ -225,6 +263,7 @@ static PyMethodDef methods[] = {
     {"reduce_series", py_reduce_series, METH_VARARGS, NULL},
     {"split_rows", py_split_rows, METH_VARARGS, NULL},
     {"log_density", py_log_density, METH_VARARGS, NULL},
+    {"read_tables", py_read_tables, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
