@@ -19,21 +19,18 @@ class KnownStreams:
 
     def __contains__(self, name: str) -> bool:
         holdings = self.holdings
-        return name in holdings.streams or name in self._variants or name in holdings.baselines
+        return name in holdings.streams or name in holdings.baselines or bool(self.variants(name))
 
     @cached_property
     def names(self) -> list[str]:
-        return sorted({*self.holdings.streams, *self.holdings.baselines, *self._variants})
+        heard = (stream.name for streams in self.heard for stream in streams.all)
+        return sorted({*self.holdings.streams, *self.holdings.baselines, *heard})
 
     @cached_property
     def disputed(self) -> list[str]:
         """The names that another node defines otherwise than this one answers for."""
-        found = []
-        for name, variants in self._variants.items():
-            definition = self.definition(name)
-            if any(stream.definition != definition for stream in variants):
-                found.append(name)
-        return sorted(found)
+        heard = (stream for streams in self.heard for stream in streams.all)
+        return sorted({s.name for s in heard if s.definition != self.definition(s.name)})
 
     def held(self, name: str, now: float) -> LocalStream | None:
         stream = self.holdings.streams.get(name)
@@ -45,7 +42,7 @@ class KnownStreams:
 
     def variants(self, name: str) -> list[SharedStream]:
         """Those of the estimate come first, and the heaviest first among them."""
-        return self._variants.get(name, [])
+        return [stream for streams in self.heard for stream in streams.named(name)]
 
     def definition(self, name: str) -> Definition:
         """This node's own; otherwise the newest revision of the heaviest variant."""
@@ -61,14 +58,3 @@ class KnownStreams:
             f"this node neither holds nor has heard of a stream {check_stream_name(name)!r}; "
             f"its streams: {known}"
         )
-
-    @cached_property
-    def _variants(self) -> dict[str, list[SharedStream]]:
-        found: dict[str, list[SharedStream]] = {}
-        for streams in self.heard:
-            ranked = streams.all
-            if len({stream.name for stream in ranked}) < len(ranked):
-                ranked = sorted(ranked, key=lambda stream: -stream.count)
-            for stream in ranked:
-                found.setdefault(stream.name, []).append(stream)
-        return found
