@@ -16,7 +16,15 @@ from tests.support.releases import RELEASES
 
 # Each is a module of this package with `run() -> list[Row]`.
 NAMES = [
-    *("evaluation", "summarising", "reduction", "quantiles", "bandwidth", "sparse_model"),
+    *(
+        "evaluation",
+        "summarising",
+        "reduction",
+        "quantiles",
+        "heavy_tails",
+        "bandwidth",
+        "sparse_model",
+    ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
 ]
 _MOST_RUNS = 5

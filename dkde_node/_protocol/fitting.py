@@ -16,8 +16,7 @@ from dkde_node._protocol.streams import SharedStream, SharedStreams, StreamKey, 
 from dkde_node._protocol.wire.v2_kernels import pack_series
 
 USUAL_KERNELS = 128
-_ENOUGH_FOR_QUANTILES = 64  # of one column: p50 and p99 stay within 1%
-_FEWEST_KERNEL_BYTES = 3
+_ENOUGH_FOR_QUANTILES = 96  # of one column: p50 and p99 stay within 1%
 _COARSE = " (coarse)"  # after a stream's name, in `left_out`
 
 
@@ -95,25 +94,24 @@ def message_bytes(streams: SharedStreams, kernels: int) -> int:
 
 def reduced(
     streams: SharedStreams,
-    kernels: int | Sequence[int],
+    kernels: int,
     budget_bytes: int,
     cost: MergeCost,
     bytes_of: Callable[[int], int] = compact_kernel_bytes,
 ) -> SharedStreams:
-    """At most `kernels` in a mixture, which is one number or one for each stream.
+    """At most `kernels` in a mixture. `bytes_of` gives the price of one, by its columns.
 
     Past the budget, the streams that need the most give way, and those left coarse are marked.
     """
     every = [*streams.all]
-    wanted = [kernels] * len(every) if isinstance(kernels, int) else kernels
-    caps, marks = wanted, []
+    caps, marks = [kernels] * len(every), []
     prices = [bytes_of(_width(stream)) for stream in every]
     if sum(map(mul, prices, (len(stream.summaries.kernels) for stream in every))) > budget_bytes:
-        caps = _shared_out(every, wanted, prices, budget_bytes)
+        caps = _shared_out(every, kernels, prices, budget_bytes)
         marks = [
             f"{stream.name}{_COARSE}"
-            for stream, cap, most in zip(every, caps, wanted, strict=True)
-            if cap < min(most, _enough(stream)) and cap < stream.summaries.sizes.max(initial=0)
+            for stream, cap in zip(every, caps, strict=True)
+            if cap < min(kernels, _enough(stream), stream.summaries.largest)
         ]
     return SharedStreams(
         [stream.reduced(cap, cost) for stream, cap in zip(every, caps, strict=True)],
@@ -126,10 +124,9 @@ def fits(
 ) -> bool:
     """Whether no mixture has over `kernels`, and all are within the budget at that price."""
     for stream in streams.all:
-        count = len(stream.summaries.kernels)
-        if count > kernels and stream.summaries.sizes.max() > kernels:
+        if stream.summaries.largest > kernels:
             return False
-        budget_bytes -= count * bytes_of(_width(stream))
+        budget_bytes -= len(stream.summaries.kernels) * bytes_of(_width(stream))
     return budget_bytes >= 0
 
 
@@ -138,35 +135,32 @@ def is_coarse(streams: SharedStreams, name: str) -> bool:
     return f"{name}{_COARSE}" in streams.left_out
 
 
-def worthwhile_kernels(streams: SharedStreams, most: int) -> list[int]:
-    """L for each stream, where the user has set none: more kernels while they are cheap."""
+def worthwhile_kernels(streams: SharedStreams, most: int, cheap_bytes: int) -> int:
+    """L, where the user has set none: the usual number, or up to `most` within `cheap_bytes`."""
     every = streams.all
-    total = sum(len(stream.summaries.kernels) for stream in every)
-    if min(most, total) <= USUAL_KERNELS and len(every) < 2:
-        return [most] * len(every)
-    frames = sum(map(_frame_bytes, every))
-    usual = sum(_held(stream, USUAL_KERNELS) for stream in every)
-    sizes = [stream.summaries.sizes for stream in every]
-    if frames + usual * _FEWEST_KERNEL_BYTES < limits.LIGHT_MESSAGE_BYTES:
-        # Rows that have not merged take up to thrice the bytes, so these few are measured.
-        taken = sum(len(pack_series(s.summaries, s.definition).kernels) for s in every)
-        room = total * (limits.LIGHT_MESSAGE_BYTES - frames) // max(taken, 1)
-        return [min(most, max(USUAL_KERNELS, _cap(np.concatenate(sizes), room)))] * len(every)
-    narrow = [own for own, stream in zip(sizes, every, strict=True) if _width(stream) == 1]
-    room = limits.AMPLE_MESSAGE_BYTES // compact_kernel_bytes(1)
-    cap = min(USUAL_KERNELS, _cap(np.concatenate(narrow), room)) if narrow else 0
-    return [min(most, max(cap, _enough(stream))) for stream in every]
+    if most <= USUAL_KERNELS or all(s.summaries.largest <= USUAL_KERNELS for s in every):
+        return most
+    least_bytes = 0
+    for stream in every:
+        least_bytes += _held(stream, USUAL_KERNELS) * compact_kernel_bytes(_width(stream)) // 2
+        if least_bytes > cheap_bytes:
+            return USUAL_KERNELS
+    # A row that has not merged takes up to thrice a kernel's bytes, so these are measured.
+    taken = sum(len(pack_series(s.summaries, s.definition).kernels) for s in every)
+    sizes = np.concatenate([stream.summaries.sizes for stream in every])
+    room = int(sizes.sum()) * (cheap_bytes - sum(map(_frame_bytes, every))) // taken
+    return min(most, max(USUAL_KERNELS, _cap(sizes, room)))
 
 
 def _shared_out(
-    streams: Sequence[SharedStream], wanted: Sequence[int], prices: Sequence[int], budget_bytes: int
+    streams: Sequence[SharedStream], kernels: int, prices: Sequence[int], budget_bytes: int
 ) -> list[int]:
     """Each stream may claim an equal part of half the budget, and of the other half as much as it
     has mixtures. What one does not need goes to the rest."""
     series = np.array([len(stream.summaries) for stream in streams])
     claims = (1 / len(streams) + series / series.sum()).tolist()
-    needs = list(map(mul, prices, map(_held, streams, wanted)))
-    caps, claimed = [*wanted], sum(claims)
+    needs = [price * _held(stream, kernels) for price, stream in zip(prices, streams, strict=True)]
+    caps, claimed = [kernels] * len(streams), sum(claims)
     for at in sorted(range(len(streams)), key=lambda at: needs[at] / claims[at]):
         share = int(budget_bytes * claims[at] / claimed)
         if needs[at] > share:

@@ -6,7 +6,7 @@ from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._errors import InputError
 from dkde_node._model.names import check_name
-from dkde_node._protocol.fitting import Capacity, reduced, within
+from dkde_node._protocol.fitting import Capacity, reduced, within, worthwhile_kernels
 from dkde_node._protocol.messages import Pace
 from dkde_node._protocol.streams import SharedStreams
 
@@ -15,7 +15,8 @@ from dkde_node._protocol.streams import SharedStreams
 class ProtocolSettings:
     cluster: str = "default"
     # L. Traffic grows in proportion; the error falls with it, most in several columns.
-    message_kernels: int = 128
+    # None lets each message have as many as are worth their bytes.
+    message_kernels: int | None = None
     # M. Costs memory and merging time, but no traffic.
     stored_kernels: int = 256
     merge_cost: MergeCost = "balanced"
@@ -34,7 +35,8 @@ class ProtocolSettings:
 
     def __post_init__(self) -> None:
         check_name("--cluster", self.cluster)
-        _check("--message-kernels", self.message_kernels, 1, limits.MAX_KERNELS)
+        if self.message_kernels is not None:
+            _check("--message-kernels", self.message_kernels, 1, limits.MAX_KERNELS)
         _check("--stored-kernels", self.stored_kernels, 1, limits.MAX_KERNELS)
         _check("--cycle", self.cycle_s, limits.MIN_CYCLE_S, limits.MAX_ROUND_S)
         _check("--round-cycles", self.round_cycles, 2, limits.MAX_ROUND_S / limits.MIN_CYCLE_S)
@@ -53,11 +55,16 @@ class ProtocolSettings:
     @property
     def sent_kernels(self) -> int:
         """A node cannot send more kernels than it keeps."""
-        return min(self.message_kernels, self.stored_kernels)
+        return min(self.message_kernels or self.stored_kernels, self.stored_kernels)
 
-    def sendable(self, streams: SharedStreams) -> SharedStreams:
+    def sendable(
+        self, streams: SharedStreams, cheap_bytes: int = limits.CHEAP_GOSSIP_BYTES
+    ) -> SharedStreams:
         """Reduced to L."""
-        return reduced(streams, self.sent_kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
+        kernels = self.sent_kernels
+        if self.message_kernels is None:
+            kernels = worthwhile_kernels(streams, kernels, cheap_bytes)
+        return reduced(streams, kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
 
     def storable(self, streams: SharedStreams) -> SharedStreams:
         """Within the limits, and reduced to M."""

@@ -19,6 +19,12 @@ pytestmark = [
 
 # dc4f761 lists this field, but never sends it: the route takes no `kernels`.
 NEVER_SENT = "GET /v1/streams/{stream}/snapshot gives application/json .sparse"
+# Compact kernels let a node choose L by the size of its message. `-L 128` means what it did.
+NOW_AUTOMATIC = [
+    [f"dkde {command} {flag}", "defaults to 128"]
+    for command in ("serve", "simulate")
+    for flag in ("-L", "--message-kernels")
+]
 KNOW = "needs its reader to know"
 
 
@@ -60,7 +66,7 @@ def test_names_signatures_fields_commands_flags_and_defaults_are_kept(old):
         ["dkde serve --data-dir", "reads DKDE_DATA_DIR"],
     ):
         assert example in released["facts"]
-    assert_kept(released["facts"], today["facts"])
+    assert_kept([fact for fact in released["facts"] if fact not in NOW_AUTOMATIC], today["facts"])
 
 
 @pytest.fixture(scope="module")

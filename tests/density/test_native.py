@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from dkde_node._density.kernels import numpy_loops
 from dkde_node._density.kernels.backend import BACKEND, loops
 from dkde_node._density.kernels.evaluation import Evaluator
+from dkde_node._density.kernels.numpy_reducing import BALANCED, BALANCED_LOGS
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Kernels
 from dkde_node._density.kernels.summarising import summarise_rows
@@ -41,6 +42,16 @@ def test_positions_match_the_oracle(kernels, balanced):
     loops.place(kernels.means, kernels.weights, balanced, native)
     numpy_loops.place(kernels.means, kernels.weights, balanced, oracle)
     assert_allclose(native, oracle, rtol=1e-6, atol=1e-9)
+
+
+@given(generators, st.sampled_from([1e-9, 1, 100]))
+def test_logarithms_are_placed_as_their_values_would_be(rng, spread):
+    logs, weights = rng.normal(3, spread, (50, 1)), rng.lognormal(size=50)
+    expected, native, oracle = np.empty((3, 1, 50))
+    numpy_loops.place(np.exp(logs), weights, BALANCED, expected)
+    loops.place(logs, weights, BALANCED_LOGS, native)
+    numpy_loops.place(logs, weights, BALANCED_LOGS, oracle)
+    assert_allclose([native, oracle], [expected, expected], rtol=1e-5, atol=1e-5)
 
 
 @given(generators, st.integers(1, 150), column_counts, st.integers(1, 60), costs)

@@ -84,7 +84,13 @@ def _bandwidth(_context: click.Context, _option: click.Parameter, text: str) -> 
     "two nodes look alike.  [default: random]",
 )
 @click.option("--by", metavar="COLUMN", help="One node for each value of this column of FILE.")
-@_number("-L", "--message-kernels", default=128, text="Most kernels of a mixture in a message.")
+@click.option(
+    "-L",
+    "--message-kernels",
+    type=int,
+    metavar="N",
+    help="Most kernels of a mixture in a message.  [default: as many as `dkde serve` would send]",
+)
 @_number("-M", "--stored-kernels", default=256, text="Most kernels of a mixture on a node.")
 @_choice("--merge-cost", "balanced", "closest", text="Which two kernels merge first.")
 @_number("--cycle", default=0.25, metavar="SECONDS", text="The time between a node's exchanges.")

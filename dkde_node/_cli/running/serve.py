@@ -94,8 +94,9 @@ Examples:
     "-L",
     "--message-kernels",
     metavar="N",
-    default=128,
-    help="Most kernels of one mixture in an exchange.",
+    type=int,
+    help="Most kernels of one mixture in an exchange.  [default: 128, or up to M while the "
+    "message stays small]",
 )
 @_option(
     "-M",

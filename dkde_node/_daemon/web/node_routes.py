@@ -56,7 +56,7 @@ class NodeRoutes:
                 warnings=list(daemon.warnings().values()),
                 durable=daemon.keeper.durable,
                 uptime_s=now - daemon.started_at,
-                message_kernels=node.settings.message_kernels,
+                message_kernels=node.settings.message_kernels or node.settings.sent_kernels,
                 stored_kernels=node.settings.stored_kernels,
                 progress=shapes.RoundProgress(
                     status.age_s, status.pace.length_s, status.pace.period_s

@@ -17,6 +17,7 @@ from dkde_node._density.kernels.numpy_reducing import (
     KernelArrays,
     Scale,
     compressed,
+    knee_factor,
     quantile_offset,
     rank_span,
     scale_of,
@@ -39,7 +40,7 @@ def reduce_series(
     offsets: Counts,
     limits: Counts,
     emphasis: Floats | None,
-    balanced: bool,
+    measure: int,
     out: KernelArrays,
     out_offsets: Counts,
 ) -> int:
@@ -54,10 +55,10 @@ def reduce_series(
         if AS_IT_IS < limit < count:
             distinct = weights[:count], means[:count], covariances[:count]
             positions = np.empty((means.shape[1], count))
-            place(distinct[1], distinct[0], balanced, positions)
+            place(distinct[1], distinct[0], measure, positions)
             if emphasis is not None:
                 positions *= emphasis[at, :, None]
-            count = merge_cheapest(distinct, positions, limit, balanced)
+            count = merge_cheapest(distinct, positions, limit, bool(measure))
         for target, source in zip(out, (weights, means, covariances), strict=True):
             target[written : written + count] = source[:count]
         written = out_offsets[at + 1] = written + count
@@ -71,7 +72,8 @@ def split_rows(rows: Floats, weights: Floats | None, out: KernelArrays) -> int:
     scales = [_sampled_scale(values, weights) for values in by_column]
     centres, spreads, _ = np.array(scales).T
     spreads[spreads == 0] = 1
-    stretch = rank_span(len(by_column)) / weights.sum()
+    spreads *= knee_factor(len(by_column))
+    stretch = rank_span(len(by_column)) / knee_factor(len(by_column)) / weights.sum()
     heap: list[tuple[float, int, Indices, Indices]] = []  # the dearest cell first, as two halves
 
     def push(members: Indices, start: int) -> None:

@@ -8,6 +8,10 @@ from dkde_node._density.kernels.sets import Floats
 
 KernelArrays = tuple[Floats, Floats, Floats]  # writable weights, means and covariances
 
+# What kernels are placed for: a merge cost, or the balanced one for means that are logarithms.
+CLOSEST, BALANCED, BALANCED_LOGS = range(3)
+
+_LARGEST_LOG = 700.0  # whose power is still finite
 KNEE = 3.0  # in spreads: nearer positions are about linear, farther ones logarithmic
 _FARTHEST = 1e150  # in spreads: its square is still finite
 _SMALLEST = 1e-6  # in spreads: smaller values are as good as 0
@@ -32,12 +36,13 @@ def fuse_copies(kernels: KernelArrays) -> int:
     return _keep(kernels, list(firsts.values()))
 
 
-def place(means: Floats, weights: Floats, balanced: bool, out: Floats) -> int:
-    """The (d, k) positions of kernels: in robust units; if `balanced`, compressed and ranked."""
+def place(means: Floats, weights: Floats, measure: int, out: Floats) -> int:
+    """The (d, k) positions of kernels: in robust units; if balanced, compressed and ranked."""
+    means = np.exp(np.minimum(means, _LARGEST_LOG)) if measure == BALANCED_LOGS else means
     for values, positions in zip(means.T, out, strict=True):
         scale = scale_of(values, weights)
         positions[:] = standardised(values, scale.centre, scale.spread or 1.0)
-        if balanced:
+        if measure != CLOSEST:
             distinct, levels = np.unique(values, return_inverse=True)
             masses = np.bincount(levels, weights)
             passed = masses.cumsum()
@@ -45,7 +50,10 @@ def place(means: Floats, weights: Floats, balanced: bool, out: Floats) -> int:
             offsets = rank_span(len(out)) * below / passed[-1]
             if len(out) == 1:
                 offsets += quantile_offset(scale, distinct, below, passed[-1] - passed + masses / 2)
-            positions[:] = compressed(positions) + offsets[levels]
+            if len(out) == 2 and distinct[0] >= 0:
+                offsets += 0.3 * np.log(standardised(distinct, 0, scale.spread or 1.0) + 0.01)
+            reach = knee_factor(len(out))
+            positions[:] = reach * compressed(positions / reach) + offsets[levels]
     return len(means)
 
 
@@ -70,6 +78,10 @@ def standardised(values: Floats, centre: Floats | float, spread: Floats | float)
 
 def compressed(positions: Floats) -> Floats:
     return KNEE * np.arcsinh(positions / KNEE)
+
+
+def knee_factor(columns: int) -> float:
+    return 7.0 if columns == 2 else 1.0
 
 
 def rank_span(columns: int) -> float:

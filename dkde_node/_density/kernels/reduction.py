@@ -11,6 +11,7 @@ import numpy as np
 
 from dkde_node._density.columns.seams import rolled_back, turns, unrolled
 from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.numpy_reducing import BALANCED, BALANCED_LOGS, CLOSEST
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._model.definition import Column
 
@@ -47,6 +48,13 @@ def reduce_across_seams(
     return rolled_back(reduce_kernels(flat, limit, cost), flat, kernels, columns)
 
 
+def measure_of(cost: MergeCost, columns: Sequence[Column]) -> int:
+    """A lone log column is placed by its own values, in which its quantiles are judged."""
+    if cost != "balanced":
+        return CLOSEST
+    return BALANCED_LOGS if len(columns) == 1 and columns[0].scale == "log" else BALANCED
+
+
 def _groups(kernels: Kernels, size: int) -> Iterator[Kernels]:
     for start in range(0, len(kernels), size):
         group = slice(start, start + size)
@@ -65,10 +73,10 @@ def _merged(
     covariances = np.array(kernels.covariances, dtype=np.float64, order="C")
     count = loops.fuse_copies((weights, means, covariances))
     if count > limit:
-        balanced = cost == "balanced"
+        measure, balanced = measure_of(cost, columns), cost == "balanced"
         weights, means, covariances = weights[:count], means[:count], covariances[:count]
         positions, turned = np.empty((kernels.columns, count)), turns(means, weights, columns)
-        loops.place(means if turned is None else means + turned, weights, balanced, positions)
+        loops.place(means if turned is None else means + turned, weights, measure, positions)
         if turned is not None:
             positions += _SEAM_GAP * np.sign(turned.T)
         if emphasis is not None:

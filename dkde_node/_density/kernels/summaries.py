@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dkde_node._density.kernels.backend import loops
 from dkde_node._density.kernels.numpy_loops import AS_IT_IS
+from dkde_node._density.kernels.reduction import measure_of
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Counts, Floats, Kernels, MergeCost
 from dkde_node._density.kernels.summary import Summary, emphasis_of
 from dkde_node._model.definition import Column
@@ -249,7 +250,7 @@ class Summaries(Mapping[Label, Summary]):
         arrays = _plain(old.weights), _plain(old.means), _plain(old.covariances)
         offsets = np.empty(len(self.offsets), np.int64)
         made = loops.reduce_series(
-            arrays, self.offsets, limits, emphasis, cost == "balanced", out, offsets
+            arrays, self.offsets, limits, emphasis, measure_of(cost, columns), out, offsets
         )
         if made == room:
             return self

@@ -43,7 +43,7 @@ def parameters_of(scenario: Scenario) -> dict[str, Cell]:
     return {
         "nodes": scenario.nodes,
         "cycles": scenario.cycles,
-        "L": scenario.protocol.message_kernels,
+        "L": scenario.protocol.sent_kernels,
         "M": scenario.protocol.stored_kernels,
         "merge_cost": scenario.protocol.merge_cost,
         "bandwidth": scenario.bandwidth,

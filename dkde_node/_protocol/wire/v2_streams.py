@@ -49,7 +49,7 @@ def pack_streams(streams: SharedStreams) -> object:
     while True:
         if not fitting.fits(streams, limits.MAX_KERNELS, _MOST_UNPACKED_BYTES, _unpacked_bytes):
             streams = fitting.reduced(
-                streams, limits.MAX_KERNELS, limits.MESSAGE_KERNEL_BYTES, "balanced"
+                streams, limits.MAX_KERNELS, _MOST_UNPACKED_BYTES, "balanced", _unpacked_bytes
             )
         packed = _Streams(tuple(map(_pack_stream, streams.all)), streams.left_out)
         size_bytes = len(msgspec.msgpack.encode(packed))

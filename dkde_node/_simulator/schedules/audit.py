@@ -100,7 +100,7 @@ class Audit:
         if not isinstance(message, Exchange | Exchanged | Fetched):
             return
         sent = message.streams if isinstance(message, Fetched) else message.mass.streams
-        most_sent = sender.node.settings.message_kernels
+        most_sent = sender.node.settings.sent_kernels
         require(_kernels(sent) <= most_sent, f"{sender.address} sent over L kernels")
         estimate = node.rounds.estimate
         for kept in (

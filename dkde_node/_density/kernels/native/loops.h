@@ -51,12 +51,15 @@ typedef struct {
     Kernels kernels;
 } Series;
 
+/* What kernels are placed for: a merge cost, or the balanced one for means that are logarithms. */
+typedef enum { CLOSEST, BALANCED, BALANCED_LOGS } Measure;
+
 /* Each returns OUT_OF_MEMORY, or else the number of results that it wrote. */
 ptrdiff_t fuse_copies(Kernels kernels);
-ptrdiff_t place(Rows centres, bool balanced, double *positions);
+ptrdiff_t place(Rows centres, Measure measure, double *positions);
 ptrdiff_t merge_cheapest(Kernels kernels, const double *positions, ptrdiff_t limit, bool weighted);
 ptrdiff_t reduce_series(Series series, const int64_t *limits, const double *emphasis,
-                        bool balanced, Series out);
+                        Measure measure, Series out);
 ptrdiff_t split_rows(Rows rows, Kernels out);
 ptrdiff_t log_density(const double *table, ptrdiff_t blocks, Rows points, double *out);
 

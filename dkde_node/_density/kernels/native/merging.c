@@ -7,8 +7,11 @@
  *
  * A key is a cost with an index in its lowest bits. Non-negative doubles sort as their bits do, so
  * an integer minimum, which compilers vectorise, finds both the least cost and whose it is.
+ *
+ * In one column the cheapest pair are neighbours, so a tournament of the gaps finds it, and all the
+ * merges take O(count · log count) steps.
  */
-#include "loops.h"
+#include "scale.h"
 
 #define INDEX_MASK (((int64_t)1 << INDEX_BITS) - 1)
 #define COST_MASK (INT64_MAX & ~INDEX_MASK)
@@ -93,10 +96,13 @@ static void absorb(Kernels kernels, ptrdiff_t heavy, ptrdiff_t light, double sha
     kernels.weights[heavy] += kernels.weights[light];
 }
 
+static ptrdiff_t heavier(Kernels kernels, ptrdiff_t a, ptrdiff_t b) {
+    if (kernels.weights[a] == kernels.weights[b]) return a < b ? a : b;
+    return kernels.weights[a] > kernels.weights[b] ? a : b;
+}
+
 static void merge(Search *search, Kernels kernels, ptrdiff_t a, ptrdiff_t b, ptrdiff_t now) {
-    ptrdiff_t heavy = kernels.weights[a] == kernels.weights[b] ? (a < b ? a : b)
-                      : kernels.weights[a] > kernels.weights[b] ? a : b;
-    ptrdiff_t light = a + b - heavy;
+    ptrdiff_t heavy = heavier(kernels, a, b), light = a + b - heavy;
     double share = kernels.weights[light] / (kernels.weights[a] + kernels.weights[b]);
     absorb(kernels, heavy, light, share);
     for (ptrdiff_t axis = 0; axis < search->axes; axis++) {
@@ -121,7 +127,84 @@ static void merge_down(Search *search, Kernels kernels, ptrdiff_t limit) {
     }
 }
 
+typedef struct {
+    double position, lightness;
+    int32_t left, right; /* its neighbours; -1 where there is none */
+} Link;
+
+/* The key of the gap to the right of kernel i. */
+static inline int64_t gap_key(const Link *links, ptrdiff_t i, bool weighted) {
+    if (links[i].right < 0) return NO_KEY;
+    const Link *a = links + i, *b = links + a->right;
+    double cost = squared_length(b->position - a->position, 0);
+    if (weighted) cost = cost * cost * cost / (a->lightness + b->lightness);
+    return (bits_of(cost) & COST_MASK) | i;
+}
+
+/* Node n of the tournament holds the lesser of nodes 2n and 2n + 1. */
+static inline void enter(int64_t *tree, ptrdiff_t leaf, int64_t key) {
+    for (tree[leaf] = key; leaf > 1; tree[leaf >>= 1] = key)
+        key = tree[leaf ^ 1] < key ? tree[leaf ^ 1] : key;
+}
+
+/* The kernels of `line` are in order. Returns the first of those that are left. */
+static ptrdiff_t merge_line(Kernels line, Link *links, int64_t *tree, ptrdiff_t limit,
+                            bool weighted) {
+    ptrdiff_t count = line.count, first = 0;
+    for (ptrdiff_t i = 0; i < count; i++) tree[count + i] = gap_key(links, i, weighted);
+    for (ptrdiff_t n = count - 1; n > 0; n--)
+        tree[n] = tree[2 * n] < tree[2 * n + 1] ? tree[2 * n] : tree[2 * n + 1];
+    for (ptrdiff_t left = count; left > limit; left--) {
+        int32_t a = tree[1] & INDEX_MASK, b = links[a].right;
+        int32_t heavy = heavier(line, a, b), light = a + b - heavy;
+        int32_t before = links[a].left, after = links[b].right;
+        double share = line.weights[light] / (line.weights[a] + line.weights[b]);
+        double step = share * (links[light].position - links[heavy].position);
+        absorb(line, heavy, light, share);
+        links[heavy] = (Link){links[heavy].position + step, 1 / line.weights[heavy], before, after};
+        if (after >= 0) links[after].left = heavy;
+        if (before >= 0) links[before].right = heavy;
+        enter(tree, count + light, NO_KEY);
+        enter(tree, count + heavy, gap_key(links, heavy, weighted));
+        if (before >= 0)
+            enter(tree, count + before, gap_key(links, before, weighted));
+        else
+            first = heavy;
+    }
+    return first;
+}
+
+/* It leaves the kernels in order, which makes the next sort quick. */
+static ptrdiff_t merge_neighbours(Kernels kernels, const double *positions, ptrdiff_t limit,
+                                  bool weighted) {
+    ptrdiff_t count = kernels.count, kept = 0;
+    double *block = malloc(count * (5 * sizeof(double) + sizeof(Link) + 2 * sizeof(Entry)));
+    if (!block) return OUT_OF_MEMORY;
+    Kernels line = {count, 1, block, block + count, block + 2 * count};
+    int64_t *tree = (int64_t *)(block + 3 * count);
+    Link *links = (Link *)(tree + 2 * count);
+    Entry *entries = (Entry *)(links + count);
+
+    for (ptrdiff_t i = 0; i < count; i++) entries[i] = (Entry){positions[i], kernels.weights[i], i};
+    entries = sorted(entries, entries + count, count);
+    for (int32_t i = 0; i < count; i++) {
+        line.weights[i] = entries[i].weight;
+        line.means[i] = kernels.means[entries[i].index];
+        line.covariances[i] = kernels.covariances[entries[i].index];
+        links[i] = (Link){entries[i].value, 1 / line.weights[i], i - 1, i + 1 < count ? i + 1 : -1};
+    }
+    for (ptrdiff_t i = merge_line(line, links, tree, limit, weighted); i >= 0; i = links[i].right) {
+        kernels.weights[kept] = line.weights[i];
+        kernels.means[kept] = line.means[i];
+        kernels.covariances[kept++] = line.covariances[i];
+    }
+    free(block);
+    return kept;
+}
+
 ptrdiff_t merge_cheapest(Kernels kernels, const double *positions, ptrdiff_t limit, bool weighted) {
+    if (kernels.count <= limit) return kernels.count;
+    if (kernels.columns == 1) return merge_neighbours(kernels, positions, limit, weighted);
     ptrdiff_t count = kernels.count, kept = 0;
     ptrdiff_t size = (count + STEP - 1) & -STEP, axes = (kernels.columns + 1) & -2;
     /* One block, so that every array can start on a cache line. */

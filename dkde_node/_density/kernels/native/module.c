@@ -112,13 +112,13 @@ static PyObject *py_fuse_copies(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyObject *py_place(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *means, *weights, *out_array;
-    int balanced;
-    if (!PyArg_ParseTuple(args, "OOpO", &means, &weights, &balanced, &out_array)) return NULL;
+    int measure;
+    if (!PyArg_ParseTuple(args, "OOiO", &means, &weights, &measure, &out_array)) return NULL;
     Loan loan = {0};
     Rows centres = borrow_rows(&loan, means, weights, PyBUF_SIMPLE);
     ptrdiff_t shape[] = {centres.columns, centres.count};
     double *out = borrow(&loan, out_array, PyBUF_WRITABLE, 2, shape);
-    RETURN_RESULT(loan, place(centres, balanced, out));
+    RETURN_RESULT(loan, place(centres, measure, out));
 }
 
 static PyObject *py_merge_cheapest(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -138,9 +138,9 @@ static PyObject *py_merge_cheapest(PyObject *Py_UNUSED(module), PyObject *args) 
 
 static PyObject *py_reduce_series(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *in[3], *offsets, *limits_array, *emphasis_array, *to[3], *out_offsets;
-    int balanced;
-    if (!PyArg_ParseTuple(args, "(OOO)OOOp(OOO)O", in, in + 1, in + 2, &offsets, &limits_array,
-                          &emphasis_array, &balanced, to, to + 1, to + 2, &out_offsets))
+    int measure;
+    if (!PyArg_ParseTuple(args, "(OOO)OOOi(OOO)O", in, in + 1, in + 2, &offsets, &limits_array,
+                          &emphasis_array, &measure, to, to + 1, to + 2, &out_offsets))
         return NULL;
     Loan loan = {0};
     Series series = borrow_series(&loan, in, offsets), out = {.count = series.count};
@@ -156,7 +156,7 @@ static PyObject *py_reduce_series(PyObject *Py_UNUSED(module), PyObject *args) {
     }
     require(&loan, out.kernels.count >= room && out.kernels.columns == series.kernels.columns,
             "the kernels do not fit");
-    RETURN_RESULT(loan, reduce_series(series, limits, emphasis, balanced, out));
+    RETURN_RESULT(loan, reduce_series(series, limits, emphasis, measure, out));
 }
 
 static PyObject *py_split_rows(PyObject *Py_UNUSED(module), PyObject *args) {

@@ -7,6 +7,7 @@
 #include "scale.h"
 
 #define QUARTILE_RANGE 1.35 /* of the standard normal */
+#define LARGEST_LOG 700.0   /* whose power is still finite */
 
 static ptrdiff_t end_of_run(const Entry *entries, ptrdiff_t start, ptrdiff_t count) {
     ptrdiff_t end = start + (start < count);
@@ -62,11 +63,17 @@ Scale scale_of(Entry *entries, ptrdiff_t count) {
     return scale_of_sorted(sorted(entries, entries + count, count), count);
 }
 
+/* A little of the value's log keeps the bulk of a skewed column from paying for its long tail. */
+static double skew_offset(Scale scale, double value) {
+    return 0.3 * log(lesser(value / scale.spread, FARTHEST) + 0.01);
+}
+
 static void place_column(const Entry *entries, ptrdiff_t count, ptrdiff_t columns, bool balanced,
                          double *positions) {
     Scale scale = scale_of_sorted(entries, count);
     if (scale.spread == 0) scale.spread = 1;
-    double total = 0, passed = 0;
+    double total = 0, passed = 0, reach = knee_factor(columns);
+    bool is_skewed = columns == 2 && count && entries[0].value >= 0;
     for (ptrdiff_t i = 0; i < count; i++) total += entries[i].weight;
     for (ptrdiff_t start = 0, end = 0; start < count; start = end) {
         double value = entries[start].value, before = passed, half = 0;
@@ -77,22 +84,25 @@ static void place_column(const Entry *entries, ptrdiff_t count, ptrdiff_t column
         double position = standardised(scale, value);
         if (balanced) {
             double below = before + half, above = total - passed + half;
-            position = compressed(position) + rank_span(columns) * below / total;
+            position = reach * compressed(position / reach) + rank_span(columns) * below / total;
+            if (is_skewed) position += skew_offset(scale, value);
             if (columns == 1) position += quantile_offset(scale, value, below, above);
         }
         for (ptrdiff_t i = start; i < end; i++) positions[entries[i].index] = position;
     }
 }
 
-ptrdiff_t place(Rows centres, bool balanced, double *positions) {
+ptrdiff_t place(Rows centres, Measure measure, double *positions) {
     ptrdiff_t count = centres.count, d = centres.columns;
     Entry *entries = malloc((2 * count + 1) * sizeof *entries);
     if (!entries) return OUT_OF_MEMORY;
     for (ptrdiff_t c = 0; c < d; c++) {
         for (ptrdiff_t i = 0; i < count; i++)
             entries[i] = (Entry){centres.values[i * d + c], weight_of(centres, i), i};
+        for (ptrdiff_t i = 0; measure == BALANCED_LOGS && i < count; i++)
+            entries[i].value = exp(lesser(entries[i].value, LARGEST_LOG));
         const Entry *in_order = sorted(entries, entries + count, count);
-        place_column(in_order, count, d, balanced, positions + c * count);
+        place_column(in_order, count, d, measure != CLOSEST, positions + c * count);
     }
     free(entries);
     return count;

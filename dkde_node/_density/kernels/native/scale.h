@@ -29,6 +29,10 @@ Scale scale_of(Entry *entries, ptrdiff_t count);
  * spare for its quantiles; several need them for the density. */
 static inline double rank_span(ptrdiff_t columns) { return columns == 1 ? 5.0 : 1.0; }
 
+/* How much farther out the knee lies. Two columns have kernels enough to follow a long tail, which
+ * is where their density errs most. */
+static inline double knee_factor(ptrdiff_t columns) { return columns == 2 ? 7.0 : 1.0; }
+
 static inline double standardised(Scale scale, double value) {
     return greater(lesser((value - scale.centre) / scale.spread, FARTHEST), -FARTHEST);
 }

@@ -10,18 +10,18 @@ static void copy_kernels(Kernels from, ptrdiff_t start, ptrdiff_t count, Kernels
 }
 
 static ptrdiff_t reduce_one(Kernels work, double *positions, ptrdiff_t limit,
-                            const double *emphasis, bool balanced) {
+                            const double *emphasis, Measure measure) {
     work.count = fuse_copies(work);
     if (work.count <= limit) return work.count; /* or OUT_OF_MEMORY */
     Rows centres = {work.count, work.columns, work.means, work.weights};
-    if (place(centres, balanced, positions) == OUT_OF_MEMORY) return OUT_OF_MEMORY;
+    if (place(centres, measure, positions) == OUT_OF_MEMORY) return OUT_OF_MEMORY;
     for (ptrdiff_t c = 0; emphasis && c < work.columns; c++)
         for (ptrdiff_t i = 0; i < work.count; i++) positions[c * work.count + i] *= emphasis[c];
-    return merge_cheapest(work, positions, limit, balanced);
+    return merge_cheapest(work, positions, limit, measure != CLOSEST);
 }
 
 ptrdiff_t reduce_series(Series series, const int64_t *limits, const double *emphasis,
-                        bool balanced, Series out) {
+                        Measure measure, Series out) {
     ptrdiff_t d = series.kernels.columns, largest = 1, written = 0;
     for (ptrdiff_t s = 0; s < series.count; s++)
         if (size_of(series, s) > largest) largest = size_of(series, s);
@@ -40,7 +40,7 @@ ptrdiff_t reduce_series(Series series, const int64_t *limits, const double *emph
         } else {
             copy_kernels(series.kernels, series.offsets[s], work.count = count, work);
             count = reduce_one(work, positions, limits[s], emphasis ? emphasis + s * d : NULL,
-                               balanced);
+                               measure);
             if (count == OUT_OF_MEMORY) {
                 written = OUT_OF_MEMORY;
                 break;

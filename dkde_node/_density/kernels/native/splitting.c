@@ -183,8 +183,11 @@ static void grow(Tree *tree, Rows rows, ptrdiff_t limit) {
         if (rows.weights) tree->rows.weights[i] = rows.weights[i];
         total += weight_of(rows, i);
     }
-    tree->stretch = rank_span(rows.columns) / total;
-    for (ptrdiff_t c = 0; c < rows.columns; c++) tree->scales[c] = sampled_scale(tree->rows, c);
+    tree->stretch = rank_span(rows.columns) / knee_factor(rows.columns) / total;
+    for (ptrdiff_t c = 0; c < rows.columns; c++) {
+        tree->scales[c] = sampled_scale(tree->rows, c);
+        tree->scales[c].spread *= knee_factor(rows.columns);
+    }
 
     push(tree, make_cell(tree, 0, rows.count));
     while (tree->count < limit && tree->cells[0].cost != UNCUTTABLE) {
