@@ -15,6 +15,8 @@ from dkde_node._density.kernels.sets import Counts, MergeCost
 from dkde_node._protocol.streams import SharedStream, SharedStreams, StreamKey, label_mark
 from dkde_node._protocol.wire.v2_kernels import pack_series
 
+Price = Callable[[SharedStream], float]  # the bytes that one of its kernels takes
+
 USUAL_KERNELS = 128
 _ENOUGH_FOR_QUANTILES = 96  # of one column: p50 and p99 stay within 1%
 _COARSE = " (coarse)"  # after a stream's name, in `left_out`
@@ -87,9 +89,13 @@ def compact_kernel_bytes(columns: int) -> int:
 def message_bytes(streams: SharedStreams, kernels: int) -> int:
     """About what the streams take in wire format 2, with at most `kernels` in a mixture."""
     return sum(
-        _frame_bytes(stream) + _held(stream, kernels) * compact_kernel_bytes(_width(stream))
+        _frame_bytes(stream) + _held(stream, kernels) * _compact_price(stream)
         for stream in streams.all
     )
+
+
+def _compact_price(stream: SharedStream) -> int:
+    return compact_kernel_bytes(_width(stream))
 
 
 def reduced(
@@ -97,15 +103,15 @@ def reduced(
     kernels: int,
     budget_bytes: int,
     cost: MergeCost,
-    bytes_of: Callable[[int], int] = compact_kernel_bytes,
+    price_of: Price = _compact_price,
 ) -> SharedStreams:
-    """At most `kernels` in a mixture. `bytes_of` gives the price of one, by its columns.
+    """At most `kernels` in a mixture.
 
     Past the budget, the streams that need the most give way, and those left coarse are marked.
     """
     every = [*streams.all]
     caps, marks = [kernels] * len(every), []
-    prices = [bytes_of(_width(stream)) for stream in every]
+    prices = [price_of(stream) for stream in every]
     if sum(map(mul, prices, (len(stream.summaries.kernels) for stream in every))) > budget_bytes:
         caps = _shared_out(every, kernels, prices, budget_bytes)
         marks = [
@@ -120,13 +126,13 @@ def reduced(
 
 
 def fits(
-    streams: SharedStreams, kernels: int, budget_bytes: int, bytes_of: Callable[[int], int]
+    streams: SharedStreams, kernels: int, budget_bytes: float, price_of: Price
 ) -> bool:
     """Whether no mixture has over `kernels`, and all are within the budget at that price."""
     for stream in streams.all:
         if stream.summaries.largest > kernels:
             return False
-        budget_bytes -= len(stream.summaries.kernels) * bytes_of(_width(stream))
+        budget_bytes -= len(stream.summaries.kernels) * price_of(stream)
     return budget_bytes >= 0
 
 
@@ -142,7 +148,7 @@ def worthwhile_kernels(streams: SharedStreams, most: int, cheap_bytes: int) -> i
         return most
     least_bytes = 0
     for stream in every:
-        least_bytes += _held(stream, USUAL_KERNELS) * compact_kernel_bytes(_width(stream)) // 2
+        least_bytes += _held(stream, USUAL_KERNELS) * _compact_price(stream) // 2
         if least_bytes > cheap_bytes:
             return USUAL_KERNELS
     # A row that has not merged takes up to thrice a kernel's bytes, so these are measured.
@@ -153,7 +159,7 @@ def worthwhile_kernels(streams: SharedStreams, most: int, cheap_bytes: int) -> i
 
 
 def _shared_out(
-    streams: Sequence[SharedStream], kernels: int, prices: Sequence[int], budget_bytes: int
+    streams: Sequence[SharedStream], kernels: int, prices: Sequence[float], budget_bytes: float
 ) -> list[int]:
     """Each stream may claim an equal part of half the budget, and of the other half as much as it
     has mixtures. What one does not need goes to the rest."""
@@ -162,9 +168,9 @@ def _shared_out(
     needs = [price * _held(stream, kernels) for price, stream in zip(prices, streams, strict=True)]
     caps, claimed = [kernels] * len(streams), sum(claims)
     for at in sorted(range(len(streams)), key=lambda at: needs[at] / claims[at]):
-        share = int(budget_bytes * claims[at] / claimed)
+        share = round(budget_bytes * claims[at] / claimed)
         if needs[at] > share:
-            caps[at] = _cap(streams[at].summaries.sizes, share // prices[at])
+            caps[at] = _cap(streams[at].summaries.sizes, int(share / prices[at]))
         budget_bytes -= _held(streams[at], caps[at]) * prices[at]
         claimed -= claims[at]
     return caps

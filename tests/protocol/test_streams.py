@@ -114,7 +114,9 @@ def test_epoch_milliseconds_keep_their_variance_and_exact_extremes_on_every_node
         assert (summary.minimum[0], summary.maximum[0]) == (1.7e12, 1.7e12 + 9)
 
 
-def test_the_largest_allowed_set_of_streams_fits_a_message():
+def test_the_largest_set_of_streams_that_wire_1_allows_fits_a_message():
+    capacity = Capacity(streams=100, labels=100, mixtures=400)
+
     def longest(number):
         return chr(0x1F600 + number) * limits.MAX_NAME_CHARS  # four bytes each
 
@@ -123,19 +125,19 @@ def test_the_largest_allowed_set_of_streams_fits_a_message():
     definition = Definition(columns, (0.1,) * width, window_s=60.5, min_kernel_weight=0.5)
     rows = np.random.default_rng(0).normal(size=(12, width))
     summary = Summary(Kernels.at_rows(rows), np.full(width, 0.01), np.full(width, 99.0), 12.0)
-    labels = {longest(i): summary for i in range(limits.MAX_MIXTURES // limits.MAX_STREAMS)}
+    labels = {longest(i): summary for i in range(capacity.mixtures // capacity.streams)}
     largest = [
         SharedStream(str(number).rjust(limits.MAX_NAME_CHARS, "s"), definition, 1 << 62, labels)
-        for number in range(limits.MAX_STREAMS)
+        for number in range(capacity.streams)
     ]
-    assert Capacity().holds(largest)
-    assert not Capacity().holds([*largest, replace(largest[0], name="one-more")])
+    assert capacity.holds(largest)
+    assert not capacity.holds([*largest, replace(largest[0], name="one-more")])
 
     half = Ledger(ProtocolSettings(), Mass.of_contributor(SharedStreams(largest), 1)).lend_half(1)
     body = codec.encode(structs.replace(EXAMPLES["exchange"], mass=half))
     assert 2 * limits.MIB < len(body) < limits.MAX_MESSAGE_BYTES
     arrived = codec.decode_request(body).mass.streams
-    assert [found.count for found in arrived.all] == pytest.approx([24] * limits.MAX_STREAMS)
+    assert [found.count for found in arrived.all] == pytest.approx([24] * capacity.streams)
 
 
 @pytest.mark.parametrize(

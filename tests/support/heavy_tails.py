@@ -12,6 +12,8 @@ from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._simulator.data import summary_in
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.startup import introduce, start_hosts
+from tests.support.exact import quantile_errors
+from tests.support.round_trips import Q
 
 SIZES = np.geomspace(7, 9000, 16).round().astype(int)  # rows on each node
 _LEANING = np.array([[1, 0.6], [0, 0.8]])
@@ -60,6 +62,12 @@ def after_a_round(parts, columns, seed=0, **settings):
 def served_quantiles(summary, column, q):
     extremes = summary.minimum[0], summary.maximum[0]
     return QuantileTable(summary.kernels, column, extremes, summary.effective_size).quantile(q)
+
+
+def worst_errors(parts, column, seed=0):
+    """Of p50, p90, p99 and p99.9, each on the node where it is worst."""
+    served = [served_quantiles(own, column, Q) for own in after_a_round(parts, (column,), seed)]
+    return quantile_errors(np.array(served), np.concatenate(parts), Q).max(axis=0)
 
 
 class PooledPairs:

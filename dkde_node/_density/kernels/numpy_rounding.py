@@ -24,7 +24,7 @@ _FEW_ROWS = 64  # nor are these, if none has merged
 _FEW_COLUMNS = 4  # with more, the many moments add up to a larger change
 _KERNELS_PER_MOMENT = 3  # the least that leave a choice of weights to change
 _MOST_LINEAR = 45  # moments that weights alone restore: those of 8 columns
-_DOMINANT = 1 / 16  # of the weight or of a variance: such a kernel stays exact
+_DOMINANT = 1 / 16  # of the weight, or four times that of a variance: such a kernel stays exact
 _HARMLESS = 1 / 32  # a relative change of a weight
 
 
@@ -85,7 +85,8 @@ class _Job:
         self._least = np.maximum(weights.min(), np.where(weights >= floor, floor, 0))
 
         is_row = ~factors.any(axis=(1, 2))
-        influence = np.abs(_Frame(exact, np.full(count, True)).moments(exact)).max(axis=1)
+        shares = np.abs(_Frame(exact, np.full(count, True)).moments(exact))
+        influence = np.maximum(shares[:, 0], shares.max(axis=1) / 4)
         stays = (influence >= max(_DOMINANT, 4 / count)) | (is_row & (weights % 1 == 0))
         stays |= weights > HEAVIEST / 2
         few_merged = count - is_row.sum() < _KERNELS_PER_MOMENT * self._linear

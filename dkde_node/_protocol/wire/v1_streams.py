@@ -35,8 +35,8 @@ class _Streams(msgspec.Struct, frozen=True, array_like=True):
 def pack_streams(streams: SharedStreams) -> object:
     """Fitted to this format's limits, which are below a node's own."""
     streams = within(streams, _CAPACITY)
-    if not fits(streams, _MOST_KERNELS, _KERNEL_BYTES, kernel_bytes):
-        streams = reduced(streams, _MOST_KERNELS, _KERNEL_BYTES, "balanced", kernel_bytes)
+    if not fits(streams, _MOST_KERNELS, _KERNEL_BYTES, _price):
+        streams = reduced(streams, _MOST_KERNELS, _KERNEL_BYTES, "balanced", _price)
     packed = tuple(
         _Stream(
             stream.name,
@@ -58,6 +58,10 @@ def unpack_streams(_: type, plain: Any) -> SharedStreams:
     if len(streams.by_key) < len(unpacked) or not _CAPACITY.holds(unpacked):
         raise ValueError("it repeats a stream, or holds too many labels")
     return streams
+
+
+def _price(stream: SharedStream) -> int:
+    return kernel_bytes(len(stream.definition.columns))
 
 
 def _unpack_stream(packed: _Stream) -> SharedStream:

@@ -63,8 +63,7 @@ def unpack_streams(_: type, plain: Any) -> SharedStreams:
     counts = [kernels_in(stream.series) for stream in packed.streams]
     if sum(len(stream.series.sizes) // 2 for stream in packed.streams) > _CAPACITY.mixtures:
         raise ValueError(f"it holds over {_CAPACITY.mixtures} mixtures")
-    prices = (_unpacked_bytes(len(stream.definition.columns)) for stream in packed.streams)
-    if sum(map(mul, counts, prices)) > _MOST_UNPACKED_BYTES:
+    if sum(map(mul, counts, map(_unpacked_bytes, packed.streams))) > _MOST_UNPACKED_BYTES:
         raise ValueError(f"its kernels would take over {_MOST_UNPACKED_BYTES} bytes of memory")
     unpacked = list(map(_unpack_stream, packed.streams, counts))
     streams = SharedStreams(unpacked, packed.left_out)
@@ -96,9 +95,15 @@ def _unpack_stream(packed: _Stream, kernels: int) -> SharedStream:
     return stream
 
 
-def _unpacked_bytes(columns: int) -> int:
-    """One kernel in memory."""
+def _unpacked_bytes(stream: SharedStream | _Stream) -> int:
+    """One of its kernels in memory."""
+    columns = len(stream.definition.columns)
     return 8 * (1 + columns + columns * columns)
+
+
+def _packed_bytes(stream: SharedStream) -> float:
+    """One of its kernels on the wire, as measured."""
+    return max(1, len(_pack_stream(stream).series.kernels) / max(1, len(stream.summaries.kernels)))
 
 
 def _smaller(streams: SharedStreams, packed: _Streams, size_bytes: int) -> SharedStreams:
@@ -108,11 +113,8 @@ def _smaller(streams: SharedStreams, packed: _Streams, size_bytes: int) -> Share
     held = [stream.summaries for stream in streams.all]
     mixtures = sum(fitting.mixtures_in(len(summaries)) for summaries in held)
     if room > _MOST_BYTES // 4 and sum(len(own.kernels) for own in held) > 2 * mixtures:
-        expected = sum(
-            len(own.kernels) * fitting.compact_kernel_bytes(own.kernels.columns) for own in held
-        )
-        budget_bytes = int(_MARGIN * expected * room / kernel_bytes)
-        return fitting.reduced(streams, limits.MAX_KERNELS, budget_bytes, "balanced")
+        budget_bytes = int(_MARGIN * room)
+        return fitting.reduced(streams, limits.MAX_KERNELS, budget_bytes, "balanced", _packed_bytes)
     fewer = mixtures * 3 // 4
     return fitting.within(streams, fitting.Capacity(min(len(held), fewer), mixtures=fewer))
 

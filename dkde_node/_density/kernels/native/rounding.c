@@ -12,7 +12,7 @@
 #define FEW_COLUMNS 4
 #define KERNELS_PER_MOMENT 3 /* the least that leave a choice of weights to change */
 #define MOST_LINEAR 45       /* moments that weights alone restore: those of 8 columns */
-#define DOMINANT (1.0 / 16)  /* of the weight or of a variance: such a kernel stays exact */
+#define DOMINANT (1.0 / 16)  /* of the weight, or four times that of a variance: it stays exact */
 #define HARMLESS (1.0 / 32)  /* a relative change of a weight */
 #define MOST_MOMENTS ((MOST_COLUMNS + 1) * (MOST_COLUMNS + 2) / 2)
 
@@ -123,8 +123,8 @@ static void assign_roles(Job *job, ptrdiff_t merged) {
         double weight = exact.weights[i];
         bool row = is_row(exact, i);
         moments_of(exact, i, &whole, own);
-        if (largest_in(own, job->moments) >= dominant || (row && weight == floor(weight)) ||
-            weight > HEAVIEST / 2)
+        double influence = greater(own[0], largest_in(own, job->moments) / 4);
+        if (influence >= dominant || (row && weight == floor(weight)) || weight > HEAVIEST / 2)
             job->roles[i] = EXACT;
         else if (weight * (1 - 2 * HARMLESS) >= least_weight(job, weight) &&
                  (!row || merged < KERNELS_PER_MOMENT * job->linear))
