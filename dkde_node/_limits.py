@@ -66,6 +66,7 @@ MAX_EXPERIMENT_NODES = 10_000
 
 # The simulator.
 MAX_SIMULATED_NODES = 100_000
+MAX_SIMULATED_ROSTER = 20_000  # gathering nodes, each of which keeps a list of them all
 MAX_SIMULATED_CYCLES = 10_000
 MAX_SIMULATED_ROWS = 2_000_000
 MAX_SIMULATED_BYTES = 16_384 * MIB  # of all the nodes' state, as estimated before the run
@@ -88,6 +89,8 @@ MAX_MESSAGE_BYTES = 4 * MIB
 MAX_MESSAGE_ITEMS = 200_000  # msgpack values in one message
 MAX_LEFT_OUT_NAMES = 20
 MAX_NODES = 1_000_000_000
+MAX_GATHERED_NODES = 100_000  # a larger cluster gossips
+MAX_CHILDREN = 5_000  # of one node in a gathered round, such as a hub's dial-out nodes
 MAX_VIEW_SIZE = 200
 MAX_SEEDS = 200
 MAX_LOST_PEERS = 32

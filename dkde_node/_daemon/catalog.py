@@ -124,13 +124,14 @@ class Catalog:
                 heard.summaries.labels or not known.has_rows(name, status.now)
             ):
                 queried = self._cached(name, scope, heard, definition, heard.summaries)
+                lag = estimate.lag_of(heard.key)
                 return queried, Provenance(
                     scope,
-                    estimate.round,
-                    max(status.now - estimate.finished_at, 0.0),
+                    lag.round,
+                    max(status.now - estimate.finished_at, 0.0) + lag.behind_s,
                     estimate.converged and not estimate.streams.lost_rows_of(name),
                     estimate.imbalance,
-                    estimate.nodes,
+                    lag.nodes,
                 )
         held = known.held(name, status.now)
         queried = self._cached(

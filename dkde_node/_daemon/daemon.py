@@ -63,7 +63,7 @@ class Daemon:
             self.advertised.reaching(address)
         dialler = Dialler(self.keys, certificates, self.seeds.name_of, self.traffic)
         self.driver = Driver(self.node, dialler, self.seeds.answered, self.background)
-        self.writes = Writes(self.keeper, self.node, self.seeds)
+        self.writes = Writes(self.keeper, self.driver, self.seeds)
         self.catalog = Catalog(self.keeper, self.status, self.writes.is_echo)
 
     def status(self) -> NodeStatus:

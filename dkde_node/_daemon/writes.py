@@ -8,7 +8,7 @@ from functools import partial
 from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._api.shapes.operations import Receipt
 from dkde_node._daemon import clock
-from dkde_node._daemon.gossip.driver import until
+from dkde_node._daemon.gossip.driver import Driver, until
 from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.keeper import Keeper, Keyed
 from dkde_node._errors import DkdeError, InputError, NoDataError
@@ -23,7 +23,6 @@ from dkde_node._model.batch import Upload
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name
 from dkde_node._model.provenance import Provenance
-from dkde_node._protocol.node import Node
 from dkde_node._protocol.streams import SharedStream
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
@@ -32,12 +31,13 @@ _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
 
 
 class Writes:
-    def __init__(self, keeper: Keeper, node: Node, seeds: Seeds) -> None:
+    def __init__(self, keeper: Keeper, driver: Driver, seeds: Seeds) -> None:
         self.accepted_rows = 0
         self.unlabelled_rows = 0
         self.rejected_rows: Counter[str] = Counter()  # by reason
         self._keeper = keeper
-        self._node = node
+        self._driver = driver
+        node = self._node = driver.node
         self._seeds = seeds
         self._sizing = Sizing.of(node.settings)
         # What this node held until lately, and may still hear back: when it went, and if by DELETE.
@@ -69,7 +69,7 @@ class Writes:
         if before is not None:
             self._retired[name, before.definition] = clock.now(), False
         if stream := self._keeper.holdings.streams.get(name):
-            self._node.announce(stream.declaration)
+            self._driver.announce(stream.declaration)
 
     async def delete(self, name: str) -> float:
         """The weight that was dropped."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from dkde_node._protocol.fitting import is_cut
 from dkde_node._protocol.messages import Header, Identity, Pace
 from dkde_node._protocol.rounds.succession import Succession
 from dkde_node._protocol.settings import ProtocolSettings
 
 STALLED = (
-    "this node stalled for over a quarter of a round, and did not publish it; if that recurs, "
-    "give it more CPU or raise --cycle"
+    "this node stalled for over a quarter of a round, so the round may lack its rows; if that "
+    "recurs, give it more CPU or raise --cycle"
 )
 _SAME_PACE = "give all nodes the same --cycle, --round-cycles and --round-interval"
 
@@ -37,6 +38,18 @@ def of_peer(
         )
 
 
+def of_reach(unreached_by: str | None, own_address: str) -> dict[str, str]:
+    if unreached_by is None:
+        return {}
+    return {
+        "unreachable": (
+            f"the node at {unreached_by} cannot reach this one at {own_address}, so this node only "
+            "dials out. If that is as it should be, as behind NAT, set --advertise none; "
+            "otherwise check --advertise and the firewall"
+        )
+    }
+
+
 def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict[str, str]:
     warnings = {}
     if settings.pace.slower(state.round.pace) != settings.pace:
@@ -49,10 +62,20 @@ def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict
             f"the last round covered {state.short_of_nodes} of the {settings.min_nodes} nodes "
             "that --min-nodes asks for, so it was not published"
         )
+    if state.was_missed:
+        warnings["missed"] = (
+            "this node's rows did not reach the last round in time; if that recurs, give it more "
+            "CPU, check its links to its peers, or raise --cycle"
+        )
     estimate = state.estimate
     if estimate is None:
         return warnings
-    if not estimate.converged:
+    if not estimate.converged and estimate.tally is not None:
+        warnings["unconverged"] = (
+            "the estimate has not converged: it lacks nodes that may still be alive. Look for "
+            "nodes that warn of a stall or a missed round, or raise --round-cycles"
+        )
+    elif not estimate.converged:
         warnings["unconverged"] = (
             f"the estimate has not converged (imbalance {estimate.imbalance:.2f}); raise "
             "--round-cycles, or add links if nodes run with --neighbours-only"
@@ -62,7 +85,7 @@ def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict
             f"the estimate is {now - estimate.finished_at:.0f} s old: no round since then could be "
             "published; check this node's links to its peers"
         )
-    if estimate.streams.left_out:
+    if is_cut(estimate.streams):
         warnings["left-out"] = (
             "the cluster holds more streams or labels than the limits allow, and leaves out the "
             f"lightest, such as {', '.join(map(repr, estimate.streams.left_out))}. Rows marked "

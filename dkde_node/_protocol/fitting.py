@@ -141,6 +141,11 @@ def is_coarse(streams: SharedStreams, name: str) -> bool:
     return f"{name}{_COARSE}" in streams.left_out
 
 
+def is_cut(streams: SharedStreams) -> bool:
+    """Whether some node had no room for a stream or a label."""
+    return not all(mark.endswith(_COARSE) for mark in streams.left_out)
+
+
 def worthwhile_kernels(streams: SharedStreams, most: int, cheap_bytes: int) -> int:
     """L, where the user has set none: the usual number, or up to `most` within `cheap_bytes`."""
     every = streams.all

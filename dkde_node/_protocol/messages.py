@@ -6,21 +6,28 @@ Every conversation is one request and one reply:
     Exchange -> Exchanged   swap half the mass
     Fetch    -> Fetched     copy the peer's estimate
     Farewell -> Greeted     say that this node is leaving
+    Knock    -> Accepted    ask to be the peer's child in a gathered round, or be `Referred`
+    HandOver -> Accepted    pass a parcel up the tree
+    Announce -> Accepted    tell of new definitions, where no exchange would carry them
 
 Any request may get a `Refusal`, which promises that it was not applied.
 """
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Literal
 
 from msgspec import Struct
 
+from dkde_node._protocol.gather.parcel import Parcel
+from dkde_node._protocol.gather.tally import Tally
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.streams import SharedStreams
 
 Versions = tuple[int, ...]  # of the wire format
 FIRST_VERSION: Versions = (1,)  # every node reads it, so it is what a stranger is greeted in
+GATHERING_VERSION = 2
 
 
 class Identity(Struct, frozen=True):
@@ -64,6 +71,19 @@ class Sighting(Struct, frozen=True):
     age_s: float
 
 
+class Way(IntEnum):
+    """How a round mixes. Where nodes differ, the higher one wins."""
+
+    QUIET = 0  # gathers, since no data has changed and there is nothing to gossip
+    GOSSIP = 1
+    GATHER = 2
+    ONLY_GOSSIP = 3
+
+    @property
+    def gossips(self) -> bool:
+        return self is Way.GOSSIP or self is Way.ONLY_GOSSIP
+
+
 class Clock(Struct, frozen=True):
     """Where the sender stands in its round. No wall-clock time is ever compared."""
 
@@ -71,10 +91,33 @@ class Clock(Struct, frozen=True):
     age_s: float
     pace: Pace
     slowest: Pace  # configured on any node heard of in this round; the next round's pace
+    way: Way = Way.ONLY_GOSSIP  # release 0.1.0 says nothing of ways, and knows no other
+    next_way: Way = Way.ONLY_GOSSIP
 
     def __post_init__(self) -> None:
         if self.age_s > self.pace.period_s:
             raise ValueError("a round is older than its period")
+
+
+class Standing(Struct, frozen=True, order=True):
+    """A node's place in a round's tree. A parent's is always lower than its child's."""
+
+    rank: float
+    hops: int = 0  # on fixed links, to the node that has that rank
+
+
+class Candidate(Struct, frozen=True):
+    """A node that could be a parent."""
+
+    id: int
+    address: str
+
+
+class Ballot(Struct, frozen=True):
+    """What the sender knows of the next round's tree."""
+
+    candidates: tuple[Candidate, ...] = ()
+    standing: Standing | None = None  # its own, if it has fixed links
 
 
 class Header(Struct, frozen=True):
@@ -84,6 +127,9 @@ class Header(Struct, frozen=True):
     configured: Pace
     clock: Clock
     speaks: Versions = FIRST_VERSION
+    dials_out: bool = False  # nobody can call the sender
+    stake: float = 0.0  # of the rows that this round should have from the sender
+    ballot: Ballot | None = None
 
 
 class Stamp(Struct, frozen=True):
@@ -93,6 +139,7 @@ class Stamp(Struct, frozen=True):
     age_s: float
     nodes: int
     imbalance: float
+    gathered: bool = False
 
 
 Reason = Literal["other-cluster", "other-node", "other-round", "leaving", "busy", "no-estimate"]
@@ -101,6 +148,7 @@ Reason = Literal["other-cluster", "other-node", "other-round", "leaving", "busy"
 class Greeting(Struct, frozen=True):
     header: Header
     view: tuple[Descriptor, ...]
+    call_back: bool = False  # the sender wants to know whether it can be called
 
 
 class Greeted(Struct, frozen=True):
@@ -108,6 +156,7 @@ class Greeted(Struct, frozen=True):
     view: tuple[Descriptor, ...]
     estimate: Stamp | None
     sightings: tuple[Sighting, ...] = ()  # of paces slower than the sender's own
+    news: SharedStreams | None = None  # as in an `Announce`
 
 
 class Exchange(Struct, frozen=True):
@@ -125,16 +174,45 @@ class Exchanged(Struct, frozen=True):
 
 class Fetch(Struct, frozen=True):
     header: Header
+    has: tuple[int, ...] = ()  # marks of streams and a roster, which the reply may leave out
+    of_round: int | None = None  # that round's result, published or not, in place of the estimate
 
 
 class Fetched(Struct, frozen=True):
     header: Header
     estimate: Stamp
     streams: SharedStreams
+    tally: Tally | None = None
 
 
 class Farewell(Struct, frozen=True):
     header: Header
+
+
+class Knock(Struct, frozen=True):
+    header: Header
+    standing: Standing
+    insists: bool  # the sender has found no other parent with room
+
+
+class HandOver(Struct, frozen=True):
+    header: Header
+    parcel: Parcel
+
+
+class Announce(Struct, frozen=True):
+    header: Header
+    news: SharedStreams  # definitions without rows
+
+
+class Accepted(Struct, frozen=True):
+    header: Header
+
+
+class Referred(Struct, frozen=True):
+    header: Header
+    others: tuple[Candidate, ...]
+    is_full: bool  # it takes the child if that insists; otherwise its own standing is too poor
 
 
 class Refusal(Struct, frozen=True):
@@ -142,5 +220,5 @@ class Refusal(Struct, frozen=True):
     reason: Reason
 
 
-Request = Greeting | Exchange | Fetch | Farewell
-Reply = Greeted | Exchanged | Fetched | Refusal
+Request = Greeting | Exchange | Fetch | Farewell | Knock | HandOver | Announce
+Reply = Greeted | Exchanged | Fetched | Accepted | Referred | Refusal

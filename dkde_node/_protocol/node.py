@@ -6,18 +6,25 @@ It takes the time and messages as arguments, and returns the calls to make. A dr
 - pass each incoming request to `on_request`, and send back what it returns;
 - make each `Call`, and report it once, to `on_reply` or `on_failure`.
 
-Each cycle the node greets one peer, which swaps views; if that peer answers, they exchange mass.
+Each cycle the node greets one peer, which swaps views. In a gossiped round the two then exchange
+mass. A gathered round runs beside the greetings, and needs fewer of them.
 """
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 
 from dkde_node._protocol import diagnosis
 from dkde_node._protocol.calls import Call, Failure
+from dkde_node._protocol.gather import results
+from dkde_node._protocol.gather.gathering import Gathering
 from dkde_node._protocol.gossip.exchanger import Exchanger
 from dkde_node._protocol.membership.contacts import Membership, timeout_s
 from dkde_node._protocol.messages import (
+    GATHERING_VERSION,
+    Accepted,
+    Announce,
     Exchange,
     Exchanged,
     Farewell,
@@ -25,8 +32,10 @@ from dkde_node._protocol.messages import (
     Fetched,
     Greeted,
     Greeting,
+    HandOver,
     Header,
     Identity,
+    Knock,
     Reason,
     Refusal,
     Reply,
@@ -35,11 +44,14 @@ from dkde_node._protocol.messages import (
 )
 from dkde_node._protocol.notices import Notices
 from dkde_node._protocol.rounds.cadence import Cadence
+from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.rounds.succession import Contribution, Succession
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.status import NodeStatus
-from dkde_node._protocol.streams import SharedStream
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire import codec
+
+_COUNTED_ROUNDS = 4  # for so long a gathered round's roster vouches for a peer
 
 
 @dataclass(slots=True)
@@ -63,7 +75,8 @@ class Node:
         self.address = address
         self.speaks = tuple(codec.FORMATS)
         self.membership = Membership(settings, identity.id, rng, now)
-        self.rounds = Succession(settings, contribution, identity.incarnation > 1, rng, now)
+        self._reach = self.membership.reach
+        self.rounds = Succession(settings, contribution, identity, self._reach, rng, now)
         self.notices = Notices()
         self._exchanger = Exchanger(self.rounds, rng)
         self.exchanges = self._exchanger.outcomes
@@ -74,15 +87,23 @@ class Node:
         self._started_at = self._awake_at = now
         self._fetching_since: float | None = None
         self._departure: _Departure | None = None
+        self._gathering: Gathering | None = None  # of the running round
+        self._gathered: Estimate | None = None  # the last estimate that had a roster
+        self._round_trip_s = 0.0  # of a greeting, smoothed
+        self._follow_round(now)
 
     @property
     def deadline(self) -> float:
-        return min(self._cadence.due_at, self.rounds.deadline, self._attempts.deadline)
+        if self.membership.calls_back:
+            return self._awake_at
+        gathering = math.inf if self._gathering is None else self._gathering.deadline
+        return min(self._cadence.due_at, self.rounds.deadline, self._attempts.deadline, gathering)
 
     @property
     def introduced(self) -> bool:
         """Whether the node has had the chance to learn the cluster's stream definitions."""
         heard = self.exchanges["completed"] or self.exchanges["answered"]
+        heard = heard or (self.rounds.copied is not None and not self._round.way.gossips)
         waited = self._round.closed or self._awake_at >= self._started_at + self._pace.length_s
         return bool(heard or waited) and not self._fetching
 
@@ -98,7 +119,9 @@ class Node:
 
     @property
     def has_left(self) -> bool:
-        return self._departure is not None and not (self._departure.farewells_out or self._attempts)
+        if self._departure is None or self._departure.farewells_out or self._attempts:
+            return False
+        return self._gathering is None or not self._gathering.owes
 
     def status(self, now: float) -> NodeStatus:
         rounds, current = self.rounds, self.rounds.round
@@ -109,8 +132,11 @@ class Node:
             current.pace,
             rounds.ledger.mass,
             rounds.estimate,
-            tuple(self.membership.view.peers.values()),
+            self.membership.peers,
             self.exchanges,
+            current.way,
+            self._reach.dials_out,
+            rounds.news.heard,
         )
 
     def addresses(self) -> dict[int, str]:
@@ -123,9 +149,12 @@ class Node:
         for peer_id, address in addresses.items():
             self.membership.redial.lose(peer_id, address)
 
-    def announce(self, stream: SharedStream) -> None:
+    def announce(self, now: float, stream: SharedStream) -> None:
         """Spread a definition now, without waiting for the next round."""
+        self._keep_time(now)
         self.rounds.ledger.announce(stream)
+        if not self._round.way.gossips:
+            self._learn(now, SharedStreams([stream]))
 
     def set_seeds(self, now: float, addresses: Iterable[str]) -> None:
         """Replace the seeds. One that is new is dialled at once."""
@@ -138,6 +167,7 @@ class Node:
     def warnings(self, now: float) -> dict[str, str]:
         """What is wrong, by topic."""
         lasting = diagnosis.of_rounds(now, self.rounds, self.settings)
+        lasting |= diagnosis.of_reach(self._reach.unreached_by, self.address)
         return lasting | self.notices.since(now - max(2 * self._round.pace.period_s, 5))
 
     def warn(self, now: float, topic: str, text: str) -> None:
@@ -147,14 +177,39 @@ class Node:
     def advance(self, now: float) -> list[Call]:
         self._keep_time(now)
         calls = self._attempts.repeats(now)
+        if self.membership.calls_back:
+            calls += self.membership.call_back(now, self._header(now), self._round)
         if now >= self._cadence.due_at:
-            estimate = self.rounds.estimate
-            settled = estimate is not None and bool(self.membership.view.peers)
-            self._cadence.step(now, self._round, settled, self.rounds.paces.longest_silence_s)
-            if not self.leaving:
-                nodes, doubted = self.rounds.known_nodes, self.rounds.paces.in_doubt(now)
-                calls += self.membership.greet(now, self._header(now), self._round, nodes, doubted)
-        return calls + self._hand_over(now)
+            calls += self._greet(now)
+        return calls + self._follow_up(now)
+
+    def _greet(self, now: float) -> list[Call]:
+        rounds, current = self.rounds, self._round
+        settled = rounds.estimate is not None and not self.membership.is_alone
+        self._cadence.step(
+            now, current, settled, self._is_calm(now), rounds.paces.longest_silence_s
+        )
+        if self.leaving:
+            return []
+        header, doubted = self._header(now), rounds.paces.in_doubt(now)
+        counted = self._counted(now)
+        return self.membership.greet(now, header, current, rounds.known_nodes, counted, doubted)
+
+    def _is_calm(self, now: float) -> bool:
+        last = self.rounds.last
+        if self._round.way.gossips or last is None or last.tally is None or not last.converged:
+            return False
+        has_news = self.rounds.news.to_tell(now) is not None or self._reach.is_checking
+        is_current = last.round >= self._round.number - 1
+        return is_current and not (has_news or self.membership.is_alone)
+
+    def _counted(self, now: float) -> Container[int]:
+        estimate = self.rounds.estimate
+        held = self._gathered = estimate if estimate and estimate.tally else self._gathered
+        if held is None or now - held.finished_at > _COUNTED_ROUNDS * self._round.pace.period_s:
+            self._gathered = None
+            return ()
+        return held.roster or ()
 
     def leave(self, now: float) -> list[Call]:
         """Tell the view, and hand the running mass to a peer. Drive on until `has_left`."""
@@ -165,6 +220,8 @@ class Node:
         peers = self.membership.view.peers.values()
         self._departure = _Departure(len(peers))
         self.rounds.retire()
+        if self._gathering is not None:
+            self._gathering.hurry(now)
         return [Call(peer.route, farewell, now, timeout, peer.identity.id) for peer in peers]
 
     # The callee's side
@@ -175,34 +232,65 @@ class Node:
             return self._refuse(now, "other-cluster")
         if not self._round.can_reach(request.header.clock):
             return self._refuse(now, "other-round")
+        self._reach.on_request(now, request.header.sender.id)
         if isinstance(request, Exchange):
             return self._on_exchange(now, request)
         if isinstance(request, Farewell):
-            self.membership.on_departure(now, request.header, self._round)
+            self._on_departure(now, request.header)
         if self._departure is not None:
             return self._refuse(now, "leaving")
-        if isinstance(request, Fetch):
-            return self._on_fetch(now)
+        if isinstance(request, Knock | HandOver | Announce):
+            return self._on_gathering(now, request)
         # A greeting does not move the clock: a node that cannot hear must not set the others' pace.
+        self.rounds.overhear(now, request.header)
+        self._follow_round(now)
+        if isinstance(request, Fetch):
+            return self._on_fetch(now, request)
         view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
         stamp = self.rounds.estimate.stamp(now) if self.rounds.estimate else None
-        return Greeted(self._header(now), view, stamp, self.rounds.paces.sightings(now))
+        sightings, news = self.rounds.paces.sightings(now), self.rounds.news.to_tell(now)
+        return Greeted(self._header(now), view, stamp, sightings, news)
 
     def _on_exchange(self, now: float, request: Exchange) -> Reply:
         if request.to != self.identity:
             return self._refuse(now, "other-node")
-        in_step = self._hear(now, request.header)
+        in_step = self._hear(now, request.header) and self._round.way.gossips
         answer = self._exchanger.answer(now, request, in_step, self.leaving)
         if isinstance(answer, str):
             return self._refuse(now, answer)
-        return Exchanged(self._header(now), answer)
+        return Exchanged(self._header(now, voting=False), answer)
 
-    def _on_fetch(self, now: float) -> Reply:
-        estimate = self.rounds.estimate
-        if estimate is None:
+    def _on_gathering(self, now: float, request: Knock | HandOver | Announce) -> Reply:
+        in_step = self._hear(now, request.header)
+        if isinstance(request, Announce):
+            if request.header.clock.number == self._round.number:
+                self._learn(now, request.news)
+            return Accepted(self._header(now))
+        if not in_step or self._gathering is None or self._round.way.gossips:
+            return self._refuse(now, "other-round")
+        if isinstance(request, Knock):
+            return self._gathering.on_knock(now, request)
+        refusal = self._gathering.on_hand_over(now, request)
+        return self._refuse(now, refusal) if refusal else Accepted(self._header(now))
+
+    def _on_fetch(self, now: float, request: Fetch) -> Reply:
+        estimate = self.rounds.estimate if request.of_round is None else self.rounds.result
+        if estimate is None or request.of_round not in (None, estimate.round):
             return self._refuse(now, "no-estimate")
-        streams = self.settings.sendable(estimate.streams)
-        return Fetched(self._header(now), estimate.stamp(now), streams)
+        streams, tally = results.without(estimate, set(request.has))
+        return Fetched(
+            self._header(now), estimate.stamp(now), self.settings.sendable(streams), tally
+        )
+
+    def _on_departure(self, now: float, header: Header) -> None:
+        self.membership.on_departure(now, header, self._round)
+        self.rounds.attendance.excuse(header.sender.id)
+
+    def _learn(self, now: float, news: SharedStreams) -> None:
+        was_calm = self._is_calm(now)
+        self.rounds.news.learn(now, news)
+        if was_calm and not self._is_calm(now):
+            self._cadence.hurry(now)
 
     def _refuse(self, now: float, reason: Reason) -> Refusal:
         return Refusal(self._header(now), reason)
@@ -219,28 +307,37 @@ class Node:
             return self.on_failure(now, call, Failure("its round number is out of range"))
         calls: list[Call] = []
         match call.request, reply:
+            case (Knock() | HandOver() | Fetch(of_round=int()), _):
+                self._hear(now, reply.header)
+                if isinstance(reply, Refusal) and reply.reason == "leaving":
+                    self._on_departure(now, reply.header)
+                if gathering := self._gathering_of(call):
+                    gathering.on_reply(now, call, reply)
+            case Announce(), Accepted():
+                pass
             case Greeting(), Greeted() as greeted:
                 calls = self._on_greeted(now, call, greeted)
             case Exchange(id=exchange), Exchanged(mass=mass):
                 self._exchanger.on_answer(exchange, mass, now - call.sent_at)
                 self._hear(now, reply.header)
-            case Fetch(), Fetched(estimate=stamp, streams=streams):
+            case Fetch(), Fetched() as fetched:
                 self._fetching_since = None
-                if self._wants(now, stamp):
-                    self.rounds.copy(stamp, streams, call.sent_at)
+                copy = results.completed(fetched, self.rounds.estimate, call.sent_at)
+                if copy is not None and self._wants(now, fetched.estimate):
+                    self.rounds.copy(copy)
             case Farewell(), Greeted() if self._departure is not None:
                 self._departure.farewells_out -= 1
                 self._departure.heirs.append((call.address, reply.header))
             case _, Refusal(reason=reason):
                 self._hear(now, reply.header)  # first: a half that its round has outlived is void
                 if reason == "leaving":
-                    self.membership.on_departure(now, reply.header, self._round)
+                    self._on_departure(now, reply.header)
                 return self.on_failure(
                     now, call, Failure(f"it refused: {reason}", undelivered=True)
                 )
             case _:
                 return self.on_failure(now, call, Failure("it answered another question"))
-        return calls + self._hand_over(now)
+        return calls + self._follow_up(now)
 
     def on_failure(self, now: float, call: Call, failure: Failure) -> list[Call]:
         self._keep_time(now)
@@ -252,14 +349,20 @@ class Node:
                     self.warn(now, f"seed {call.address}", text)
             case Exchange(id=exchange) if failure.undelivered:
                 self._exchanger.on_undelivered(exchange)
+            case Knock() | HandOver() | Fetch(of_round=int()):
+                if gathering := self._gathering_of(call):
+                    gathering.on_failure(now, call, failure)
             case Fetch():
                 self._fetching_since = None
             case Farewell() if self._departure is not None:
                 self._departure.farewells_out -= 1
-        return self._hand_over(now)
+        return self._follow_up(now)
+
+    def _gathering_of(self, call: Call) -> Gathering | None:
+        return self._gathering if self._gathering and self._gathering.has_made(call) else None
 
     def _on_greeted(self, now: float, call: Call, reply: Greeted) -> list[Call]:
-        self.membership.on_greeted(now, call, reply.header, reply.view)
+        self.membership.on_greeted(now, call, reply.header, reply.view, self._round)
         self.notices.clear(f"seed {call.address}")
         peer = reply.header
         if peer.sender.id == self.identity.id or self._departure is not None:
@@ -267,37 +370,65 @@ class Node:
         for seen in reply.sightings:
             # Counted from the request, so that time on the wire keeps no dead node's pace alive.
             self.rounds.paces.saw(seen.pace, call.sent_at - seen.age_s, now)
+        self._round_trip_s += (now - call.sent_at - self._round_trip_s) / 4
         self._hear(now, peer)
-        calls = []
+        calls, in_step = [], peer.clock.number == self._round.number
+        timeout = timeout_s(self._round)
+        if (news := self.rounds.news.to_tell(now)) and GATHERING_VERSION in peer.speaks:
+            announce = Announce(self._header(now), news)
+            calls.append(Call(call.address, announce, now, timeout, reader_speaks=peer.speaks))
+        if reply.news is not None and in_step:
+            self._learn(now, reply.news)
         if not self._fetching and reply.estimate and self._wants(now, reply.estimate):
             self._fetching_since = now
-            fetch, timeout = Fetch(self._header(now)), timeout_s(self._round)
+            fetch = Fetch(self._header(now), results.marks_in(self.rounds.estimate))
             calls.append(Call(call.address, fetch, now, timeout, reader_speaks=peer.speaks))
         # A redialled address gets no mass, so that partners stay a uniform sample.
-        if call.peer is not None and not self._round.closed:
+        if call.peer is not None and self._round.way.gossips and not self._round.closed:
             calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
         return calls
 
     def _wants(self, now: float, offered: Stamp) -> bool:
+        if self._gathering and offered.round == self._round.number and self._gathering.expects(now):
+            return False
         was_alone = now - self.membership.alone_at < self._round.pace.length_s
         return self.rounds.wants(now, offered, was_alone)
 
     def _lend(self, now: float, address: str, to: Header, greeting_s: float, final: bool) -> Call:
-        return self._exchanger.start(now, self._header(now), address, to, greeting_s, final)
+        header = self._header(now, voting=False)
+        return self._exchanger.start(now, header, address, to, greeting_s, final)
 
-    def _hand_over(self, now: float) -> list[Call]:
+    def _follow_up(self, now: float) -> list[Call]:
+        if self._gathering is None:
+            return self._bequeath(now)
+        self._gathering.above.round_trip_s = self._round_trip_s
+        return self._gathering.step(now) + self._bequeath(now)
+
+    def _bequeath(self, now: float) -> list[Call]:
         """With nothing out on loan, a leaving node gives all to a peer that has just answered."""
         if self._departure is None or self._attempts or not self._departure.heirs:
             return []
-        if self._round.closed or self.rounds.ledger.mass.census.share == 0:
+        gossips = self._round.way.gossips and not self._round.closed
+        if not gossips or self.rounds.ledger.mass.census.share == 0:
             return []
         return [self._lend(now, *self._departure.heirs.pop(), greeting_s=0, final=True)]
 
     # Time
 
-    def _header(self, now: float) -> Header:
-        cluster, clock = self.settings.cluster, self._round.clock(now)
-        return Header(cluster, self.identity, self.address, self._pace, clock, self.speaks)
+    def _header(self, now: float, voting: bool = True) -> Header:
+        dials_out = self._reach.dials_out
+        return Header(
+            self.settings.cluster,
+            self.identity,
+            self.address,
+            self._pace,
+            self._round.clock(now),
+            self.speaks,
+            dials_out,
+            # A node that hears nobody cannot be waited for.
+            0.0 if self.membership.is_alone else self.rounds.claim,
+            self.rounds.next_election.ballot(dials_out) if voting else None,
+        )
 
     def _is_ours(self, now: float, header: Header) -> bool:
         for topic, text in diagnosis.of_peer(header, self.settings, self.identity, self.address):
@@ -308,7 +439,7 @@ class Node:
         return True
 
     def _hear(self, now: float, header: Header) -> bool:
-        in_step = self.rounds.hear(now, header.clock)
+        in_step = self.rounds.hear(now, header)
         self._follow_round(now)
         return in_step
 
@@ -325,4 +456,10 @@ class Node:
         if self.rounds.round is not self._round:
             self._round = self.rounds.round
             self._exchanger.on_new_round()
+            self._gathering = None
+        if self._gathering is None and not (self._round.way.gossips or self._round.closed):
+            self._gathering = Gathering(self.rounds, self.membership.view, self._header, now)
+            if self.leaving:
+                self._gathering.hurry(now)
+        if not self._round.closed and not self._is_calm(now):
             self._cadence.end_rest(now)

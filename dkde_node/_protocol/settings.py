@@ -1,14 +1,23 @@
 """The protocol's settings. Nodes of one cluster may differ in all but the cluster's name."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import MergeCost
 from dkde_node._errors import InputError
 from dkde_node._model.names import check_name
-from dkde_node._protocol.fitting import Capacity, reduced, within, worthwhile_kernels
+from dkde_node._protocol.fitting import (
+    Capacity,
+    message_bytes,
+    reduced,
+    within,
+    worthwhile_kernels,
+)
 from dkde_node._protocol.messages import Pace
 from dkde_node._protocol.streams import SharedStreams
+
+Mixing = Literal["auto", "gossip", "gather"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +40,10 @@ class ProtocolSettings:
     # A larger view survives more deaths at once, and makes each swap longer.
     view_size: int = 30
     neighbours_only: bool = False
+    mixing: Mixing = "auto"
+    dials_out: bool = False  # as `--advertise none` declares
+    # Without this, unchanged data is mixed in every round, as in the paper. For simulations.
+    silence: bool = True
     capacity: Capacity = field(default_factory=Capacity)
 
     def __post_init__(self) -> None:
@@ -65,6 +78,13 @@ class ProtocolSettings:
         if self.message_kernels is None:
             kernels = worthwhile_kernels(streams, kernels, cheap_bytes)
         return reduced(streams, kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
+
+    def forwardable(self, streams: SharedStreams) -> SharedStreams:
+        """Within the limits, and reduced to L."""
+        return self.sendable(within(streams, self.capacity))
+
+    def message_bytes(self, streams: SharedStreams) -> int:
+        return message_bytes(streams, self.sent_kernels)
 
     def storable(self, streams: SharedStreams) -> SharedStreams:
         """Within the limits, and reduced to M."""

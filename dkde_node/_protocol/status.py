@@ -1,11 +1,11 @@
 """All that a driver may know of a node, as one value."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.membership.view import Contact
-from dkde_node._protocol.messages import Pace
+from dkde_node._protocol.messages import Pace, Way
 from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.streams import SharedStreams
 
@@ -21,18 +21,26 @@ class NodeStatus(NamedTuple):
     estimate: Estimate | None
     peers: tuple[Contact, ...]
     exchanges: Mapping[str, int]  # by outcome
+    way: Way
+    dials_out: bool
+    news: tuple[SharedStreams, ...]  # definitions that the estimate may not have yet
 
     @property
     def age_s(self) -> float:
         return min(max(self.now - self.started_at, 0.0), self.pace.period_s)
 
     @property
+    def mixing(self) -> Literal["gossip", "gather"]:
+        """How the cluster mixes data that changes. A quiet round is gossip's rest."""
+        return "gather" if self.way is Way.GATHER else "gossip"
+
+    @property
     def live(self) -> Estimate | None:
         """The running round, as it stands on this node."""
-        return Estimate.of(self.mass, self.round, self.now)
+        return Estimate.live(self.round, self.way, self.mass, self.estimate, self.now)
 
     @property
     def heard(self) -> tuple[SharedStreams, ...]:
         """The streams of the estimate, and then those of the running round."""
         finished = (self.estimate.streams,) if self.estimate else ()
-        return *finished, self.mass.streams
+        return *finished, self.mass.streams, *self.news

@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def draw_run(figure: Figure, title: str, cycles: list[Cycle]) -> None:
-    divergence, traffic = figure.subplots(1, 2)
-    figure.suptitle(title)
-    draw_divergence(divergence, cycles)
-    traffic.bar([c.cycle for c in cycles], [c.bytes_per_node / 1000 for c in cycles])
-    traffic.set_ylabel("kB sent by a node in the cycle")
-    by_cycle(traffic)
+def draw_runs(figure: Figure, runs: dict[str, list[Cycle]]) -> None:
+    """A row for each run, under its title, all on the same scales."""
+    figure.set_figheight(figure.get_figheight() * len(runs))
+    rows = figure.subplots(len(runs), 2, sharey="col", squeeze=False)
+    for (title, cycles), (divergence, traffic) in zip(runs.items(), rows, strict=True):
+        divergence.set_title(title, loc="left").set_in_layout(False)
+        traffic.set_title(" ")  # keeps the room for the title, which spans both
+        draw_divergence(divergence, cycles)
+        traffic.bar([c.cycle for c in cycles], [c.bytes_per_node / 1000 for c in cycles])
+        traffic.set_ylabel("kB sent by a node in the cycle")
+        by_cycle(traffic)
 
 
 def draw_divergence(axes: Axes, cycles: list[Cycle]) -> None:

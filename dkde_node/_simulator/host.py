@@ -31,6 +31,8 @@ class Host:
         self.node = Node(settings, identity, advertised, self._contribution, rng, now)
         self.state: Literal["up", "frozen", "down"] = "up"
         self.conditions: Conditions | None = None  # of its own links, in place of the network's
+        self.is_behind_nat = False  # calls to it vanish
+        self.is_first_release = False
         self.bytes_sent = 0  # message bodies: requests and replies
         self.backlog: list[Action] = []  # what came while it was frozen
         self.alarm_at: float | None = None

@@ -31,16 +31,18 @@ from functools import partial
 from random import Random
 
 from dkde_node._protocol.calls import Call, Failure
-from dkde_node._protocol.messages import Identity, Reply, Request, Versions
+from dkde_node._protocol.messages import FIRST_VERSION, Identity, Reply, Request, Versions
 from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.streams import SharedStreams
+from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire import codec
+from dkde_node._simulator import first_release
 from dkde_node._simulator.clock import VirtualClock
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.links import Conditions, Cut
 
 _TIMED_OUT = Failure("it did not answer in time")
+_NOT_UNDERSTOOD = Failure("it speaks another protocol version")
 _REFUSED = Failure("the connection was refused", undelivered=True)
 
 
@@ -67,6 +69,7 @@ class Network:
         self.conditions = Conditions()
         self.clock = VirtualClock()
         self.observers: list[Callable[[Delivery], object]] = []
+        self.watchers: list[Callable[[Host], object]] = []  # called after whatever a node does
         self.forwards: dict[str, str] = {}  # from a dialled address to the one that it reaches
         self.bytes_sent = 0  # by all hosts, past and present
         self._rng = Random(random_seed)
@@ -106,12 +109,15 @@ class Network:
         address: str | None = None,
         advertise: str | None = None,
         identity: Identity | None = None,
+        is_behind_nat: bool = False,
+        is_first_release: bool = False,
     ) -> Host:
+        settings = settings or self.settings
         address = address or f"node{next(self._numbers)}:7420"
         if address in self._listening:
             raise ValueError(f"{address} is in use")
         host = self._listening[address] = Host(
-            settings or self.settings,
+            first_release.settings_like(settings) if is_first_release else settings,
             identity or Identity(self._rng.getrandbits(63), 1),
             address,
             advertise or address,
@@ -119,6 +125,9 @@ class Network:
             Random(self._rng.getrandbits(63)),
             self.now,
         )
+        host.is_behind_nat, host.is_first_release = is_behind_nat, is_first_release
+        if is_first_release:
+            host.node.speaks = FIRST_VERSION
         self.set_seeds(host, seeds)
         return host
 
@@ -140,6 +149,8 @@ class Network:
             address=address or host.address,
             advertise=address or old.address,
             identity=Identity(old.identity.id, old.identity.incarnation + 1),
+            is_behind_nat=host.is_behind_nat,
+            is_first_release=host.is_first_release,
         )
         if remember_peers:
             new.node.recall(old.addresses())
@@ -148,6 +159,13 @@ class Network:
     def set_seeds(self, host: Host, addresses: Iterable[str]) -> None:
         host.node.set_seeds(self.now, addresses)
         self._follow_up(host, [])
+
+    def announce(self, host: Host, stream: SharedStream) -> None:
+        def spread() -> None:
+            host.node.announce(self.now, stream)
+            self._follow_up(host, [])
+
+        host.run(spread)
 
     def leave(self, host: Host) -> None:
         """Start a graceful exit. The host goes down once its node has left."""
@@ -192,6 +210,8 @@ class Network:
 
     def _follow_up(self, host: Host, calls: list[Call]) -> None:
         """What a driver owes a node after each of its methods."""
+        for watcher in self.watchers:
+            watcher(host)
         for call in calls:
             self._dial(host, call)
         if host.node.has_left:
@@ -217,6 +237,8 @@ class Network:
 
     def _arrive(self, trip: _Trip, address: str, body: bytes) -> None:
         callee = self._listening.get(address)
+        if callee is not None and callee.is_behind_nat:
+            return
         if callee is not None:
             trip.arrived = True
             callee.run(partial(self._answer, trip, callee, body))
@@ -225,6 +247,11 @@ class Network:
 
     def _answer(self, trip: _Trip, callee: Host, body: bytes) -> None:
         caller, request = trip.caller, codec.decode_request(body)
+        if callee.is_first_release:
+            if body[1] not in FIRST_VERSION:
+                caller.run(partial(self._fail, trip, _NOT_UNDERSTOOD))
+                return
+            request = first_release.stripped(request)
         reply = callee.node.on_request(self.now, request)
         answer = self._encode(callee, reply, request.header.speaks)
         self._follow_up(callee, [])
@@ -239,6 +266,7 @@ class Network:
         caller, call, trip.call = trip.caller, trip.call, None
         if call is not None:
             reply = codec.decode_reply(body)
+            reply = first_release.stripped(reply) if caller.is_first_release else reply
             self._follow_up(caller, caller.node.on_reply(self.now, call, reply))
             self._observe(Delivery(callee, caller, reply, len(body)))
 
@@ -248,6 +276,7 @@ class Network:
             self._follow_up(caller, caller.node.on_failure(self.now, call, failure))
 
     def _encode(self, sender: Host, message: Request | Reply, reader_speaks: Versions) -> bytes:
+        message = first_release.stripped(message) if sender.is_first_release else message
         body = codec.encode(message, reader_speaks)
         sender.bytes_sent += len(body)
         self.bytes_sent += len(body)

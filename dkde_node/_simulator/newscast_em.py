@@ -65,7 +65,11 @@ class NewscastEM:
         random_seed: int = 0,
     ) -> None:
         settings = ProtocolSettings(
-            message_kernels=1, stored_kernels=1, round_cycles=cycles_per_step
+            message_kernels=1,
+            stored_kernels=1,
+            round_cycles=cycles_per_step,
+            mixing="gossip",
+            silence=False,
         )
         rng = np.random.default_rng(random_seed)
         self.network = Network(random_seed, settings)

@@ -8,7 +8,7 @@ from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._model.definition import BandwidthRule
 from dkde_node._protocol.rounds.timing import Round
-from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.settings import Mixing, ProtocolSettings
 from dkde_node._simulator import topologies
 from dkde_node._simulator.links import Conditions
 from dkde_node._simulator.topologies import Peers, Topology
@@ -48,6 +48,7 @@ class Scenario:
     radius: float | None = None  # of the geometric topology
     conditions: Conditions = field(default_factory=Conditions)
     faults: Faults = field(default_factory=Faults)
+    mixing: Mixing = "gossip"
     bandwidth: BandwidthRule | float = "auto"
     measured_nodes: int = 1000  # in a larger cluster, KL is measured on a sample of this many
 
@@ -67,6 +68,8 @@ class Scenario:
             if self.topology != "geometric":
                 raise InputError("--radius applies to --topology geometric only")
             check_range("--radius", self.radius, 1e-6, 2)
+        if self.mixing != "gossip":
+            check_range("--nodes, for gathering,", self.nodes, 2, limits.MAX_SIMULATED_ROSTER)
         self._check_links()
         self._check_faults()
 
@@ -74,7 +77,12 @@ class Scenario:
     def settings(self) -> ProtocolSettings:
         """Each node's settings: one round outlasts the run."""
         fixed = self.topology != "sampling"
-        return replace(self.protocol, round_cycles=self._round_cycles, neighbours_only=fixed)
+        return replace(
+            self.protocol,
+            round_cycles=self._round_cycles,
+            neighbours_only=fixed,
+            mixing=self.mixing,
+        )
 
     def peers(self, rng: np.random.Generator) -> Peers:
         match self.topology:

@@ -11,10 +11,13 @@
 """
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from dkde_node._density.kernels.sets import Kernels
+from dkde_node._protocol.rounds.estimate import Estimate
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.data import Dataset, kernels_in, streams_of
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Network
@@ -65,6 +68,15 @@ class Simulation:
         self._measuring_order = self._rng.permutation(len(shards)).tolist()
         self._troubled = self._rng.permutation(len(shards)).tolist()
         self._cycle = 0
+        if scenario.mixing != "gossip":
+            self._warm_up(data)
+
+    def _warm_up(self, data: list[SharedStreams]) -> None:
+        """A tree is elected in the round before. Then all data changes, so that all of it moves."""
+        self._set_links(self._scenario.faults)
+        for host, own in zip(self._hosts, data, strict=True):
+            host.data = own.scaled(1.0)
+        self.network.clock.run_to(min(host.node.rounds.round.ends_at for host in self._hosts))
 
     def step(self) -> None:
         """One cycle, with the faults that come before it."""
@@ -79,7 +91,7 @@ class Simulation:
         sent = self.network.bytes_sent - before
         kl = np.array([self.reference.kl(kernels) for kernels in self.held_kernels()])
         alive = self.network.hosts
-        estimates = [e for host in alive if (e := host.node.rounds.live(self.network.now))]
+        estimates = [e for host in alive if (e := self._running(host))]
         counts = [estimate.nodes for estimate in estimates]
         mean, variance, median, most = (
             float(statistic(kl)) if len(kl) else None
@@ -103,8 +115,20 @@ class Simulation:
         """The running estimates of a random sample of the live nodes that hold data."""
         hosts = (self._hosts[number] for number in self._measuring_order)
         alive = [host for host in hosts if host.state == "up"]
-        held = (kernels_in(host.node.rounds.ledger.mass.streams) for host in alive)
-        return [kernels for kernels in held if kernels][: self._scenario.measured_nodes]
+        held = (kernels_in(self._held_by(host)) for host in alive)
+        return list(islice(filter(None, held), self._scenario.measured_nodes))
+
+    def _held_by(self, host: Host) -> SharedStreams:
+        rounds = host.node.rounds
+        running = None if rounds.round.way.gossips else self._running(host)
+        return rounds.ledger.mass.streams if running is None else running.streams
+
+    def _running(self, host: Host) -> Estimate | None:
+        """Until a gathered round's result comes, a node has only its own rows of that round."""
+        rounds = host.node.rounds
+        number, last = rounds.round.number, rounds.last
+        result = last if last is not None and last.round == number else None
+        return Estimate.live(number, rounds.round.way, rounds.ledger.mass, result, self.network.now)
 
     def surviving_rows(self) -> Dataset:
         alive = np.array([host.state == "up" for host in self._hosts])

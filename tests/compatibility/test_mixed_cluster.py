@@ -10,7 +10,7 @@ import pytest
 
 from tests.compatibility.comparing import TODAY, losses
 from tests.compatibility.streams import STREAMS, UNHURRIED, fill, weight_of
-from tests.support.nodes import dkde, in_one_round, settled, wait_for
+from tests.support.nodes import dkde, in_one_round, mixing_of, settled, wait_for
 from tests.support.pooled import kl_from_pooled
 from tests.support.ports import free_port
 
@@ -105,6 +105,7 @@ def test_a_rolling_upgrade_under_load_counts_every_acknowledged_row_once(cluster
 
     def launch(place, version):
         options = "--listen", addresses[place], "--data-dir", tmp_path / str(place)
+        options += ("--mixing", "gather") if version is TODAY else ()
         return cluster.launch(*options, "--seed", addresses[0], env=version)
 
     def every_node_has_caught_up():
@@ -127,8 +128,10 @@ def test_a_rolling_upgrade_under_load_counts_every_acknowledged_row_once(cluster
             wait_for(lambda: all(writer.batches for writer in writers))
             for place, end in enumerate(("stop", "kill", "stop")):
                 every_node_has_caught_up()
+                wait_for(lambda done=nodes[:place]: mixing_of(done) <= {"gossip"})
                 getattr(nodes[place], end)()
                 nodes[place] = launch(place, TODAY).wait_until_listening()
+            wait_for(lambda: mixing_of(nodes) == {"gather"})
             every_node_has_caught_up()
         finally:
             done.set()

@@ -14,9 +14,10 @@ from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.wire import codec
 from tests.fuzz.mutating import mutated_tree
 from tests.support.answering import Asker
-from tests.support.wire_examples import EXAMPLES
+from tests.support.wire_examples import EXAMPLES, EXAMPLES_2
 
-SEEDS = [codec.encode(message) for message in EXAMPLES.values()]
+_BOTH = 1, 2
+SEEDS = [codec.encode(message, _BOTH) for message in (*EXAMPLES.values(), *EXAMPLES_2.values())]
 
 _EXCHANGE = EXAMPLES["exchange"]
 _OWN = _EXCHANGE.mass.streams
@@ -43,6 +44,8 @@ def check(data):
             continue
         node = Node(_SMALL, _EXCHANGE.to, "own:1", lambda: _OWN, Random(0), 0)
         _run(node, _NOW)
+        if not message.header.clock.way.gossips:
+            node.on_request(_NOW, EXAMPLES_2["knock"])  # it has a child, and gathers
         deliver(node, message)
         _assert_still_works(node)
         accepted = True
@@ -53,7 +56,7 @@ def check(data):
 def _as_callee(node, request):
     before = node.rounds.ledger.mass, node.rounds.round.number
     reply = node.on_request(_NOW, request)
-    codec.decode_reply(codec.encode(reply))
+    codec.decode_reply(codec.encode(reply, request.header.speaks))
     if isinstance(reply, m.Refusal) and reply.reason != "other-round":
         assert (node.rounds.ledger.mass, node.rounds.round.number) == before
 
@@ -62,24 +65,36 @@ def _as_caller(node, reply):
     """As the answer to each of the calls that a greeting leads to."""
     greeting = Call("peer:1", EXAMPLES["greeting"], _NOW, 1.0, _EXCHANGE.header.sender.id)
     fetch = Call("peer:1", EXAMPLES["fetch"], _NOW, 1.0)
-    for call in [*node.on_reply(_NOW, greeting, EXAMPLES["greeted"]), greeting, fetch]:
+    calls = [greeting, fetch]
+    if reply.header.clock.way.gossips:
+        calls[:0] = node.on_reply(_NOW, greeting, EXAMPLES["greeted"])
+    else:
+        asked = (EXAMPLES_2[name] for name in ("knock", "hand-over", "fetch", "announce"))
+        calls += [Call("peer:1", request, _NOW, 1.0, greeting.peer) for request in asked]
+    for call in calls:
         for following in node.on_reply(_NOW, call, reply):
-            codec.decode_request(codec.encode(following.request))
+            _send(following)
+
+
+def _send(call):
+    codec.decode_request(codec.encode(call.request, call.reader_speaks))
 
 
 def _run(node, until):
     for now in np.linspace(until - 6, until, 7)[1:]:
         for call in node.advance(float(now)):
-            codec.decode_request(codec.encode(call.request))
+            _send(call)
 
 
 def _assert_still_works(node):
     live = node.rounds.live(_NOW)
-    for stream in live.streams.all if live else ():
-        _query(stream)
     _run(node, _NOW + 6)
+    for estimate in filter(None, (live, node.rounds.result)):
+        for stream in estimate.streams.all:
+            _query(stream)
     node.warnings(_NOW + 6)
-    codec.decode_reply(codec.encode(node.on_request(_NOW + 6, EXAMPLES["fetch"])))
+    for fetch in EXAMPLES["fetch"], EXAMPLES_2["fetch"]:
+        codec.decode_reply(codec.encode(node.on_request(_NOW + 6, fetch), fetch.header.speaks))
 
 
 def _query(stream):

@@ -24,7 +24,7 @@ from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._protocol.wire.codec import MessageError
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
-from tests.support.wire_examples import EXAMPLES
+from tests.support.wire_examples import EXAMPLES, EXAMPLES_2
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "wire-v1"
 
@@ -52,6 +52,14 @@ def plain(message):
         return value.tolist()
 
     return msgspec.to_builtins(message, enc_hook=fields)
+
+
+def leaves(tree):
+    if isinstance(tree, dict | list | tuple):
+        for child in tree.values() if isinstance(tree, dict) else tree:
+            yield from leaves(child)
+    else:
+        yield tree
 
 
 def tree_of(name):
@@ -94,7 +102,34 @@ def test_a_message_that_version_1_wrote_is_read_for_ever(name):
 
 
 def test_every_kind_of_message_has_an_example():
-    assert {type(message) for message in EXAMPLES.values()} == set(get_args(Request | Reply))
+    assert {type(message) for message in EXAMPLES_2.values()} == set(get_args(Request | Reply))
+
+
+@pytest.mark.parametrize("name", EXAMPLES_2)
+def test_a_message_of_version_2_arrives_as_it_was_sent_but_for_rounding(name):
+    message = EXAMPLES_2[name]
+    body = codec.encode(message, (1, 2))
+    assert msgpack.unpackb(body)[0] == 2
+    sent, arrived = (list(leaves(plain(one))) for one in (message, decode(body, message)))
+    assert arrived == pytest.approx(sent, rel=0.02, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("roster", "cause"),
+    [
+        ([b"", b""], "1 to"),
+        ([bytes(8), bytes(2)], "1 to"),
+        ([bytes(16), bytes(2)], "ascend"),
+        ([b"\xff" * 8, bytes(1)], "ascend"),
+        ([np.arange(100_001).tobytes(), bytes(100_001)], "100000"),
+    ],
+    ids=range(5),
+)
+def test_a_roster_that_no_node_makes_is_refused(roster, cause):
+    tree = msgpack.unpackb(codec.encode(EXAMPLES_2["hand-over"], (2,)))
+    tree[1][2][0] = roster
+    with pytest.raises(MessageError, match=cause):
+        codec.decode_request(msgpack.packb(tree))
 
 
 @pytest.mark.parametrize("path", [(1,), HEADER, CLOCK, MASS, CENSUS, STREAM, SQUARED[:-1]])

@@ -10,7 +10,7 @@ from dkde_node._protocol.membership.view import View
 from dkde_node._protocol.rounds.succession import Succession
 from dkde_node._protocol.rounds.timing import Round
 from dkde_node._simulator.schedules.__main__ import main
-from dkde_node._simulator.schedules.audit import BrokenInvariantError
+from dkde_node._simulator.schedules.breach import BrokenInvariantError
 from dkde_node._simulator.schedules.trial import Trial
 
 

@@ -250,6 +250,10 @@ def in_one_round(check, nodes, members=None, timeout_s=90.0):
         time.sleep(CYCLE_S)
 
 
+def mixing_of(nodes):
+    return {node.get("/v1/node")["mixing"] for node in nodes}
+
+
 def settled(nodes, count, stream="default", members=None, timeout_s=40.0):
     """Wait until every node's estimate holds this weight from `members` nodes (default: these)."""
 

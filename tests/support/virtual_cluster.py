@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.data import streams_of, summary_in
 from dkde_node._simulator.network import Network
 from dkde_node._simulator.schedules.audit import Audit
@@ -12,6 +13,7 @@ from dkde_node._simulator.schedules.audit import Audit
 SEED = "node1:7420"
 SMALL = ProtocolSettings(message_kernels=32, stored_kernels=64)
 
+_PLACING = "address", "advertise", "is_behind_nat", "is_first_release"
 _BANDWIDTH = 0.7
 _GRID = np.linspace(-12, 12, 241)
 
@@ -30,8 +32,12 @@ def round_of(host):
     return host.node.rounds.round
 
 
-def count_of(host):
-    return summary_in(estimate_of(host).streams).count
+def count_of(host, name="default"):
+    return summary_in(estimate_of(host).streams, name).count
+
+
+def ways_in(cluster):
+    return {round_of(host).way for host in cluster.hosts}
 
 
 def peers_of(host):
@@ -45,8 +51,7 @@ class Cluster(Network):
         super().__init__(random_seed, replace(SMALL, **settings))
         self._draws = np.random.default_rng(random_seed)
         self._rows = {}  # by the streams that hold them
-        if audit:
-            Audit(self)
+        self.audit = Audit(self) if audit else None
         for _ in range(nodes):
             self.start()
             self.run_for(self.settings.cycle_s / nodes)
@@ -57,12 +62,26 @@ class Cluster(Network):
         assert cluster.agrees_within(rounds=3)
         return cluster
 
-    def start(self, seeds=(SEED,), *, rows=60, address=None, advertise=None, **settings):
-        own = replace(self.settings, **settings)
+    def start(self, seeds=(SEED,), *, rows=60, **options):
+        """Options are settings, or those of `Network.add`."""
+        placing = {name: options.pop(name) for name in _PLACING if name in options}
+        own = replace(self.settings, **options)
         values = self._draws.normal(len(self._rows) * 4.7 % 12 - 6, 1, rows)
         streams = streams_of(values, own)
         self._rows[streams] = values
-        return self.add(streams, seeds, settings=own, address=address, advertise=advertise)
+        return self.add(streams, seeds, settings=own, **placing)
+
+    def feed(self, host, rows=10):
+        """More rows in its one stream; any other stream stays the very same."""
+        values = np.concatenate([self._rows[host.data], self._draws.normal(0, 1, rows)])
+        self._replace(host, streams_of(values, host.node.settings), values)
+
+    def set_stream(self, host, name, values):
+        self._replace(host, streams_of(values, host.node.settings, name), self._rows[host.data])
+
+    def _replace(self, host, streams, values):
+        host.data = SharedStreams([*host.data.all, *streams.all])
+        self._rows[host.data] = values
 
     def warnings_of(self, host):
         return host.node.warnings(self.now)

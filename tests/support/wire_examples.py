@@ -1,13 +1,19 @@
-"""One small message of every kind. tests/fixtures/wire-v1 holds them as version 1 wrote them."""
+"""One small message of every kind. tests/fixtures/wire-v1 holds `EXAMPLES` as 0.1.0 wrote them."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
 from dkde_node._protocol import messages as m
+from dkde_node._protocol.gather.marks import Mark, id_of
+from dkde_node._protocol.gather.parcel import Parcel
+from dkde_node._protocol.gather.roster import Roster
+from dkde_node._protocol.gather.tally import Entry, Lag, Tally
 from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.mass import Mass
+from dkde_node._protocol.gossip.sample import RowToken
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
@@ -53,4 +59,40 @@ EXAMPLES = {
     "fetched": m.Fetched(_HEADER, _STAMP, _STREAMS),
     "farewell": m.Farewell(_HEADER),
     "refusal": m.Refusal(_HEADER, "other-round"),
+}
+
+_CANDIDATES = m.Candidate(21, "[::1]:7421"), m.Candidate(23, "10.0.0.3:7420")
+_GOSSIPING = replace(
+    _HEADER,
+    clock=replace(_CLOCK, way=m.Way.GOSSIP, next_way=m.Way.GATHER),
+    speaks=(1, 2),
+    stake=0.25,
+    ballot=m.Ballot(_CANDIDATES, m.Standing(0.125, 3)),
+)
+_GATHERING = replace(_GOSSIPING, clock=replace(_GOSSIPING.clock, way=m.Way.GATHER), dials_out=True)
+_SAMPLED = replace(_MASS, census=replace(_MASS.census, row_tokens=(RowToken(0.5, 0.25, 0.125),)))
+_ROSTER = Roster.union([Roster.of(1 << 62, 0.25), Roster.of(5, 0)])
+_REQUESTS, _WIND = map(id_of, _STREAMS.by_key)
+_MARKS = Mark(_REQUESTS, 77, True), Mark(_WIND, 78, True), Mark(9, 79, False)
+_ENTRIES = Entry(_REQUESTS, 77, 0), Entry(_WIND, 78, 3, Lag(1, 3, 5.0))
+_NEWS = SharedStreams(stream.holding({}) for stream in _STREAMS.all)
+
+EXAMPLES_2 = {
+    "greeting": m.Greeting(_GATHERING, (), call_back=True),
+    "greeted": m.Greeted(_GATHERING, _VIEW, replace(_STAMP, gathered=True), news=_NEWS),
+    "exchange": m.Exchange(_GOSSIPING, m.Identity(21, 1), 99, _SAMPLED, final=False),
+    "exchanged": m.Exchanged(_GOSSIPING, _SAMPLED),
+    "fetch": m.Fetch(_GATHERING, (77, 78), of_round=2),
+    "fetched": m.Fetched(
+        _GATHERING, m.Stamp(2, 0.5, 2, 0.0, True), _STREAMS, Tally(_ENTRIES, _ROSTER.mark, _ROSTER)
+    ),
+    "farewell": m.Farewell(_GATHERING),
+    "refusal": m.Refusal(_GATHERING, "no-estimate"),
+    "knock": m.Knock(_GATHERING, m.Standing(1.5), insists=False),
+    "hand-over": m.HandOver(
+        _GATHERING, Parcel(_ROSTER, _MARKS, _STREAMS, False, ((6, 0.5),), (7,))
+    ),
+    "announce": m.Announce(_GATHERING, _NEWS),
+    "accepted": m.Accepted(_GATHERING),
+    "referred": m.Referred(_GATHERING, _CANDIDATES, is_full=True),
 }

@@ -29,7 +29,7 @@ class Status(msgspec.Struct):
 
 
 class RoundProgress(msgspec.Struct):
-    """The running round gossips for `length_s`; the next one starts after `period_s`."""
+    """The running round mixes for `length_s`; the next one starts after `period_s`."""
 
     age_s: float
     length_s: float
@@ -60,12 +60,17 @@ class NodeInfo(msgspec.Struct):
     stored_kernels: int
     progress: RoundProgress
     estimate: EstimateInfo | None
+    mixing: Annotated[
+        Literal["gossip", "gather"], Meta(description="How the cluster mixes data that changes.")
+    ] = "gossip"
+    dials_out: Annotated[bool, Meta(description="Whether peers cannot call this node.")] = False
 
 
 class Peer(msgspec.Struct):
     id: NodeId
     address: str
     age: Annotated[float, Meta(description="Seconds since any node heard from this peer.")]
+    dials_out: Annotated[bool, Meta(description="Whether it only calls, as behind NAT.")] = False
 
 
 class Peers(msgspec.Struct):

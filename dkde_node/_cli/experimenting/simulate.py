@@ -24,6 +24,7 @@ Examples:
   dkde simulate --nodes 200 --cycles 12 --random-seed 1
   dkde simulate air.csv --columns PM2.5,O3 --by station -L 32 -M 64
   dkde simulate --nodes 64 --topology grid --cycles 100 --plot grid.png
+  dkde simulate --mixing both --nodes 32 --rows-per-node 500
   dkde simulate --loss 0.2 --delay 0.04 --jitter 0.05 --crash 0.02 --json
 
 Limits: {limits.MAX_SIMULATED_NODES:,} nodes, {limits.MAX_SIMULATED_CYCLES:,} cycles,
@@ -93,6 +94,14 @@ def _bandwidth(_context: click.Context, _option: click.Parameter, text: str) -> 
 )
 @_number("-M", "--stored-kernels", default=256, text="Most kernels of a mixture on a node.")
 @_choice("--merge-cost", "balanced", "closest", text="Which two kernels merge first.")
+@_choice(
+    "--mixing",
+    "gossip",
+    "gather",
+    "auto",
+    "both",
+    text="How the round mixes; both compares the two.",
+)
 @_number("--cycle", default=0.25, metavar="SECONDS", text="The time between a node's exchanges.")
 @_number("--view-size", default=30, text="How many peers a node knows under peer sampling.")
 @_choice(
@@ -147,7 +156,7 @@ def simulate(reading: ReadOptions, plot: Path | None, as_json: bool, **given: An
     from rich.progress import track
 
     from dkde_node._simulator import printing
-    from dkde_node._simulator.drawing import draw_run
+    from dkde_node._simulator.drawing import draw_runs
     from dkde_node._simulator.simulation import Outcome, Simulation
 
     _check_source(reading, given)
@@ -159,24 +168,25 @@ def simulate(reading: ReadOptions, plot: Path | None, as_json: bool, **given: An
         raise click.UsageError(str(error)) from None
     if shards is None:
         shards = _from_file(scenario, reading, given)
-    try:
-        scenario = _scenario(len(shards), given)
-        simulation = Simulation(scenario, shards)
-    except InputError as error:
-        raise click.UsageError(str(error)) from None
-
-    console = Console(stderr=True)
-    steps = track(
-        range(scenario.cycles),
-        "Simulating",
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    outcome = Outcome([simulation.measured_step() for _ in steps], simulation.reference)
-    click.echo((printing.as_json if as_json else printing.as_table)(scenario, outcome))
+    console, runs = Console(stderr=True), []
+    for mixing in ("gossip", "gather") if given["mixing"] == "both" else (given["mixing"],):
+        try:
+            scenario = _scenario(len(shards), given | {"mixing": mixing})
+            simulation = Simulation(scenario, shards)
+        except InputError as error:
+            raise click.UsageError(str(error)) from None
+        steps = track(
+            range(scenario.cycles),
+            "Simulating",
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        cycles = [simulation.measured_step() for _ in steps]
+        runs.append((scenario, Outcome(cycles, simulation.reference)))
+    click.echo((printing.as_json if as_json else printing.as_table)(runs))
     if figure and plot:
-        draw_run(figure, printing.heading(scenario, outcome), outcome.cycles)
+        draw_runs(figure, {printing.heading(*run): run[1].cycles for run in runs})
         save_figure(figure, plot)
 
 
@@ -210,6 +220,7 @@ def _scenario(nodes: int, given: dict[str, Any]) -> "Scenario":
             given["delay"], given["jitter"], given["loss"], given["loss"], given["duplication"]
         ),
         faults=Faults(**named("crash", "leave", "churn", "one_way", "firewalled", "partition")),
+        mixing="gather" if given["mixing"] == "both" else given["mixing"],
         **named("cycles", "random_seed", "topology", "radius", "bandwidth", "measured_nodes"),
     )
 

@@ -16,6 +16,8 @@ from dkde_node._errors import InputError, UnusableCredentialError, UnusableStora
 _option = partial(click.option, show_default=True)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
+_NONE = "none"
+
 _Callback = Callable[[click.Context, click.Parameter, Any], Any]
 
 
@@ -68,9 +70,11 @@ Examples:
 )
 @_option(
     "--advertise",
-    metavar="HOST:PORT",
-    callback=_parsed_by(Address.parse),
-    help="The address that peers dial.  [default: derived]",
+    metavar="HOST:PORT|none",
+    callback=_parsed_by(
+        lambda text: _NONE if text.strip().lower() == _NONE else Address.parse(text)
+    ),
+    help="The address that peers dial; none if the node only dials out.  [default: derived]",
 )
 @_option(
     "--seed",
@@ -110,6 +114,12 @@ Examples:
     type=click.Choice(["balanced", "closest"]),
     default="balanced",
     help="Which pair of kernels is merged first.",
+)
+@_option(
+    "--mixing",
+    type=click.Choice(["auto", "gossip", "gather"]),
+    default="auto",
+    help="How a round mixes; auto gossips a light state, and gathers any other.",
 )
 @_option("--cycle", metavar="SECONDS", default=0.25, help="Time between this node's exchanges.")
 @_option("--round-cycles", metavar="N", default=20, help="Cycles in a round.")
@@ -183,6 +193,8 @@ def serve(log_level: str, **options: Any) -> None:
 
     for seconds in ("cycle", "round_interval", "statsd_window"):
         options[f"{seconds}_s"] = options.pop(seconds)
+    if options["advertise"] == _NONE:
+        options |= {"advertise": None, "dials_out": True}
     try:
         settings = Settings(
             protocol=ProtocolSettings(

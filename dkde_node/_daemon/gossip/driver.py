@@ -11,6 +11,7 @@ from dkde_node._daemon.gossip.dialler import Dialler, Mismatch
 from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.messages import Reply, Request
 from dkde_node._protocol.node import Node
+from dkde_node._protocol.streams import SharedStream
 
 _POLL_S = 0.01
 
@@ -38,6 +39,10 @@ class Driver:
 
     def set_seeds(self, addresses: list[str]) -> None:
         self.node.set_seeds(clock.now(), addresses)
+        self._make([])
+
+    def announce(self, stream: SharedStream) -> None:
+        self.node.announce(clock.now(), stream)
         self._make([])
 
     def catch_up(self) -> None:

@@ -62,6 +62,8 @@ class NodeRoutes:
                     status.age_s, status.pace.length_s, status.pace.period_s
                 ),
                 estimate=estimate,
+                mixing=status.mixing,
+                dials_out=status.dials_out,
             )
         )
 
@@ -69,7 +71,12 @@ class NodeRoutes:
         now = clock.now()
         view = sorted(self._daemon.status().peers, key=lambda peer: peer.address)
         peers = [
-            shapes.Peer(f"{peer.identity.id:016x}", peer.address, max(now - peer.heard_at, 0.0))
+            shapes.Peer(
+                f"{peer.identity.id:016x}",
+                peer.address,
+                max(now - peer.heard_at, 0.0),
+                peer.dials_out,
+            )
             for peer in view
         ]
         return answer(shapes.Peers(peers))

@@ -16,7 +16,7 @@ import numpy as np
 from dkde_node._experiments.gossip.runs import on_five_gaussians, parameters_of
 from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._protocol.gossip.census import TOKENS, Census
-from dkde_node._protocol.rounds.estimate import CONVERGED_BELOW
+from dkde_node._protocol.rounds.stakes import CONVERGED_BELOW
 from dkde_node._simulator.drawing import by_cycle
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.scenario import Scenario

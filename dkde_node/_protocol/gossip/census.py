@@ -12,6 +12,9 @@ import statistics
 import msgspec
 
 from dkde_node import _limits as limits
+from dkde_node._protocol.gossip import sample
+from dkde_node._protocol.gossip.sample import RowTokens
+from dkde_node._protocol.rounds.stakes import imbalance_of
 
 TOKENS = 16
 
@@ -20,17 +23,22 @@ class Census(msgspec.Struct, frozen=True):
     share: float
     absent: float  # the share of the nodes that only relay in this round
     tokens: tuple[tuple[int, float], ...]  # each one's id and weight
+    row_tokens: RowTokens | None = None  # None once mass has passed through wire version 1
 
     def halved(self) -> Census:
         tokens = tuple((token, weight / 2) for token, weight in self.tokens)
-        return Census(self.share / 2, self.absent / 2, tokens)
+        row_tokens = self.row_tokens and sample.halved(self.row_tokens)
+        return Census(self.share / 2, self.absent / 2, tokens, row_tokens)
 
     def joined(self, other: Census) -> Census:
         weights = dict(self.tokens)
         for token, weight in other.tokens:
             weights[token] = weights.get(token, 0.0) + weight
         tokens = tuple(sorted(weights.items())[:TOKENS])
-        return Census(self.share + other.share, self.absent + other.absent, tokens)
+        row_tokens = None
+        if self.row_tokens is not None and other.row_tokens is not None:
+            row_tokens = sample.joined(self.row_tokens + other.row_tokens)
+        return Census(self.share + other.share, self.absent + other.absent, tokens, row_tokens)
 
     @property
     def nodes(self) -> int:
@@ -44,11 +52,17 @@ class Census(msgspec.Struct, frozen=True):
 
     @property
     def imbalance(self) -> float:
-        """The total variation between the tokens' weights and equal ones: 0 once mixed."""
+        """How unevenly the nodes have mixed, or their rows if that is worse: 0 to 1."""
         total = sum(weight for _, weight in self.tokens)
-        if total == 0:
+        due_weight = self.share / self.nodes if total else 0.0
+        if due_weight == 0:
             return 1.0
-        return sum(abs(weight / total - 1 / len(self.tokens)) for _, weight in self.tokens) / 2
+        of_nodes = sum(abs(weight / total - 1 / len(self.tokens)) for _, weight in self.tokens) / 2
+        if self.row_tokens is None:  # then any node may be the one that holds all the rows
+            off = max(abs(weight / due_weight - 1) for _, weight in self.tokens)
+        else:
+            off = sample.miscounted(self.row_tokens, due_weight)
+        return max(of_nodes, imbalance_of(off))
 
     @property
     def outnumbered(self) -> bool:

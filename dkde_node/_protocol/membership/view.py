@@ -8,7 +8,7 @@ each node even, and the *healer* drops the oldest entries, which flushes out the
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from random import Random
 
@@ -25,6 +25,7 @@ class Contact:
     route: str  # what this node dials: the address, unless another has worked (a forwarded port)
     heard_at: float
     answered_at: float = -math.inf  # a call of this node's
+    dials_out: bool = False  # it says so, but this node has reached it all the same
 
 
 class View:
@@ -38,7 +39,7 @@ class View:
         # Peers that fell silent or left: (incarnation, the time up to which news of it is stale).
         self._tombstones: dict[int, tuple[int, float]] = {}
 
-    def partners(self, heard_before: float) -> list[Contact]:
+    def partners(self, is_stale: Callable[[Contact], bool]) -> list[Contact]:
         """A random peer. If that is a fixed link that has long been silent, a living one too.
 
         The peer heard from last is passed over: it is the last partner, and holds the same mass.
@@ -48,26 +49,40 @@ class View:
         oldest_first = self._oldest_first()
         candidates = oldest_first[:-1] if len(oldest_first) > 2 else oldest_first
         peer = self.peers[self._rng.choice(candidates)]
-        if peer.heard_at >= heard_before:
+        if not is_stale(peer):
             return [peer]
-        living = [other for other in self.peers.values() if other.heard_at >= heard_before]
+        living = [other for other in self.peers.values() if not is_stale(other)]
         return [peer, *self._rng.sample(living, min(1, len(living)))]
 
     def offer(self, now: float) -> tuple[Descriptor, ...]:
         """A random half of the view, less one place for the sender. The oldest are kept back."""
         count = max(1, self._size // 2 - 1)
-        peers = sorted(self.peers.values(), key=lambda peer: -peer.heard_at)
+        peers = sorted(
+            (p for p in self.peers.values() if not p.dials_out), key=lambda p: -p.heard_at
+        )
         peers = peers[: max(count, len(peers) - self._healer)]
         return tuple(
             Descriptor(peer.identity, peer.address, max(0, round(1000 * (now - peer.heard_at))))
             for peer in self._rng.sample(peers, min(count, len(peers)))
         )
 
-    def meet(self, now: float, identity: Identity, address: str, route: str | None = None) -> None:
+    def meet(
+        self,
+        now: float,
+        identity: Identity,
+        address: str,
+        route: str | None = None,
+        dials_out: bool = False,
+    ) -> None:
         """Note a node that spoke for itself. `route` is the address that it answered on."""
         peer = self._learn(identity, address, now)
-        if peer is not None and route is not None:
+        if peer is None:
+            return
+        peer.dials_out = dials_out
+        if route is not None:
             peer.route, peer.answered_at = route, now
+        elif dials_out and peer.answered_at == -math.inf:
+            self.drop(identity.id, now)
 
     def swap(self, now: float, received: Iterable[Descriptor], sent: Iterable[Descriptor]) -> None:
         for descriptor in received:
@@ -93,9 +108,9 @@ class View:
         if len(self._tombstones) > _MOST_TOMBSTONES:
             del self._tombstones[next(iter(self._tombstones))]
 
-    def expire(self, heard_before: float) -> list[Contact]:
-        """Remove, and return, the peers that nobody has heard from since then."""
-        expired = [peer for peer in self.peers.values() if peer.heard_at < heard_before]
+    def expire(self, is_stale: Callable[[Contact], bool]) -> list[Contact]:
+        """Remove, and return, the peers that nobody has heard from for too long."""
+        expired = list(filter(is_stale, self.peers.values()))
         for peer in expired:
             del self.peers[peer.identity.id]
         return expired
@@ -140,5 +155,5 @@ class Neighbours(View):
         if len(self.peers) > self._size:
             self._shed(self._oldest_first())
 
-    def expire(self, heard_before: float) -> list[Contact]:
+    def expire(self, is_stale: Callable[[Contact], bool]) -> list[Contact]:
         return []

@@ -1,4 +1,4 @@
-"""When a node greets next: every cycle while a round gossips, and seldom while it rests."""
+"""When a node greets next: every cycle in a gossiped round, and else seldom."""
 
 from random import Random
 
@@ -13,9 +13,14 @@ class Cadence:
         self._cycle_s = cycle_s
         self._rng = rng
 
-    def step(self, now: float, current: Round, settled: bool, longest_s: float) -> None:
-        """A node is `settled` once it has peers and an estimate. Until then it rests less."""
+    def step(self, now: float, current: Round, settled: bool, calm: bool, longest_s: float) -> None:
+        """A node is `settled` once it has peers and an estimate. Until then it rests less.
+
+        It is `calm` in a gathered round, if the last one went well and there is no news.
+        """
         step_s = self._cycle_s
+        if calm:
+            step_s = max(step_s, min(current.quarter_s, longest_s))
         if current.closed:
             rest_s = current.pace.period_s - current.pace.length_s
             wanted_s = rest_s / _GREETINGS_PER_REST if settled else current.quarter_s

@@ -5,6 +5,8 @@ must not outlast the slow node. So a slower pace is only borrowed: it holds whil
 that a node which is set to it is alive, and lapses after two of this node's own rounds without.
 """
 
+from msgspec.structs import replace
+
 from dkde_node._protocol.messages import Clock, Pace, Sighting
 from dkde_node._protocol.settings import ProtocolSettings
 
@@ -53,4 +55,4 @@ class Paces:
     def believed(self, heard: Clock) -> Clock:
         """A peer's clock, without any slowness that no living node is known to ask for."""
         pace, slowest = heard.pace.within(self.allowed, heard.age_s), heard.slowest
-        return Clock(heard.number, heard.age_s, pace, slowest.within(self.allowed))
+        return replace(heard, pace=pace, slowest=slowest.within(self.allowed))

@@ -1,6 +1,6 @@
 """The arithmetic of rounds: when one ends, and how it stands to a round that a peer reports.
 
-A round gossips for `length_s`, then rests until `period_s` has passed. Nodes compare only numbers
+A round mixes for `length_s`, then rests until `period_s` has passed. Nodes compare only numbers
 and ages, so their clocks need not agree.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from dkde_node import _limits as limits
-from dkde_node._protocol.messages import Clock, Pace
+from dkde_node._protocol.messages import Clock, Pace, Way
 
 
 class Relation(Enum):
@@ -30,8 +30,12 @@ class Round:
     pace: Pace
     slowest: Pace
     late: bool  # this node came too late to contribute, and only relays
+    way: Way = Way.QUIET
+    next_way: Way = Way.QUIET  # the highest that any node is known to want
     stalled: bool = False
     closed: bool = False
+    skips_rest: bool = False  # it left something undone, which must not wait for a whole period
+    cut_a_rest: bool = False  # it follows such a round, and so rests in any case
 
     @classmethod
     def first(cls, now: float, configured: Pace) -> Round:
@@ -44,7 +48,7 @@ class Round:
 
     @property
     def ends_at(self) -> float:
-        return self.started_at + self.pace.period_s
+        return self.closes_at if self.skips_rest else self.started_at + self.pace.period_s
 
     @property
     def quarter_s(self) -> float:
@@ -57,7 +61,7 @@ class Round:
 
     def clock(self, now: float) -> Clock:
         age_s = min(max(now - self.started_at, 0.0), self.pace.period_s)
-        return Clock(self.number, age_s, self.pace, self.slowest)
+        return Clock(self.number, age_s, self.pace, self.slowest, self.way, self.next_way)
 
     def ran_in_full(self, now: float) -> bool:
         return not (self.late or self.stalled) and now - self.started_at >= 0.9 * self.pace.length_s
@@ -86,6 +90,12 @@ class Round:
         self.pace = self.pace.slower(heard.pace)
         self.slowest = self.slowest.slower(heard.slowest)
 
+    def follow_ways(self, now: float, heard: Clock) -> None:
+        """Past its middle a round keeps its way, since the other could no longer finish."""
+        self.next_way = max(self.next_way, heard.next_way)
+        if heard.way > self.way and now < self.started_at + self.pace.length_s / 2:
+            self.way = heard.way
+
     def hurry(self, now: float, allowed: Pace) -> None:
         """Give up a pace that is slower than allowed. A round that is overdue by that ends now."""
         self.pace = self.pace.within(allowed, now - self.started_at)
@@ -96,9 +106,8 @@ class Round:
         skipped, age_s = divmod(now - self.ends_at, self.slowest.period_s)
         number = min(self.number + 1 + int(skipped), limits.MAX_ROUND_NUMBER)
         started_at = now - age_s if skipped else self.ends_at
-        return Round(
-            number, started_at, self.slowest, configured, age_s > self.slowest.length_s / 4
-        )
+        late = age_s > self.slowest.length_s / 4
+        return Round(number, started_at, self.slowest, configured, late, self.next_way)
 
     def next_by_news(self, now: float, heard: Clock, configured: Pace) -> Round:
         """The peer's round. The step is bounded, so no message can use the numbers up."""
@@ -109,4 +118,6 @@ class Round:
             pace=pace,
             slowest=heard.slowest.slower(configured),
             late=heard.number != self.number + 1 or heard.age_s > pace.length_s / 4,
+            way=max(heard.way, self.next_way) if heard.number == self.number + 1 else heard.way,
+            next_way=heard.next_way,
         )

@@ -11,7 +11,7 @@ import msgspec
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError
 from dkde_node._protocol.messages import FIRST_VERSION, Reply, Request, Versions
-from dkde_node._protocol.wire import v1
+from dkde_node._protocol.wire import v1, v2
 
 
 class WireFormat(Protocol):
@@ -21,7 +21,7 @@ class WireFormat(Protocol):
     def to_model(self, plain: object, *, is_request: bool) -> Any: ...
 
 
-FORMATS: dict[int, WireFormat] = {1: v1}
+FORMATS: dict[int, WireFormat] = {1: v1, 2: v2}
 
 
 class MessageError(InputError):

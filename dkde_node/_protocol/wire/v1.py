@@ -2,7 +2,8 @@
 
 These structs and their bounds never change, but that a field with a default may be appended: a
 decoder skips what it does not know. A struct and its twin in the model have the same field names,
-so the two convert by name, and a field that the model gains later is simply not written.
+so the two convert by name, and a field that the model gains later is simply not written. Later
+versions use the parts that have no underscore.
 """
 
 from typing import Annotated, Any, Literal
@@ -14,8 +15,9 @@ from dkde_node._protocol import messages
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire.v1_streams import Id, pack_streams, unpack_streams
 
-_RoundNumber = Annotated[int, Meta(ge=0, le=1 << 62)]
-_Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+RoundNumber = Annotated[int, Meta(ge=0, le=1 << 62)]
+Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+Nodes = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 _Address = Annotated[
     str,
@@ -23,130 +25,155 @@ _Address = Annotated[
 ]
 
 
-class _Array(msgspec.Struct, frozen=True, array_like=True):
+class Array(msgspec.Struct, frozen=True, array_like=True):
     pass
 
 
-class _Identity(_Array, frozen=True):
+class Identity(Array, frozen=True):
     id: Id
     incarnation: Id
 
 
-class _Descriptor(_Array, frozen=True):
-    identity: _Identity
+class _Descriptor(Array, frozen=True):
+    identity: Identity
     address: _Address
     age_ms: Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
-class _Pace(_Array, frozen=True):
+class _Pace(Array, frozen=True):
     length_s: Annotated[float, Meta(ge=0.01, le=3_600)]
     period_s: Annotated[float, Meta(le=86_400)]
 
 
-class _Sighting(_Array, frozen=True):
+class _Sighting(Array, frozen=True):
     pace: _Pace
-    age_s: _Seconds
+    age_s: Seconds
 
 
-class _Clock(_Array, frozen=True):
-    number: _RoundNumber
-    age_s: _Seconds
+class _Clock(Array, frozen=True):
+    number: RoundNumber
+    age_s: Seconds
     pace: _Pace
     slowest: _Pace
+    way: messages.Way = messages.Way.ONLY_GOSSIP
+    next_way: messages.Way = messages.Way.ONLY_GOSSIP
 
 
-class _Header(_Array, frozen=True):
+class Standing(Array, frozen=True):
+    rank: Annotated[float, Meta(gt=0, le=2)]
+    hops: Annotated[int, Meta(ge=0, le=1_000_000_000)]
+
+
+class _Candidate(Array, frozen=True):
+    id: Id
+    address: _Address
+
+
+Candidates = Annotated[tuple[_Candidate, ...], Meta(max_length=16)]
+
+
+class _Ballot(Array, frozen=True):
+    candidates: Candidates
+    standing: Standing | None
+
+
+class Header(Array, frozen=True):
     cluster: Annotated[str, Meta(min_length=1, max_length=200)]
-    sender: _Identity
+    sender: Identity
     address: _Address
     configured: _Pace
     clock: _Clock
     speaks: Annotated[tuple[Id, ...], Meta(max_length=64)] = (1,)
+    dials_out: bool = False
+    stake: Annotated[float, Meta(ge=0, le=1e13)] = 0.0
+    ballot: _Ballot | None = None
 
 
-class _Stamp(_Array, frozen=True):
-    round: _RoundNumber
-    age_s: _Seconds
-    nodes: Annotated[int, Meta(ge=1, le=1_000_000_000)]
+class Stamp(Array, frozen=True):
+    round: RoundNumber
+    age_s: Seconds
+    nodes: Nodes
     imbalance: Annotated[float, Meta(ge=0, le=1)]
+    gathered: bool = False
 
 
-class _Census(_Array, frozen=True):
+class Census(Array, frozen=True):
     share: _Amount
     absent: _Amount
     tokens: Annotated[tuple[tuple[Annotated[int, Meta(ge=0)], _Amount], ...], Meta(max_length=16)]
 
 
-class _Mass(_Array, frozen=True):
-    census: _Census
+class _Mass(Array, frozen=True):
+    census: Census
     streams: SharedStreams  # spelled by `v1_streams`
 
 
 _View = Annotated[tuple[_Descriptor, ...], Meta(max_length=200)]
 
 
-class _Greeting(_Array, frozen=True, tag=1):
-    header: _Header
+class Greeting(Array, frozen=True, tag=1):
+    header: Header
     view: _View
+    call_back: bool = False
 
 
-class _Greeted(_Array, frozen=True, tag=2):
-    header: _Header
+class Greeted(Array, frozen=True, tag=2):
+    header: Header
     view: _View
-    estimate: _Stamp | None
+    estimate: Stamp | None
     sightings: Annotated[tuple[_Sighting, ...], Meta(max_length=8)] = ()
 
 
-class _Exchange(_Array, frozen=True, tag=3):
-    header: _Header
-    to: _Identity
+class _Exchange(Array, frozen=True, tag=3):
+    header: Header
+    to: Identity
     id: Id
     mass: _Mass
     final: bool
 
 
-class _Exchanged(_Array, frozen=True, tag=4):
-    header: _Header
+class _Exchanged(Array, frozen=True, tag=4):
+    header: Header
     mass: _Mass
 
 
-class _Fetch(_Array, frozen=True, tag=5):
-    header: _Header
+class _Fetch(Array, frozen=True, tag=5):
+    header: Header
 
 
-class _Fetched(_Array, frozen=True, tag=6):
-    header: _Header
-    estimate: _Stamp
+class _Fetched(Array, frozen=True, tag=6):
+    header: Header
+    estimate: Stamp
     streams: SharedStreams
 
 
-class _Farewell(_Array, frozen=True, tag=7):
-    header: _Header
+class Farewell(Array, frozen=True, tag=7):
+    header: Header
 
 
-class _Refusal(_Array, frozen=True, tag=8):
-    header: _Header
+class Refusal(Array, frozen=True, tag=8):
+    header: Header
     reason: Literal["other-cluster", "other-node", "other-round", "leaving", "busy", "no-estimate"]
 
 
 # msgspec analyses a struct's types once, but a bare union's on every call.
-class _Request(_Array, frozen=True):
-    message: _Greeting | _Exchange | _Fetch | _Farewell
+class _Request(Array, frozen=True):
+    message: Greeting | _Exchange | _Fetch | Farewell
 
 
-class _Reply(_Array, frozen=True):
-    message: _Greeted | _Exchanged | _Fetched | _Refusal
+class _Reply(Array, frozen=True):
+    message: Greeted | _Exchanged | _Fetched | Refusal
 
 
 _SPELLINGS: dict[type, type] = {
-    messages.Greeting: _Greeting,
-    messages.Greeted: _Greeted,
+    messages.Greeting: Greeting,
+    messages.Greeted: Greeted,
     messages.Exchange: _Exchange,
     messages.Exchanged: _Exchanged,
     messages.Fetch: _Fetch,
     messages.Fetched: _Fetched,
-    messages.Farewell: _Farewell,
-    messages.Refusal: _Refusal,
+    messages.Farewell: Farewell,
+    messages.Refusal: Refusal,
 }
 _MEANINGS = {spelling: meaning for meaning, spelling in _SPELLINGS.items()}
 

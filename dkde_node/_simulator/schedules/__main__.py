@@ -35,6 +35,8 @@ def main(count: int, first_seed: int, replay: int | None) -> None:
         rounds = [outcome.recovery_rounds for outcome in outcomes]
         click.echo(
             f"weight balanced exactly {sum(outcome.balanced for outcome in outcomes):,} times; "
+            f"{sum(outcome.gossiped for outcome in outcomes):,} gossiped and "
+            f"{sum(outcome.gathered for outcome in outcomes):,} gathered counts checked; "
             f"rounds to recover: median {statistics.median(rounds):.1f}, most {max(rounds):.1f}"
         )
     raise SystemExit(1 if broken else 0)

@@ -11,16 +11,14 @@ from functools import lru_cache
 from dkde_node._protocol.gossip.census import TOKENS
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
-from dkde_node._protocol.messages import Exchange, Exchanged, Fetched
+from dkde_node._protocol.messages import Exchange, Exchanged, Fetched, HandOver
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network
+from dkde_node._simulator.schedules.breach import require
+from dkde_node._simulator.schedules.counts import CountAudit
 
 _ROUNDING = 1e-9
-
-
-class BrokenInvariantError(AssertionError):
-    """The protocol did what it must never do."""
 
 
 @dataclass(slots=True)
@@ -44,6 +42,7 @@ class Audit:
         self._rounds: defaultdict[int, dict[Ledger, _Account]] = defaultdict(dict)
         self._replies: dict[int, float] = {}  # the weight sent back for each applied exchange
         self._owners: dict[int, int] = {}  # the id of the node that brought each token
+        self.counts = CountAudit(network)
         network.observers.append(self._check)
 
     def _check(self, delivery: Delivery) -> None:
@@ -97,9 +96,15 @@ class Audit:
         require(node.identity.id not in peers, f"{host.address} is in its own view")
         if not node.settings.neighbours_only:
             require(len(peers) <= node.settings.view_size, f"{host.address}'s view is too large")
-        if not isinstance(message, Exchange | Exchanged | Fetched):
-            return
-        sent = message.streams if isinstance(message, Fetched) else message.mass.streams
+        match message:
+            case Exchange(mass=mass) | Exchanged(mass=mass):
+                sent = mass.streams
+            case HandOver(parcel=parcel):
+                sent = parcel.streams
+            case Fetched():
+                sent = message.streams
+            case _:
+                return
         most_sent = sender.node.settings.sent_kernels
         require(_kernels(sent) <= most_sent, f"{sender.address} sent over L kernels")
         estimate = node.rounds.estimate
@@ -132,8 +137,3 @@ def _weight(streams: SharedStreams) -> float:
 def _kernels(streams: SharedStreams) -> int:
     sizes = (len(part.kernels) for stream in streams.all for part in stream.summaries.values())
     return max(sizes, default=0)
-
-
-def require(condition: bool, breach: str) -> None:
-    if not condition:
-        raise BrokenInvariantError(breach)

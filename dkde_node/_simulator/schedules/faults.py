@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from random import Random
+from typing import Any
 
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
-from dkde_node._protocol.messages import Exchange, Greeting
+from dkde_node._protocol.messages import Exchange, Fetch, Greeting, HandOver, Knock
 from dkde_node._protocol.node import Node
+from dkde_node._simulator.data import streams_of
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.links import Conditions
 from dkde_node._simulator.network import Delivery, Network
@@ -31,7 +33,9 @@ class Saboteur:
         self._mixed_paces = mixed_paces
         self._note = note
         self._leaving: set[Host] = set()
-        self._visitors: list[Host] = []  # with a far slower pace; they go when the faults end
+        self._visitors: list[Host] = []  # they go when the faults end
+        self.has_slowed = False
+        self._has_aside = rng.random() < 0.3
         self._labelled = rng.random() < 0.5
         self._has_ended = False
         self._moves = 0
@@ -43,7 +47,9 @@ class Saboteur:
         of_time = self.freeze, self.freeze, self.ambush, self.ambush, self.arrive_from_the_future
         of_links = self.partition, self.partition, self.cut_one_way, self.spoil, self.spoil
         of_users = self.redefine, self.withdraw_floor, self.feed, self.flood_labels, self.slow_down
+        of_ways = self.join_behind_nat, self.join_otherwise, self.host_first_release, self.starve
         faults: list[Callable[[], object]] = [*of_processes, *of_time, *of_links, *of_users]
+        faults += [*of_ways, *[self.feed_aside] * (3 * self._has_aside)]
         self._rng.choice(faults)()
 
     def end(self) -> None:
@@ -57,7 +63,9 @@ class Saboteur:
 
     # Processes
 
-    def join(self, address: str | None = None) -> Host:
+    def join(
+        self, address: str | None = None, *, is_behind_nat: bool = False, **set_to: Any
+    ) -> Host:
         """A new node with data, caps and perhaps a pace of its own."""
         rng, common = self._rng, self._network.settings
         settings = replace(
@@ -66,11 +74,16 @@ class Saboteur:
             stored_kernels=rng.randint(3, 8),
             round_cycles=common.round_cycles + self._mixed_paces * rng.choice([0, 0, 4]),
             cycle_s=common.cycle_s * (rng.choice([1, 1, 0.5]) if self._mixed_paces else 1),
+            **set_to,
         )
         site = Site(settings, self._network.clock)
         rows = self._fill(site, None)
-        host = self._network.add(site, [SEED], settings=settings, address=address)
+        host = self._network.add(
+            site, [SEED], settings=settings, address=address, is_behind_nat=is_behind_nat
+        )
         self._note(f"{host.address} starts with {rows} rows")
+        if self._has_aside and rng.random() < 0.7:
+            self.feed_aside(host)
         return host
 
     def churn(self) -> None:
@@ -126,7 +139,9 @@ class Saboteur:
 
     def ambush(self) -> None:
         """A node goes in the middle of a conversation, which chance alone would seldom hit."""
-        self._ambushed = self._rng.choice([Greeting, Exchange])
+        self._ambushed = self._rng.choice(
+            [Greeting, Exchange, Exchange, Knock, HandOver, HandOver, Fetch]
+        )
 
     def arrive_from_the_future(self) -> None:
         """A node that has run alone for longer than the cluster."""
@@ -137,7 +152,51 @@ class Saboteur:
         current.started_at -= self._rng.random() * current.pace.length_s
         self._note(f"{host.address} is in round {current.number}")
 
+    # Ways to mix
+
+    def join_behind_nat(self) -> None:
+        is_declared = self._rng.random() < 0.5
+        host = self.join(is_behind_nat=True, dials_out=is_declared)
+        self._note(f"{host.address} is behind NAT, {'and says so' if is_declared else 'unawares'}")
+        if self._rng.random() < 0.5:
+            self._visit(host)
+
+    def join_otherwise(self) -> None:
+        mixing = self._rng.choice(["auto", "gossip", "gather"])
+        host = self.join(mixing=mixing)
+        self._note(f"{host.address} is set to {mixing}")
+        if self._rng.random() < 0.5:
+            self._visit(host)
+
+    def host_first_release(self) -> None:
+        site = Site(self._network.settings, self._network.clock)
+        self._fill(site, None)
+        host = self._network.add(site, [SEED], is_first_release=True)
+        self._note(f"{host.address} visits, of release 0.1.0")
+        self._visit(host)
+
+    def starve(self) -> None:
+        """A node gets the processor only now and then."""
+        host, network = self._victim(), self._network
+        self._note(f"{host.address} starves")
+        at_s = 0.0
+        for _ in range(self._rng.randint(2, 8)):
+            network.clock.after(at_s, lambda: self._has_ended or network.freeze(host))
+            at_s += self._rng.uniform(0.1, 0.5) * network.settings.pace.length_s
+            network.clock.after(at_s, lambda: network.thaw(host))
+            at_s += self._rng.random() * network.settings.cycle_s
+
+    def _visit(self, host: Host) -> None:
+        self._visitors.append(host)
+        self._later(lambda: self._send_away(host))
+
     # Users
+
+    def feed_aside(self, host: Host | None = None) -> None:
+        host = host or self._victim()
+        rows = [self._rng.gauss(0, 1) for _ in range(self._rng.randint(1, 3))]
+        self._note(f"{host.address} has {len(rows)} rows aside")
+        site_of(host).aside = streams_of(rows, name="aside")
 
     def redefine(self) -> None:
         """A window or a floor comes, changes or goes, by a call to one node."""
@@ -182,18 +241,15 @@ class Saboteur:
         site = Site(slow, self._network.clock)
         self._fill(site, None)
         host = self._network.add(site, [SEED], settings=slow)
-        self._visitors.append(host)
         self._note(f"{host.address} visits, with {slow.pace}")
-        self._later(lambda: self._send_away(host))
-
-    @property
-    def has_slowed(self) -> bool:
-        return bool(self._visitors)
+        self._visit(host)
+        self.has_slowed = True
 
     def _define(self, host: Host, window_s: float | None, floor: float | None) -> None:
         self._note(f"{host.address} defines a window of {window_s} and a floor of {floor}")
         columns = ONE_COLUMN.definition().columns
         site_of(host).define(Definition(columns, "auto", window_s, floor), host.node)
+        self._network.announce(host, site_of(host).stream.declaration)
 
     def _fill(self, site: Site, node: Node | None) -> int:
         rng = self._rng

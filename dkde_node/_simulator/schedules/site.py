@@ -24,7 +24,7 @@ from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._simulator.clock import VirtualClock
-from dkde_node._simulator.schedules.audit import require
+from dkde_node._simulator.schedules.breach import require
 
 STREAM = "default"
 ONE_COLUMN = Offered(1)
@@ -44,6 +44,7 @@ class Site:
         self._sizing, self._clock = Sizing.of(settings), clock
         self._holdings = Holdings()
         self._promised: list[_Promise] = []
+        self.aside = SharedStreams()  # a second stream, which changes at other times
 
     @property
     def stream(self) -> LocalStream:
@@ -63,7 +64,7 @@ class Site:
             light = sum(weight for weight in weights if weight < floor * (1 - 1e-9))
             free = sum(row.weight for row in self._promised if row.floor < floor)
             require(light <= free * (1 + 1e-9), f"a kernel under the floor of {floor:g} went out")
-        return SharedStreams([stream.shared])
+        return SharedStreams([stream.shared, *self.aside.all])
 
     def feed(
         self, values: Sequence[float], labels: list[Label] | None, weight: float, node: Node | None
@@ -87,7 +88,6 @@ class Site:
             row._replace(keep_s=keep_s if now < row.taken_at + row.keep_s else 0, floor=floor)
             for row in self._promised
         ]
-        node.announce(self.stream.declaration)
 
     def keep_up(self, node: Node) -> None:
         self._holdings = self._holdings.with_stream(

@@ -13,7 +13,8 @@ from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._simulator.data import kernels_in, summaries_in
 from dkde_node._simulator.host import Host
 from dkde_node._simulator.network import Delivery, Network
-from dkde_node._simulator.schedules.audit import Audit, BrokenInvariantError, ghosts
+from dkde_node._simulator.schedules.audit import Audit, ghosts
+from dkde_node._simulator.schedules.breach import BrokenInvariantError
 from dkde_node._simulator.schedules.faults import MAIN_LABEL, SEED, Saboteur, site_of
 from dkde_node._simulator.schedules.site import Site
 from dkde_node._simulator.topologies import part_sizes
@@ -29,6 +30,8 @@ _TOLERANCE = 0.02  # of the count, and in standard deviations of the mean and th
 class Verdict:
     recovery_rounds: float
     balanced: int  # how often the weight was found to be kept exactly
+    gossiped: int  # the converged results whose counts were checked
+    gathered: int
 
 
 class Trial:
@@ -41,6 +44,8 @@ class Trial:
             view_size=rng.choice([4, 30]),
             neighbours_only=rng.random() < 0.1,
             merge_cost=rng.choice(["balanced", "closest"]),
+            mixing=rng.choice(["auto", "auto", "gather", "gather", "gossip"]),
+            silence=rng.random() < 0.8,
             capacity=Capacity(labels=3),
         )
         self.network = Network(random_seed, settings)
@@ -60,7 +65,8 @@ class Trial:
         period_s = max(min(period_s, self._usual_period_s()) for period_s in paces)
         self._faults.end()
         self._keep_a_way_back()
-        return Verdict(self._recover(period_s), self._audit.balanced)
+        rounds, audit = self._recover(period_s), self._audit
+        return Verdict(rounds, audit.balanced, audit.counts.gossiped, audit.counts.gathered)
 
     def _usual_period_s(self) -> float:
         """The longest that any node but a visitor can be set to."""
@@ -76,6 +82,8 @@ class Trial:
             self._faults.join(address)
             self.network.run_for(rng.random() * spread_s)
         self.network.run_for(rng.random() * length_s)
+        if self.network.settings.silence and rng.random() < 0.4:  # until no kernel moves any more
+            self.network.run_for(6 * self.network.settings.pace.period_s)
 
     def _strike(self) -> None:
         rng, network = self._rng, self.network
@@ -97,7 +105,8 @@ class Trial:
             return
         met = self._acquainted
         links = [[i for i, b in enumerate(hosts) if {(a, b), (b, a)} & met] for a in hosts]
-        if len(part_sizes(links)) > 1 or self.network.settings.neighbours_only:
+        needs_hub = self.network.settings.neighbours_only or any(h.is_behind_nat for h in hosts)
+        if len(part_sizes(links)) > 1 or needs_hub:
             self.network.run_until(lambda: len(self.network.hosts) == len(hosts), within_s=60)
             self._faults.join(SEED)
 
@@ -131,7 +140,9 @@ class Trial:
             estimate = host.node.rounds.estimate
             if estimate is None or not estimate.converged:
                 return f"{host.address} has no converged estimate"
-            if estimate.finished_at < calm_at + host.node.rounds.round.pace.length_s:
+            # A round gossips to its end, but may be gathered after three tenths of it.
+            took_s = host.node.rounds.round.pace.length_s * (0.3 if estimate.tally else 1)
+            if estimate.finished_at < calm_at + took_s:
                 return f"{host.address} has no estimate from after the faults"
             if estimate.nodes != len(hosts):
                 return f"{host.address} counts {estimate.nodes} of {len(hosts)} nodes"
