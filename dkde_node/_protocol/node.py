@@ -279,7 +279,7 @@ class Node:
             return self._refuse(now, "no-estimate")
         streams, tally = results.without(estimate, set(request.has))
         return Fetched(
-            self._header(now), estimate.stamp(now), self.settings.sendable(streams), tally
+            self._header(now), estimate.stamp(now), self.settings.fetchable(streams), tally
         )
 
     def _on_departure(self, now: float, header: Header) -> None:

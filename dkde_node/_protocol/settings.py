@@ -73,15 +73,19 @@ class ProtocolSettings:
     def sendable(
         self, streams: SharedStreams, cheap_bytes: int = limits.CHEAP_GOSSIP_BYTES
     ) -> SharedStreams:
-        """Reduced to L."""
+        """Reduced to L, for an exchange."""
         kernels = self.sent_kernels
         if self.message_kernels is None:
             kernels = worthwhile_kernels(streams, kernels, cheap_bytes)
         return reduced(streams, kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
 
     def forwardable(self, streams: SharedStreams) -> SharedStreams:
-        """Within the limits, and reduced to L."""
-        return self.sendable(within(streams, self.capacity))
+        """Within the limits, and reduced to L, for the way up a tree."""
+        return self.sendable(within(streams, self.capacity), limits.CHEAP_GATHER_BYTES)
+
+    def fetchable(self, streams: SharedStreams) -> SharedStreams:
+        """An estimate goes whole unless L is set, so that all who take it serve the same."""
+        return reduced(streams, self.sent_kernels, limits.MESSAGE_KERNEL_BYTES, self.merge_cost)
 
     def message_bytes(self, streams: SharedStreams) -> int:
         return message_bytes(streams, self.sent_kernels)
