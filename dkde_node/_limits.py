@@ -79,8 +79,8 @@ MAX_METRICS_QUANTILES = 20
 MAX_DEMO_NODES = 100
 
 # Gossip.
-CHEAP_GOSSIP_BYTES = 1_900  # by default, mixtures get over 128 kernels while all fit in this
-CHEAP_GATHER_BYTES = 64_000  # likewise, for what is sent only once or twice in a round
+CHEAP_GOSSIP_BYTES = 1_800  # by default, mixtures get over 128 kernels while all fit in this
+CHEAP_GATHER_BYTES = 150_000  # likewise, for what is sent only once or twice in a round
 MESSAGE_KERNEL_BYTES = 5 * MIB // 2  # past this, L is lowered for the streams that need the most
 MIXING_KERNEL_BYTES = 4 * MIB  # likewise for M, of all that a node holds in a round
 MAX_UNPACKED_KERNEL_BYTES = 32 * MIB  # of memory, for the kernels of one message

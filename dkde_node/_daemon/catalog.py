@@ -216,6 +216,11 @@ def _cuts(estimate: Estimate, name: str) -> str | None:
             f"stream {name!r} has more labels than the limits allow. All its rows count, but those "
             "of the lightest labels count, wholly or in part, without their label"
         )
+    if estimate.streams.lost_detail_of(name):
+        return (
+            f"stream {name!r} has too many labels and columns for one message, so it has fewer "
+            "kernels than usual and its answers are coarse; use fewer labels, or fewer columns"
+        )
     return None
 
 

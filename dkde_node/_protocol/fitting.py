@@ -12,14 +12,17 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import Counts, MergeCost
-from dkde_node._protocol.streams import SharedStream, SharedStreams, StreamKey, label_mark
+from dkde_node._protocol.streams import (
+    COARSE,
+    USUAL_KERNELS,
+    SharedStream,
+    SharedStreams,
+    StreamKey,
+    label_mark,
+)
 from dkde_node._protocol.wire.v2_kernels import pack_series
 
 Price = Callable[[SharedStream], float]  # the bytes that one of its kernels takes
-
-USUAL_KERNELS = 128
-_ENOUGH_FOR_QUANTILES = 96  # of one column: p50 and p99 stay within 1%
-_COARSE = " (coarse)"  # after a stream's name, in `left_out`
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +118,9 @@ def reduced(
     if sum(map(mul, prices, (len(stream.summaries.kernels) for stream in every))) > budget_bytes:
         caps = _shared_out(every, kernels, prices, budget_bytes)
         marks = [
-            f"{stream.name}{_COARSE}"
+            stream.name + COARSE
             for stream, cap in zip(every, caps, strict=True)
-            if cap < min(kernels, _enough(stream), stream.summaries.largest)
+            if cap < min(kernels, stream.enough_kernels, stream.summaries.largest)
         ]
     return SharedStreams(
         [stream.reduced(cap, cost) for stream, cap in zip(every, caps, strict=True)],
@@ -125,9 +128,7 @@ def reduced(
     )
 
 
-def fits(
-    streams: SharedStreams, kernels: int, budget_bytes: float, price_of: Price
-) -> bool:
+def fits(streams: SharedStreams, kernels: int, budget_bytes: float, price_of: Price) -> bool:
     """Whether no mixture has over `kernels`, and all are within the budget at that price."""
     for stream in streams.all:
         if stream.summaries.largest > kernels:
@@ -136,14 +137,9 @@ def fits(
     return budget_bytes >= 0
 
 
-def is_coarse(streams: SharedStreams, name: str) -> bool:
-    """Whether some node had room for too few of that stream's kernels."""
-    return f"{name}{_COARSE}" in streams.left_out
-
-
 def is_cut(streams: SharedStreams) -> bool:
     """Whether some node had no room for a stream or a label."""
-    return not all(mark.endswith(_COARSE) for mark in streams.left_out)
+    return not all(mark.endswith(COARSE) for mark in streams.left_out)
 
 
 def worthwhile_kernels(streams: SharedStreams, most: int, cheap_bytes: int) -> int:
@@ -198,10 +194,6 @@ def _width(stream: SharedStream) -> int:
     return len(stream.definition.columns)
 
 
-def _enough(stream: SharedStream) -> int:
-    return _ENOUGH_FOR_QUANTILES if _width(stream) == 1 else USUAL_KERNELS
-
-
 def _frame_bytes(stream: SharedStream) -> int:
     """All but the kernels: the names, the definition, and each mixture's totals."""
     names = stream.name, *stream.definition.names, *filter(None, stream.summaries.labels)
@@ -212,15 +204,3 @@ def _frame_bytes(stream: SharedStream) -> int:
 def kernel_bytes(columns: int) -> int:
     """One kernel in wire format 1: weight and mean as float64, a triangular factor as float32."""
     return 8 * (1 + columns) + 2 * columns * (columns + 1)
-
-
-def kernel_cap(wanted: int, budget_bytes: int, sizes: list[tuple[int, int]]) -> int:
-    """`wanted`, or fewer if mixtures of these (kernels, columns) would not fit the budget."""
-    cap = wanted
-    while cap > 1 and _bytes(cap, sizes) > budget_bytes:
-        cap = cap * 7 // 8
-    return cap
-
-
-def _bytes(cap: int, sizes: list[tuple[int, int]]) -> int:
-    return sum(min(kernels, cap) * kernel_bytes(columns) for kernels, columns in sizes)

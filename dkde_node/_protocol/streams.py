@@ -19,9 +19,15 @@ from dkde_node._model.names import Label
 
 StreamKey = tuple[str, tuple[Column, ...]]
 
+USUAL_KERNELS = 128
+COARSE = " (coarse)"  # after a stream's name, in `left_out`
+
 _OTHERS = "(and others)"  # in `left_out`, for the streams that it has no room to name
 _OTHER_LABELS = "(and labels of others)"  # likewise, for those that lost only labels
+_OTHERS_COARSE = "(and others) (coarse)"  # and for those that lost only detail
+_OVERFLOWS = _OTHERS, _OTHER_LABELS, _OTHERS_COARSE  # the gravest first
 _SAFE_RATIO = 100
+_ENOUGH_FOR_QUANTILES = 96  # of one column: p50 and p99 stay within 1%
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False, init=False)
@@ -58,6 +64,15 @@ class SharedStream:
     @property
     def count(self) -> float:
         return self.summaries.count
+
+    @property
+    def enough_kernels(self) -> int:
+        """With fewer in a mixture, it is coarse."""
+        return _ENOUGH_FOR_QUANTILES if len(self.definition.columns) == 1 else USUAL_KERNELS
+
+    def is_merged_below(self, kernels: int) -> bool:
+        own = self.summaries
+        return own.largest < kernels and bool(own.kernels.covariances.any())
 
     def joined(self, other: SharedStream) -> SharedStream:
         return SharedStream.union([self, other])
@@ -137,6 +152,12 @@ class SharedStreams:
         variants = self.named(name) if _OTHER_LABELS in self.left_out else ()
         return any(None in s.summaries and len(s.summaries) > 1 for s in variants)
 
+    def lost_detail_of(self, name: str) -> bool:
+        """Whether some node had room for too few of its kernels."""
+        doubted = self.named(name) if _OTHERS_COARSE in self.left_out else ()
+        has_few = any(stream.is_merged_below(stream.enough_kernels) for stream in doubted)
+        return has_few or name + COARSE in self.left_out
+
     def scaled(self, factor: float) -> SharedStreams:
         return SharedStreams((stream.scaled(factor) for stream in self.all), self.left_out)
 
@@ -149,14 +170,17 @@ def label_mark(stream: str, label: str) -> str:
     return f"{stream} (unlabelled {label})"  # no stream's own name holds a space
 
 
+def _harm_of(mark: str) -> int:
+    """Its place in `_OVERFLOWS`."""
+    return 1 if " (unlabelled " in mark else 2 if mark.partition(" ")[2] == COARSE[1:] else 0
+
+
 def _a_few(marks: Collection[str]) -> tuple[str, ...]:
     """Each stream gets a turn, so that a flood in one does not hide the losses of another."""
-    overflows = {_OTHERS, _OTHER_LABELS}.intersection(marks)
+    overflows = {*_OVERFLOWS}.intersection(marks)
     by_stream = groupby(sorted({*marks} - overflows), key=lambda mark: mark.partition(" ")[0])
     turns = (turn for _, own in by_stream for turn in enumerate(own))
-    in_turn = sorted(("(unlabelled " in mark, turn, mark) for turn, mark in turns)
-    room = limits.MAX_LEFT_OUT_NAMES - 2
-    for keeps_rows, turn, _ in in_turn[room:]:
-        if not (keeps_rows and turn):
-            overflows.add(_OTHER_LABELS if keeps_rows else _OTHERS)
+    in_turn = sorted((_harm_of(mark), turn, mark) for turn, mark in turns)
+    room = limits.MAX_LEFT_OUT_NAMES - len(_OVERFLOWS)
+    overflows.update(_OVERFLOWS[harm] for harm, turn, _ in in_turn[room:] if harm != 1 or not turn)
     return *(mark for _, _, mark in in_turn[:room]), *sorted(overflows)

@@ -114,7 +114,7 @@ def test_the_signature_of_version_1_stays_as_it_is():
 
 @pytest.mark.parametrize(
     ("body", "cause"),
-    [(msgpack.packb([2, []]), "protocol version 2"), (b"\xc1", "not msgpack"), (b"", "refused")],
+    [(msgpack.packb([3, []]), "protocol version 3"), (b"\xc1", "not msgpack"), (b"", "refused")],
 )
 def test_a_malformed_message_is_refused_and_named(node, body, cause):
     answer = node.request("POST", "/gossip", body)

@@ -111,7 +111,7 @@ def test_a_message_of_version_2_arrives_as_it_was_sent_but_for_rounding(name):
     body = codec.encode(message, (1, 2))
     assert msgpack.unpackb(body)[0] == 2
     sent, arrived = (list(leaves(plain(one))) for one in (message, decode(body, message)))
-    assert arrived == pytest.approx(sent, rel=0.02, abs=1e-3)
+    assert arrived == [pytest.approx(x, 0.02, 1e-3) if isinstance(x, float) else x for x in sent]
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ MALFORMED = {
     "nothing": (b"", "incomplete"),
     "JSON": (b'{"hello": 1}', "extra data"),
     "no version": (msgpack.packb({"a": 1}), "not a version"),
-    "a later version": (changed((0,), 2), "version 2.*upgrade"),
+    "a later version": (changed((0,), 3), "version 3.*upgrade"),
     "an unknown kind": (changed((1, 0), 99), "99"),
     "a reply for a request": (codec.encode(EXAMPLES["exchanged"]), "Invalid value 4"),
     "a missing field": (changed((1,), lambda fields: fields[:-1]), "length"),

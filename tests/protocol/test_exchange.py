@@ -41,7 +41,8 @@ def start_exchange(caller, callee, now=0.0):
     """The caller greets the callee, its only peer, and makes the call that carries its half."""
     caller.membership.view.peers.clear()
     caller.membership.view.meet(now, callee.identity, callee.address)
-    (greeting,) = [c for c in caller.advance(now) if not isinstance(c.request, Exchange)]
+    greetings = [c for c in caller.advance(now) if not isinstance(c.request, Exchange)]
+    (greeting,) = [c for c in greetings if c.peer is not None]
     (call,) = caller.on_reply(now, greeting, answer(callee, now, greeting))
     return call
 
@@ -236,7 +237,7 @@ def test_nodes_with_7_and_9000_rows_weigh_in_by_their_rows():
 
 
 def test_no_message_holds_over_l_kernels_and_no_node_over_m():
-    cluster = Cluster(message_kernels=5, stored_kernels=9)
+    cluster = Cluster(message_kernels=5, stored_kernels=9, silence=False)
     sent, kept = set(), set()
 
     def measure(delivery):

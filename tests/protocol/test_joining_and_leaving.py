@@ -51,7 +51,7 @@ def test_a_leaver_hands_over_its_mass_so_the_running_round_stays_whole():
 
 
 def test_a_leaver_brings_nothing_to_a_round_that_starts_while_it_says_farewell():
-    cluster = Cluster.settled(4)
+    cluster = Cluster.settled(4, silence=False)
     *rest, dead, leaver = cluster.hosts
     cluster.run_to_age(leaver, 0.97)
     cluster.freeze(dead)  # its farewell goes unanswered, into the next round

@@ -210,7 +210,7 @@ def test_a_fixed_link_outlasts_any_silence():
 
 
 def test_fixed_links_to_the_dead_take_no_cycles_from_the_living():
-    cluster = Cluster.settled(2, neighbours_only=True)
+    cluster = Cluster.settled(2, neighbours_only=True, silence=False)
     hub = cluster.hosts[0]
     for _ in range(20):
         visitor = cluster.start()

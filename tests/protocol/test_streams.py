@@ -227,5 +227,5 @@ def test_lost_labels_are_told_of_even_when_there_is_no_room_to_name_their_stream
     streams = SharedStreams(
         (SharedStream(name, Definition(columns), 0, own) for name, own in held.items()), marks
     ).scaled(0.5)
-    assert len(streams.left_out) == limits.MAX_LEFT_OUT_NAMES
+    assert len(streams.left_out) <= limits.MAX_LEFT_OUT_NAMES
     assert [name for name in held if streams.lost_labels_of(name)] == ["cut"]

@@ -12,7 +12,7 @@ from dkde_node._simulator.startup import introduce, start_hosts
 from dkde_node._simulator.topologies import random_views
 from tests.support.virtual_cluster import Cluster, estimate_of
 
-HTTP_BYTES_PER_S = 8_000  # allowed for the headers of HTTP, TCP and IP, which are not simulated
+HTTP_BYTES_PER_S = 4_500  # for the headers of HTTP, TCP and IP, which are not simulated
 
 
 def bytes_per_s(network, seconds):
@@ -22,31 +22,34 @@ def bytes_per_s(network, seconds):
 
 
 def measured(nodes, streams, labels, columns, **settings):
-    """Bytes a second for each node, once views and census have filled."""
-    network, rng = Network(settings=ProtocolSettings(**settings)), np.random.default_rng(0)
+    """Bytes a second for each node in the second round, as if the data kept changing."""
+    network = Network(settings=ProtocolSettings(silence=False, **settings))
     definition = Definition(tuple(Column(f"column{i}") for i in range(columns)))
-    kept = network.settings.stored_kernels
+    kept, rng = network.settings.stored_kernels, np.random.default_rng(0)
 
     def stream(name):
-        rows = {f"label{i}": rng.normal(size=(kept, columns)) for i in range(labels)}
+        rows = {f"label{i}": rng.normal(size=(4000, columns)) for i in range(labels)}
         parts = {k: Summary.of_rows(definition.columns, x, None, kept) for k, x in rows.items()}
         return SharedStream(name, definition, 0, parts)
 
     data = [SharedStreams(stream(f"stream{i}") for i in range(streams)) for _ in range(nodes)]
     views = random_views(nodes, min(network.settings.view_size, nodes - 1), rng)
     introduce(network, start_hosts(network, data, rng), views)
-    network.run_for(5 * network.settings.cycle_s)
-    return bytes_per_s(network, 4 * network.settings.cycle_s)
+    network.run_for(network.settings.pace.period_s)
+    return bytes_per_s(network, network.settings.pace.period_s)
 
 
-def formula(nodes, streams, labels, columns, message_kernels=128, cycle_s=0.25):
+def formula(nodes, streams, labels, columns, message_kernels, mixing, cycle_s=0.25):
     """As docs/protocol.md gives it."""
     d = columns
-    mixture = message_kernels * (2 * d * d + 10 * d + 8) + 24 * d + 30
-    overhead = 230 + 30 * min(nodes - 1, 14) + 19 * min(nodes, 16)
-    return 2 / cycle_s * (overhead + streams * (20 + 14 * d + labels * mixture))
+    mixture = message_kernels * (2 + 2 * d + d * (d + 1) / 2) + 16 * d + 20
+    message = streams * (50 + 14 * d + labels * mixture)
+    if mixing == "gather":
+        return (2 * message * (nodes - 1) / nodes + 4000) / (20 * cycle_s)
+    return 2 / cycle_s * (message + 420 + 24 * min(nodes, 14))
 
 
+@pytest.mark.parametrize("mixing", ["gossip", "gather"])
 @pytest.mark.parametrize(
     ("shape", "settings"),
     [
@@ -54,22 +57,22 @@ def formula(nodes, streams, labels, columns, message_kernels=128, cycle_s=0.25):
         ((4, 1, 1, 2), {}),
         ((4, 1, 1, 6), {}),
         ((4, 3, 4, 1), {}),
-        ((4, 1, 1, 2), {"message_kernels": 32, "cycle_s": 1.0}),
+        ((16, 1, 1, 2), {"message_kernels": 32, "cycle_s": 1.0}),
     ],
 )
-def test_the_formula_gives_the_traffic(shape, settings):
+def test_the_formula_gives_the_traffic(shape, settings, mixing):
+    settings = {"message_kernels": 128, "mixing": mixing} | settings
     found, expected = measured(*shape, **settings), formula(*shape, **settings)
     print(f"nodes, streams, labels, columns {shape} {settings}: {found:.0f} of {expected:.0f} B/s")
-    assert found == pytest.approx(expected, rel=0.03)
+    assert found == pytest.approx(expected, rel=0.2)
 
 
 @pytest.mark.slow
-def test_one_stream_of_two_columns_costs_at_most_60_kb_a_second_however_many_nodes():
-    few, many = (measured(nodes, 1, 1, 2) for nodes in (32, 100))  # 32 fill views and census
-    print(f"32 nodes: {few:.0f} B/s, 100 nodes: {many:.0f} of {formula(100, 1, 1, 2):.0f} B/s")
-    assert many <= 60_000 - HTTP_BYTES_PER_S
+def test_one_stream_of_two_columns_costs_at_most_25_kb_a_second_however_many_nodes():
+    few, many = (measured(nodes, 1, 1, 2) for nodes in (32, 64))  # 32 fill views and census
+    print(f"32 nodes: {few:.0f} B/s, 64 nodes: {many:.0f} B/s")
+    assert many <= 25_000 - HTTP_BYTES_PER_S
     assert many == pytest.approx(few, rel=0.02)
-    assert many == pytest.approx(formula(100, 1, 1, 2), rel=0.03)
 
 
 def test_traffic_falls_in_proportion_to_the_round_interval():

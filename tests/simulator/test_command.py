@@ -76,7 +76,7 @@ def test_each_label_is_a_mixture_of_its_own(table):
     arguments = "--by site --columns x,y -L 8 --cycles 3"
     plain, labelled = (document(arguments + more, table) for more in ("", " --label kind"))
     extra = labelled["cycles"][-1]["bytes_per_node"] - plain["cycles"][-1]["bytes_per_node"]
-    assert extra > 2 * 8 * 36  # two messages, each with 8 more kernels of two columns
+    assert extra > 2 * 8 * 9  # two messages, each with 8 more compact kernels of two columns
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from dkde_node._protocol.gossip.census import TOKENS
 from dkde_node._protocol.messages import Fetched
 from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.rounds.stakes import imbalance_of
-from dkde_node._protocol.streams import SharedStreams
+from dkde_node._protocol.streams import COARSE, SharedStreams
 
 CALM_ROUNDS = 3  # a stream that has not changed for so long stays put
 
@@ -74,8 +74,7 @@ def concluded(
     kept = {entry.stream for entry in entries} - fresh
     moved = as_sent(only(whole.streams, fresh.__contains__))
     unmoved = only(held.streams, kept.__contains__).all if held else ()
-    names = {stream.name for stream in unmoved}
-    remarks = [m for m in held.streams.left_out if m.partition(" ")[0] in names] if held else []
+    remarks = [s.name + COARSE for s in unmoved if held and held.streams.lost_detail_of(s.name)]
     streams = SharedStreams([*moved.all, *unmoved], [*moved.left_out, *remarks])
     tally = Tally(tuple(entries), whole.roster.mark, whole.roster)
     return Estimate(number, now, len(whole.roster), imbalance_of(missing), streams, tally)

@@ -8,7 +8,7 @@ from dkde_node import _limits as limits
 from dkde_node._protocol.calls import Call
 from dkde_node._protocol.membership.reach import Reach
 from dkde_node._protocol.membership.redial import Redial
-from dkde_node._protocol.membership.view import Contact, Neighbours, View
+from dkde_node._protocol.membership.view import SHORT_SWAP, Contact, Neighbours, View
 from dkde_node._protocol.messages import Descriptor, Greeting, Header
 from dkde_node._protocol.rounds.timing import Round
 from dkde_node._protocol.settings import ProtocolSettings
@@ -76,10 +76,10 @@ class Membership:
             routes = {peer.route for peer in self.view.peers.values()}
             crowd = max(nodes, len(routes)) if routes and not self._fixed_links else 1
             targets += [(address, None) for address in self.redial.due(routes, crowd)]
-        calls = [
-            Call(address, Greeting(header, self.view.offer(now)), now, timeout_s(current), peer_id)
-            for address, peer_id in targets
-        ]
+        calls = []
+        for address, peer_id in targets:
+            offer = self.view.offer(now, short=peer_id is not None and self.view.is_full(nodes))
+            calls.append(Call(address, Greeting(header, offer), now, timeout_s(current), peer_id))
         if address := self.reach.to_ask(now, current.pace.period_s):
             calls.append(Call(address, Greeting(header, (), True), now, timeout_s(current)))
         return calls
@@ -94,7 +94,7 @@ class Membership:
     def on_greeting(self, now: float, greeting: Greeting) -> tuple[Descriptor, ...]:
         header = greeting.header
         # A check of reach swaps no views.
-        offer = () if greeting.call_back else self.view.offer(now)
+        offer = () if greeting.call_back else self.view.offer(now, len(greeting.view) == SHORT_SWAP)
         if greeting.call_back and len(self.calls_back) < limits.MAX_CHILDREN:
             self.calls_back[header.address] = None
         self._meet(now, header, None)

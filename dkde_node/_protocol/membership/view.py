@@ -15,6 +15,8 @@ from random import Random
 from dkde_node import _limits as limits
 from dkde_node._protocol.messages import Descriptor, Identity
 
+SHORT_SWAP = 4  # entries: enough to keep a full view fresh
+
 _MOST_TOMBSTONES = 256
 
 
@@ -54,9 +56,13 @@ class View:
         living = [other for other in self.peers.values() if not is_stale(other)]
         return [peer, *self._rng.sample(living, min(1, len(living)))]
 
-    def offer(self, now: float) -> tuple[Descriptor, ...]:
+    def is_full(self, nodes: int) -> bool:
+        return len(self.peers) >= min(self._size, nodes - 1) and nodes > 1
+
+    def offer(self, now: float, short: bool = False) -> tuple[Descriptor, ...]:
         """A random half of the view, less one place for the sender. The oldest are kept back."""
         count = max(1, self._size // 2 - 1)
+        count = min(count, SHORT_SWAP) if short else count
         peers = sorted(
             (p for p in self.peers.values() if not p.dials_out), key=lambda p: -p.heard_at
         )
@@ -148,7 +154,7 @@ class Neighbours(View):
     def __init__(self, own_id: int, rng: Random) -> None:
         super().__init__(own_id, limits.MAX_VIEW_SIZE, rng)
 
-    def offer(self, now: float) -> tuple[Descriptor, ...]:
+    def offer(self, now: float, short: bool = False) -> tuple[Descriptor, ...]:
         return ()
 
     def swap(self, now: float, received: Iterable[Descriptor], sent: Iterable[Descriptor]) -> None:

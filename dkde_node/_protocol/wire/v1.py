@@ -18,7 +18,7 @@ from dkde_node._protocol.wire.v1_streams import Id, pack_streams, unpack_streams
 RoundNumber = Annotated[int, Meta(ge=0, le=1 << 62)]
 Seconds = Annotated[float, Meta(ge=0, le=1e10)]
 Nodes = Annotated[int, Meta(ge=1, le=1_000_000_000)]
-_Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
 _Address = Annotated[
     str,
     Meta(max_length=300, pattern=r"^(https://)?([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}\Z"),
@@ -97,14 +97,14 @@ class Stamp(Array, frozen=True):
     gathered: bool = False
 
 
-class Census(Array, frozen=True):
-    share: _Amount
-    absent: _Amount
-    tokens: Annotated[tuple[tuple[Annotated[int, Meta(ge=0)], _Amount], ...], Meta(max_length=16)]
+class _Census(Array, frozen=True):
+    share: Amount
+    absent: Amount
+    tokens: Annotated[tuple[tuple[Annotated[int, Meta(ge=0)], Amount], ...], Meta(max_length=16)]
 
 
 class _Mass(Array, frozen=True):
-    census: Census
+    census: _Census
     streams: SharedStreams  # spelled by `v1_streams`
 
 

@@ -5,25 +5,30 @@ those of version 1.
 """
 
 import struct
+from itertools import starmap
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from dkde_node._protocol import messages
+from dkde_node._protocol.gossip.census import TOKENS, Census
+from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.gossip.sample import ROW_TOKENS, RowToken
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import v1
 from dkde_node._protocol.wire.v1_streams import Id
 from dkde_node._protocol.wire.v2_streams import pack_streams, unpack_streams
 
-_ROW_TOKEN = struct.Struct("<3f")
+_TOKEN, _ROW_TOKEN = struct.Struct("<Qf"), struct.Struct("<3f")
 _MOST_STREAMS = 1024  # that a parcel or a result speaks of
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class _Mass(v1.Array, frozen=True):
-    census: v1.Census
+    share: v1.Amount
+    absent: v1.Amount
+    tokens: bytes
     row_tokens: bytes | None
     streams: SharedStreams
 
@@ -153,12 +158,7 @@ def from_model(message: messages.Request | messages.Reply) -> object:
     """The message in the types that msgpack writes."""
     source: Any = message
     if isinstance(message, messages.Exchange | messages.Exchanged):
-        census, tokens = message.mass.census, message.mass.census.row_tokens
-        packed = None if tokens is None else b"".join(_ROW_TOKEN.pack(*token) for token in tokens)
-        mass = _Mass(
-            v1.Census(census.share, census.absent, census.tokens), packed, message.mass.streams
-        )
-        source = msgspec.structs.replace(source, mass=mass)
+        source = msgspec.structs.replace(source, mass=_packed(message.mass))
     spelled: object = msgspec.convert(source, _SPELLINGS[type(message)], from_attributes=True)
     return msgspec.to_builtins(spelled, builtin_types=(bytes,), enc_hook=pack_streams)
 
@@ -169,12 +169,31 @@ def to_model(plain: object, *, is_request: bool) -> Any:
     spelled = msgspec.convert(
         [plain], kind, dec_hook=unpack_streams, builtin_types=(bytes,)
     ).message
-    message: Any = msgspec.convert(spelled, _MEANINGS[type(spelled)], from_attributes=True)
-    if isinstance(spelled, _Exchange | _Exchanged) and spelled.mass.row_tokens is not None:
-        replace, tokens = msgspec.structs.replace, _row_tokens(spelled.mass.row_tokens)
-        census = replace(message.mass.census, row_tokens=tokens)
-        return replace(message, mass=replace(message.mass, census=census))
-    return message
+    source: Any = spelled
+    if isinstance(spelled, _Exchange | _Exchanged):
+        source = msgspec.structs.replace(source, mass=_unpacked(spelled.mass))
+    return msgspec.convert(source, _MEANINGS[type(spelled)], from_attributes=True)
+
+
+def _packed(mass: Mass) -> _Mass:
+    census, of_rows = mass.census, mass.census.row_tokens
+    tokens = b"".join(starmap(_TOKEN.pack, census.tokens))
+    row_tokens = None if of_rows is None else b"".join(starmap(_ROW_TOKEN.pack, of_rows))
+    return _Mass(census.share, census.absent, tokens, row_tokens, mass.streams)
+
+
+def _unpacked(mass: _Mass) -> Mass:
+    of_rows = None if mass.row_tokens is None else _row_tokens(mass.row_tokens)
+    return Mass(Census(mass.share, mass.absent, _tokens(mass.tokens), of_rows), mass.streams)
+
+
+def _tokens(packed: bytes) -> tuple[tuple[int, float], ...]:
+    if len(packed) % _TOKEN.size or len(packed) > TOKENS * _TOKEN.size:
+        raise ValueError(f"the tokens are not up to {TOKENS} pairs")
+    tokens = tuple(_TOKEN.iter_unpack(packed))
+    if not all(0 <= weight <= 1e9 for _, weight in tokens):
+        raise ValueError("a token is out of range")
+    return tokens
 
 
 def _row_tokens(packed: bytes) -> tuple[RowToken, ...]:

@@ -27,7 +27,7 @@ Scale scale_of(Entry *entries, ptrdiff_t count);
 
 /* The distance that rank adds from one end of a column to the other. One column has kernels to
  * spare for its quantiles; several need them for the density. */
-static inline double rank_span(ptrdiff_t columns) { return columns == 1 ? 8 : 1.0; }
+static inline double rank_span(ptrdiff_t columns) { return columns == 1 ? 5.0 : 1.0; }
 
 /* How much farther out the knee lies. Two columns have kernels enough to follow a long tail, which
  * is where their density errs most. */
@@ -47,7 +47,7 @@ static inline double compressed(double position) {
  * bound, and the log of the value keeps small values apart, as errors are judged in percent. */
 static inline double quantile_offset(Scale scale, double value, double below, double above) {
     double size = lesser(greater(value, 0) / scale.spread, FARTHEST);
-    return 1.5 * log(below) - 3.5 * log(above) + (scale.positive ? log(size + SMALLEST) : 0);
+    return 1.5 * log(below / above) + (scale.positive ? log(size + SMALLEST) : 0);
 }
 
 #endif
