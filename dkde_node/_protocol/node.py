@@ -11,15 +11,15 @@ mass. A gathered round runs beside the greetings, and needs fewer of them.
 """
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 
 from dkde_node._protocol import diagnosis
 from dkde_node._protocol.calls import Call, Failure
-from dkde_node._protocol.gather import results
 from dkde_node._protocol.gather.gathering import Gathering
 from dkde_node._protocol.gossip.exchanger import Exchanger
+from dkde_node._protocol.greeter import Greeter
 from dkde_node._protocol.membership.contacts import Membership, timeout_s
 from dkde_node._protocol.messages import (
     GATHERING_VERSION,
@@ -43,15 +43,12 @@ from dkde_node._protocol.messages import (
     Stamp,
 )
 from dkde_node._protocol.notices import Notices
-from dkde_node._protocol.rounds.cadence import Cadence
-from dkde_node._protocol.rounds.estimate import Estimate
+from dkde_node._protocol.rounds.copying import Copier
 from dkde_node._protocol.rounds.succession import Contribution, Succession
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire import codec
-
-_COUNTED_ROUNDS = 4  # for so long a gathered round's roster vouches for a peer
 
 
 @dataclass(slots=True)
@@ -81,14 +78,14 @@ class Node:
         self._exchanger = Exchanger(self.rounds, rng)
         self.exchanges = self._exchanger.outcomes
         self._attempts = self._exchanger.attempts
-        self._cadence = Cadence(settings.cycle_s, rng, now)
+        self._greeter = Greeter(self.rounds, self.membership, rng, now)
+        self._cadence = self._greeter.cadence
+        self._copier = Copier(self.rounds, self.membership)
         self._pace = settings.pace
         self._round = self.rounds.round  # the one that the attempts belong to
         self._started_at = self._awake_at = now
-        self._fetching_since: float | None = None
         self._departure: _Departure | None = None
         self._gathering: Gathering | None = None  # of the running round
-        self._gathered: Estimate | None = None  # the last estimate that had a roster
         self._round_trip_s = 0.0  # of a greeting, smoothed
         self._follow_round(now)
 
@@ -105,13 +102,7 @@ class Node:
         heard = self.exchanges["completed"] or self.exchanges["answered"]
         heard = heard or (self.rounds.copied is not None and not self._round.way.gossips)
         waited = self._round.closed or self._awake_at >= self._started_at + self._pace.length_s
-        return bool(heard or waited) and not self._fetching
-
-    @property
-    def _fetching(self) -> bool:
-        """By the present pace, since a call that was made under a slower one may take hours."""
-        since = self._fetching_since
-        return since is not None and self._awake_at <= since + timeout_s(self._round)
+        return bool(heard or waited) and not self._copier.is_waiting(self._awake_at)
 
     @property
     def leaving(self) -> bool:
@@ -154,7 +145,7 @@ class Node:
         self._keep_time(now)
         self.rounds.ledger.announce(stream)
         if not self._round.way.gossips:
-            self._learn(now, SharedStreams([stream]))
+            self._greeter.learn(now, SharedStreams([stream]))
 
     def set_seeds(self, now: float, addresses: Iterable[str]) -> None:
         """Replace the seeds. One that is new is dialled at once."""
@@ -180,36 +171,9 @@ class Node:
         if self.membership.calls_back:
             calls += self.membership.call_back(now, self._header(now), self._round)
         if now >= self._cadence.due_at:
-            calls += self._greet(now)
+            self._greeter.keep_beat(now)
+            calls += [] if self.leaving else self._greeter.greet(now, self._header(now))
         return calls + self._follow_up(now)
-
-    def _greet(self, now: float) -> list[Call]:
-        rounds, current = self.rounds, self._round
-        settled = rounds.estimate is not None and not self.membership.is_alone
-        self._cadence.step(
-            now, current, settled, self._is_calm(now), rounds.paces.longest_silence_s
-        )
-        if self.leaving:
-            return []
-        header, doubted = self._header(now), rounds.paces.in_doubt(now)
-        counted = self._counted(now)
-        return self.membership.greet(now, header, current, rounds.known_nodes, counted, doubted)
-
-    def _is_calm(self, now: float) -> bool:
-        last = self.rounds.last
-        if self._round.way.gossips or last is None or last.tally is None or not last.converged:
-            return False
-        has_news = self.rounds.news.to_tell(now) is not None or self._reach.is_checking
-        is_current = last.round >= self._round.number - 1
-        return is_current and not (has_news or self.membership.is_alone)
-
-    def _counted(self, now: float) -> Container[int]:
-        estimate = self.rounds.estimate
-        held = self._gathered = estimate if estimate and estimate.tally else self._gathered
-        if held is None or now - held.finished_at > _COUNTED_ROUNDS * self._round.pace.period_s:
-            self._gathered = None
-            return ()
-        return held.roster or ()
 
     def leave(self, now: float) -> list[Call]:
         """Tell the view, and hand the running mass to a peer. Drive on until `has_left`."""
@@ -245,7 +209,7 @@ class Node:
         self.rounds.overhear(now, request.header)
         self._follow_round(now)
         if isinstance(request, Fetch):
-            return self._on_fetch(now, request)
+            return self._copier.answer(now, self._header(now), request)
         view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
         stamp = self.rounds.estimate.stamp(now) if self.rounds.estimate else None
         sightings, news = self.rounds.paces.sightings(now), self.rounds.news.to_tell(now)
@@ -264,7 +228,7 @@ class Node:
         in_step = self._hear(now, request.header)
         if isinstance(request, Announce):
             if request.header.clock.number == self._round.number:
-                self._learn(now, request.news)
+                self._greeter.learn(now, request.news)
             return Accepted(self._header(now))
         if not in_step or self._gathering is None or self._round.way.gossips:
             return self._refuse(now, "other-round")
@@ -273,24 +237,9 @@ class Node:
         refusal = self._gathering.on_hand_over(now, request)
         return self._refuse(now, refusal) if refusal else Accepted(self._header(now))
 
-    def _on_fetch(self, now: float, request: Fetch) -> Reply:
-        estimate = self.rounds.estimate if request.of_round is None else self.rounds.result
-        if estimate is None or request.of_round not in (None, estimate.round):
-            return self._refuse(now, "no-estimate")
-        streams, tally = results.without(estimate, set(request.has))
-        return Fetched(
-            self._header(now), estimate.stamp(now), self.settings.fetchable(streams), tally
-        )
-
     def _on_departure(self, now: float, header: Header) -> None:
         self.membership.on_departure(now, header, self._round)
         self.rounds.attendance.excuse(header.sender.id)
-
-    def _learn(self, now: float, news: SharedStreams) -> None:
-        was_calm = self._is_calm(now)
-        self.rounds.news.learn(now, news)
-        if was_calm and not self._is_calm(now):
-            self._cadence.hurry(now)
 
     def _refuse(self, now: float, reason: Reason) -> Refusal:
         return Refusal(self._header(now), reason)
@@ -321,10 +270,10 @@ class Node:
                 self._exchanger.on_answer(exchange, mass, now - call.sent_at)
                 self._hear(now, reply.header)
             case Fetch(), Fetched() as fetched:
-                self._fetching_since = None
-                copy = results.completed(fetched, self.rounds.estimate, call.sent_at)
-                if copy is not None and self._wants(now, fetched.estimate):
-                    self.rounds.copy(copy)
+                if self._expects(now, fetched.estimate):
+                    self._copier.give_up()
+                else:
+                    self._copier.on_fetched(now, call, fetched)
             case Farewell(), Greeted() if self._departure is not None:
                 self._departure.farewells_out -= 1
                 self._departure.heirs.append((call.address, reply.header))
@@ -353,7 +302,7 @@ class Node:
                 if gathering := self._gathering_of(call):
                     gathering.on_failure(now, call, failure)
             case Fetch():
-                self._fetching_since = None
+                self._copier.give_up()
             case Farewell() if self._departure is not None:
                 self._departure.farewells_out -= 1
         return self._follow_up(now)
@@ -378,21 +327,19 @@ class Node:
             announce = Announce(self._header(now), news)
             calls.append(Call(call.address, announce, now, timeout, reader_speaks=peer.speaks))
         if reply.news is not None and in_step:
-            self._learn(now, reply.news)
-        if not self._fetching and reply.estimate and self._wants(now, reply.estimate):
-            self._fetching_since = now
-            fetch = Fetch(self._header(now), results.marks_in(self.rounds.estimate))
-            calls.append(Call(call.address, fetch, now, timeout, reader_speaks=peer.speaks))
+            self._greeter.learn(now, reply.news)
+        offered = None if self._copier.is_waiting(now) else reply.estimate
+        if offered and not self._expects(now, offered) and self._copier.wants(now, offered):
+            calls.append(self._copier.ask(now, self._header(now), call.address, peer))
         # A redialled address gets no mass, so that partners stay a uniform sample.
         if call.peer is not None and self._round.way.gossips and not self._round.closed:
             calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
         return calls
 
-    def _wants(self, now: float, offered: Stamp) -> bool:
-        if self._gathering and offered.round == self._round.number and self._gathering.expects(now):
-            return False
-        was_alone = now - self.membership.alone_at < self._round.pace.length_s
-        return self.rounds.wants(now, offered, was_alone)
+    def _expects(self, now: float, offered: Stamp) -> bool:
+        """Whether that estimate is likely to come down the tree."""
+        is_running = offered.round == self._round.number
+        return is_running and self._gathering is not None and self._gathering.expects(now)
 
     def _lend(self, now: float, address: str, to: Header, greeting_s: float, final: bool) -> Call:
         header = self._header(now, voting=False)
@@ -461,5 +408,4 @@ class Node:
             self._gathering = Gathering(self.rounds, self.membership.view, self._header, now)
             if self.leaving:
                 self._gathering.hurry(now)
-        if not self._round.closed and not self._is_calm(now):
-            self._cadence.end_rest(now)
+        self._greeter.follow_round(now)

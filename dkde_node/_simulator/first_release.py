@@ -21,5 +21,5 @@ def stripped(message: _Message) -> _Message:
     clock = Clock(was.clock.number, was.clock.age_s, was.clock.pace, was.clock.slowest)
     header = Header(was.cluster, was.sender, was.address, was.configured, clock)
     if isinstance(message, Greeting):
-        return replace(message, header=header, call_back=False)  # type: ignore[return-value]
+        return replace(message, header=header, call_back=False)
     return replace(message, header=header)

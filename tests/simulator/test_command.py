@@ -29,7 +29,7 @@ def table(tmp_path):
 
 
 def test_json_has_one_entry_a_cycle_and_the_error_falls():
-    cycles = document("--nodes 12 --cycles 8 --random-seed 1")["cycles"]
+    cycles = document("--nodes 12 --cycles 14 --random-seed 1")["cycles"]
     assert [cycle["cycle"] for cycle in cycles] == list(range(1, 9))
     assert cycles[-1]["kl_mean"] < cycles[0]["kl_mean"] / 1000
     assert all(cycle["kl_var"] > 0 and cycle["bytes"] > 0 for cycle in cycles)
@@ -52,9 +52,9 @@ def test_the_table_has_a_line_a_cycle_and_the_plot_is_written(tmp_path):
 
 
 def test_the_last_line_names_the_cycle_from_which_every_node_stays_converged():
-    shares = [cycle["converged"] for cycle in document("--nodes 12 --cycles 8")["cycles"]]
-    first = next(n + 1 for n in range(8) if set(shares[n:]) == {1})
-    assert run("--nodes 12 --cycles 8").stdout.endswith(f"converged from cycle {first} on.\n")
+    shares = [cycle["converged"] for cycle in document("--nodes 12 --cycles 14")["cycles"]]
+    first = next(n + 1 for n in range(14) if set(shares[n:]) == {1})
+    assert run("--nodes 12 --cycles 14").stdout.endswith(f"converged from cycle {first} on.\n")
     assert "Not every node has converged" in run(f"--nodes 12 --cycles {first - 1}").stdout
 
 

@@ -5,6 +5,9 @@ from click.testing import CliRunner
 
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._protocol import fitting
+from dkde_node._protocol.gather import marks
+from dkde_node._protocol.gather.collection import Collection
+from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.membership.view import View
 from dkde_node._protocol.rounds.succession import Succession
@@ -52,6 +55,10 @@ def deleted_by_any_window(self, part):
     return part.last_at + self.window_s
 
 
+def with_overlaps(self, also):
+    return [*self._parts, *self._spares, *also]
+
+
 def by_alphabet(streams, capacity):
     named = {stream.key: sorted(filter(None, stream.summaries)) for stream in streams}
     return {key: labels[capacity.labels :] for key, labels in named.items()}
@@ -69,6 +76,9 @@ PLANTED = {
     "under the floor": (LocalStream, {"floor": LocalStream.defined_floor}, 69),
     "main label": (fitting, {"_surplus_labels": by_alphabet}, 30),
     "from after the faults": (Round, {"hurry": nothing}, 12),
+    "a row counts twice": (Collection, {"disjoint": with_overlaps}, 0),
+    "a gathered count is short": (marks, {"_is_same": lambda was, now: was is not None}, 0),
+    "a converged count is off": (Census, {"imbalance": 0.0}, 0),
 }
 
 

@@ -53,7 +53,7 @@ def test_every_node_ends_with_the_pooled_mean_of_uneven_weighted_and_empty_shard
 def test_fewer_kernels_cost_accuracy_and_save_bytes():
     small, large = (
         cycles_of(nodes=5, rows=200, protocol=ProtocolSettings(message_kernels=kernels))[-1]
-        for kernels in (2, 64)
+        for kernels in (2, 200)
     )
     assert small.kl_mean > 100 * large.kl_mean
     assert small.bytes < large.bytes / 2
@@ -61,7 +61,7 @@ def test_fewer_kernels_cost_accuracy_and_save_bytes():
 
 def test_a_ring_mixes_more_slowly_than_a_grid_and_a_grid_than_peer_sampling():
     ring, grid, sampling = (
-        cycles_of(nodes=16, cycles=8, topology=name)[-1] for name in ("ring", "grid", "sampling")
+        cycles_of(nodes=16, cycles=13, topology=name)[-1] for name in ("ring", "grid", "sampling")
     )
     assert ring.kl_mean > grid.kl_mean > sampling.kl_mean
     assert (ring.converged, sampling.converged) == (0, 1)

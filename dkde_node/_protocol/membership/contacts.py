@@ -80,8 +80,8 @@ class Membership:
         for address, peer_id in targets:
             offer = self.view.offer(now, short=peer_id is not None and self.view.is_full(nodes))
             calls.append(Call(address, Greeting(header, offer), now, timeout_s(current), peer_id))
-        if address := self.reach.to_ask(now, current.pace.period_s):
-            calls.append(Call(address, Greeting(header, (), True), now, timeout_s(current)))
+        if asked := self.reach.to_ask(now, current.pace.period_s):
+            calls.append(Call(asked, Greeting(header, (), True), now, timeout_s(current)))
         return calls
 
     def call_back(self, now: float, header: Header, current: Round) -> list[Call]:

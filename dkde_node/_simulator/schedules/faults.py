@@ -181,7 +181,7 @@ class Saboteur:
         self._note(f"{host.address} starves")
         at_s = 0.0
         for _ in range(self._rng.randint(2, 8)):
-            network.clock.after(at_s, lambda: self._has_ended or network.freeze(host))
+            network.clock.after(at_s, lambda: None if self._has_ended else network.freeze(host))
             at_s += self._rng.uniform(0.1, 0.5) * network.settings.pace.length_s
             network.clock.after(at_s, lambda: network.thaw(host))
             at_s += self._rng.random() * network.settings.cycle_s
