@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._protocol import fitting
 from dkde_node._protocol.gather import marks
-from dkde_node._protocol.gather.collection import Collection
+from dkde_node._protocol.gather.roster import Roster
 from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.membership.view import View
@@ -55,8 +55,10 @@ def deleted_by_any_window(self, part):
     return part.last_at + self.window_s
 
 
-def with_overlaps(self, also):
-    return [*self._parts, *self._spares, *also]
+def each_node_once(parts):
+    stakes = {r.ids[8 * at : 8 * at + 8]: stake for r in parts for at, stake in enumerate(r.stakes)}
+    ids = sorted(stakes, key=lambda packed: packed[::-1])
+    return Roster(b"".join(ids), bytes(map(stakes.get, ids)))
 
 
 def by_alphabet(streams, capacity):
@@ -66,19 +68,19 @@ def by_alphabet(streams, capacity):
 
 # Each with the first seed that shows it, which only saves time: the search goes on from there.
 PLANTED = {
-    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 1),
-    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 1),
-    "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 0),
+    "weight was created": (Ledger, {"write_off": Ledger.take_back}, 8),
+    "weight was lost": (Ledger, {"take_back": Ledger.write_off}, 15),
+    "over L kernels": (Ledger, {"_sendable": lambda self, mass: mass}, 3),
     "view is too large": (View, {"_shed": nothing}, 1),
-    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 1),
-    "no recovery": (Succession, {"_close": never_publish}, 0),
-    "deleted before their time": (LocalStream, {"_deleted_at": deleted_by_any_window}, 2),
-    "under the floor": (LocalStream, {"floor": LocalStream.defined_floor}, 69),
-    "main label": (fitting, {"_surplus_labels": by_alphabet}, 30),
-    "from after the faults": (Round, {"hurry": nothing}, 12),
-    "a row counts twice": (Collection, {"disjoint": with_overlaps}, 0),
-    "a gathered count is short": (marks, {"_is_same": lambda was, now: was is not None}, 0),
-    "a converged count is off": (Census, {"imbalance": 0.0}, 0),
+    "a ghost stays": (View, {"bury": nothing, "expire": nothing}, 3),
+    "no recovery": (Succession, {"_close": never_publish}, 11),
+    "deleted before their time": (LocalStream, {"_deleted_at": deleted_by_any_window}, 3),
+    "under the floor": (LocalStream, {"floor": LocalStream.defined_floor}, 1),
+    "main label": (fitting, {"_surplus_labels": by_alphabet}, 27),
+    "from after the faults": (Round, {"hurry": nothing}, 24),
+    "a row counts twice": (Roster, {"overlaps": nothing, "union": each_node_once}, 27),
+    "a gathered count is short": (marks, {"_is_same": lambda was, now: was is not None}, 1),
+    "a converged count is off": (Census, {"imbalance": 0.0}, 6),
 }
 
 
