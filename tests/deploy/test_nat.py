@@ -7,16 +7,32 @@ import pytest
 
 from tests.deploy.containers import ON_THE_ENGINE, SECRET_OPTIONS, Network, inspect
 from tests.support.nodes import settled, wait_for
-from tests.support.tools import docker, require, run, unavailable
+from tests.support.tools import require, run, unavailable
 
 pytestmark = ON_THE_ENGINE
 
 SERVE = "serve", *SECRET_OPTIONS
 
+GATE = "169.254.9.1"  # the router, as each leaf sees it
+
+
+def pid_of(container):
+    return inspect(container.name)["State"]["Pid"]
+
 
 def within(container, *command, **options):
-    pid = inspect(container.name)["State"]["Pid"]
-    return run("nsenter", "--target", pid, "--net", *command, **options)
+    return run("nsenter", "--target", pid_of(container), "--net", *command, **options)
+
+
+def plug(leaf, router, port, hub):
+    """By a cable of its own, since Docker lets no packet for elsewhere cross a private network."""
+    on_router = (
+        f"link add {port} type veth peer name uplink netns {pid_of(leaf)}\nlink set {port} up\n"
+        f"address add {GATE}/32 dev {port}\nroute add {leaf.ip} dev {port}\n"
+    )
+    within(router, "ip", "-batch", "-", input=on_router)
+    on_leaf = f"link set uplink up\nroute add {hub.ip} via {GATE} dev uplink onlink src {leaf.ip}\n"
+    within(leaf, "ip", "-batch", "-", input=on_leaf)
 
 
 def test_nodes_behind_nat_agree_with_their_hub_though_one_holds_most_rows(image, tmp_path_factory):
@@ -27,10 +43,9 @@ def test_nodes_behind_nat_agree_with_their_hub_though_one_holds_most_rows(image,
     with Network(image, secrets) as outside, Network(image, secrets) as site:
         outside.token = site.token  # the folder holds the secrets that were written last
         hub = outside.start(*SERVE)
-        router = site.start(
+        router = outside.start(
             "infinity", options=["--entrypoint=sleep", "--sysctl=net.ipv4.ip_forward=1"]
         )
-        docker("network", "connect", outside.name, router.name)
         masquerade = (
             "table ip gate { chain out { type nat hook postrouting priority 100; "
             f"ip daddr {hub.ip} masquerade; }}; }}\n"
@@ -39,8 +54,8 @@ def test_nodes_behind_nat_agree_with_their_hub_though_one_holds_most_rows(image,
         # Some are told that they only dial out, and the others must find it out.
         told = [["--advertise=none"] * (number % 2) for number in range(11)]
         leaves = [site.start(*SERVE, f"--seed={hub.address}", *option) for option in told]
-        for leaf in leaves:
-            within(leaf, "ip", "route", "add", hub.ip, "via", router.ip)
+        for number, leaf in enumerate(leaves):
+            plug(leaf, router, f"port{number}", hub)
 
         nodes, rng = [hub, *leaves], np.random.default_rng(0)
         parts = [rng.normal(at, 1, 8800 if at == 5 else 200) for at in range(12)]

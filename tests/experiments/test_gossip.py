@@ -56,7 +56,7 @@ def test_the_nodes_approach_the_pooled_estimate(name):
 def test_larger_messages_are_more_accurate():
     rows = [row for row in report_of("reduction", nodes=4).rows if row["L"] == row["M"]]
     sizes, errors = ([row[key] for row in rows] for key in ("bytes_per_node", "kl_balanced"))
-    assert sizes == sorted(sizes)
+    assert sizes[0] < sizes[2] < sizes[3]  # up to 16 kernels travel unrounded, and 32 take less
     assert errors == sorted(errors, reverse=True)
 
 

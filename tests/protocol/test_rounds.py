@@ -138,7 +138,7 @@ def test_nodes_that_differ_in_caps_all_serve_the_pooled_density():
 @pytest.mark.slow
 @pytest.mark.parametrize(("cycle_s", "length_s"), [(0.1, 5), (0.5, 10)])
 def test_beside_a_node_of_another_pace_all_keep_publishing_and_name_it(cycle_s, length_s):
-    cluster = Cluster.settled(3)
+    cluster = Cluster.settled(3, silence=False)
     odd = cluster.start(cycle_s=cycle_s)
     assert cluster.run_until(cluster.agrees, within_s=4 * length_s)
     assert cluster.always(

@@ -42,7 +42,13 @@ def start_with_rows(cluster, shards):
     return nodes
 
 
-def counters_as_a_round_starts(nodes):
+def keep_gossiping(node, shard):
+    """The same rows anew, since unchanged data would not move."""
+    node.ok("POST", "/v1/streams/default/samples", {"samples": shard.values.tolist()}, replace=True)
+
+
+def counters_as_a_round_starts(nodes, shards):
+    keep_gossiping(nodes[0], shards[0])
     before = nodes[0].get("/v1/node")["round"]
     number = wait_for(lambda: (n := nodes[0].get("/v1/node")["round"]) > before and n, 60, 0.1)
     pages = [node.request("GET", "/metrics").body.decode() for node in nodes]
@@ -60,7 +66,7 @@ def counters_as_a_round_starts(nodes):
 def traffic(name, start, end):
     sent = end.sent - start.sent
     per_node = sent / NODES / (end.round - start.round)
-    per_exchange = sent / (end.exchanges - start.exchanges)
+    per_exchange = sent / max(end.exchanges - start.exchanges, 1)
     print(f"{name}: {per_node:,.0f} bytes a node a round, {per_exchange:,.0f} an exchange")
     return per_node, per_exchange
 
@@ -83,11 +89,13 @@ def test_the_simulator_predicts_the_bytes_and_the_error_of_real_nodes(cluster):
 
     # A node that is kept waiting for a CPU repeats its messages, so wait for an undisturbed round.
     nodes = start_with_rows(cluster, shards)
-    readings = (counters_as_a_round_starts(nodes) for _ in range(MOST_ROUNDS + 1))
+    readings = (counters_as_a_round_starts(nodes, shards) for _ in range(MOST_ROUNDS + 1))
     rounds = (traffic("real", *ends) for ends in pairwise(readings))
     assert any(real == pytest.approx(predicted, rel=0.1) for real in rounds)
 
     simulated_kl = mean(map(simulation.reference.kl, simulation.held_kernels()))
+
+    counters_as_a_round_starts(nodes, shards)
 
     def check(*nodes):
         real_kl = mean(simulation.reference.kl(served_kernels(node)) for node in nodes)

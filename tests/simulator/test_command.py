@@ -128,3 +128,10 @@ def test_an_unusable_file_is_refused_with_its_cause(tmp_path, text, arguments, c
     result = run(arguments, path)
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_both_ways_reach_the_pooled_estimate_and_gathering_sends_far_less():
+    found = document("--mixing both --nodes 8 --rows-per-node 300")
+    sent = {way: sum(cycle["bytes"] for cycle in own["cycles"]) for way, own in found.items()}
+    assert sent["gather"] < sent["gossip"] / 5
+    assert all(own["cycles"][-1]["kl_max"] < 1e-5 for own in found.values())

@@ -15,6 +15,7 @@ from dkde_node._daemon.gossip.seeds import JOIN_PATIENCE_S
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer, problem
 from dkde_node._density.kernels.backend import BACKEND
+from dkde_node._protocol.streams import USUAL_KERNELS
 from dkde_node._version import VERSION
 
 _JOIN_WAIT_S = 2.5
@@ -56,7 +57,7 @@ class NodeRoutes:
                 warnings=list(daemon.warnings().values()),
                 durable=daemon.keeper.durable,
                 uptime_s=now - daemon.started_at,
-                message_kernels=node.settings.message_kernels or node.settings.sent_kernels,
+                message_kernels=node.settings.message_kernels or USUAL_KERNELS,
                 stored_kernels=node.settings.stored_kernels,
                 progress=shapes.RoundProgress(
                     status.age_s, status.pace.length_s, status.pace.period_s
