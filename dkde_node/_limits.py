@@ -5,7 +5,8 @@ MIB = 1 << 20
 # Streams. The counts bound the work of one exchange, which carries every mixture.
 MAX_COLUMNS = 16
 MAX_STREAMS = 500
-MAX_LABELS = 1_000  # of one stream
+MAX_LABELS = 1_000  # of one stream, and likewise its series
+MAX_TAGS = 8  # of one stream
 MAX_MIXTURES = 5_000  # a stream is one mixture, or one per label
 MAX_NAME_CHARS = 200  # of a stream, column, label, cluster or idempotency key
 MAX_KERNELS = 1024  # of one mixture: caps L and M, so that nodes may differ in both
@@ -13,6 +14,17 @@ MIN_WINDOW_S = 0.01
 MAX_WINDOW_S = 366 * 86_400
 WINDOW_SLICES = 10
 SLICE_KERNEL_BYTES = 7 * MIB  # of memory, for one time slice; past this, that stream's M is lowered
+
+# History.
+MIN_HISTORY_S = 1
+MAX_FUTURE_S = 60  # a row's time may be so far ahead, and then counts as now
+MAX_HISTORY_BYTES = 1024 * MIB  # past this, streams with history take no more rows
+MAX_PART_BYTES = 3 * MIB // 2  # of one stream's time slice; past this, it gets fewer kernels
+MAX_PARTS_IN_A_MESSAGE = 1_024
+MAX_RETAINED_BYTES = 32 * MIB  # of own batches that the history holds only as retries
+MAX_ERASURES = 1_000  # deleted streams that a cluster remembers; the oldest go first
+MAX_REPORTS = 500  # of odd nodes, in all streams
+MAX_ODDITIES = 24  # in one report
 
 # Values. Squares of these, and sums of the squares, stay inside float64.
 MAX_MAGNITUDE = 1e100
@@ -43,6 +55,11 @@ MAX_STATSD_UNPARSED_BYTES = 8 * MIB  # of each socket; past this, the system dro
 MAX_POINTS = 100_000
 MAX_GRID_POINTS = 262_144  # 512 by 512
 MAX_QUANTILES = 1_000
+MAX_STEPS = 2_000
+MAX_CELLS = 20_000  # groups × steps
+MAX_SLOW_CELLS = 200  # likewise, with `smooth`, `kernels` or `given`
+MAX_FIGURES = 1_000_000  # cells × levels
+MAX_WHERE_VALUES = 1_000
 MAX_DRAWS = 100_000
 MAX_SPARSE_KERNELS = 128
 MAX_POSTERIORS = 2_000_000  # points × classes
@@ -76,6 +93,8 @@ MAX_CONFIG_BYTES = MIB
 MAX_SECRETS = 8  # in one key or token file
 SHORT_SECRET_CHARS = 16  # a shorter secret works, with a warning
 MAX_METRICS_QUANTILES = 20
+MAX_METRICS_THRESHOLDS = 20
+MAX_METRICS_WINDOWS = 8
 MAX_DEMO_NODES = 100
 
 # Gossip.

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from dkde_node import InputError, Snapshot
 from dkde_node._api.answers.subject import QueriedStream, Subject
-from dkde_node._api.snapshots import v1 as snapshots
+from dkde_node._api.snapshots import v2 as snapshots
 from dkde_node._daemon import clock
 from dkde_node._daemon.storage.store import Store
 from dkde_node._holdings.defining import define

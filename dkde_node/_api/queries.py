@@ -9,15 +9,18 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
+from dkde_node._api.answers import columns
 from dkde_node._api.answers import density as answers
 from dkde_node._api.answers.classify import classify
 from dkde_node._api.answers.drift import drift
+from dkde_node._api.answers.odd_nodes import odd_nodes
 from dkde_node._api.answers.subject import Subjects
+from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.query_string import QueryString
 from dkde_node._api.shapes.rows import decode_json
-from dkde_node._api.snapshots.exporting import SnapshotParameters, snapshot
-from dkde_node._api.snapshots.v1 import SnapshotAnswer
+from dkde_node._api.snapshots.exporting import snapshot
+from dkde_node._api.snapshots.v2 import SnapshotAnswer
 
 
 def _never(subjects: Subjects, parameters: Struct, body: Struct | None) -> bool:
@@ -58,24 +61,24 @@ QUERIES: dict[str, Query] = {
     query.name: query
     for query in (
         Query(
-            answers.summary,
+            columns.summary,
             "",
             "Describe the stream and its data",
-            shapes.Parameters,
+            asked.BreakdownParameters,
             shapes.SummaryAnswer,
         ),
         Query(
             answers.mixture,
             "/mixture",
             "Export the kernels and the bandwidth",
-            shapes.Parameters,
+            asked.Parameters,
             shapes.MixtureAnswer,
         ),
         Query(
             answers.pdf,
             "/pdf",
             "The density at a point",
-            shapes.PdfParameters,
+            asked.PdfParameters,
             shapes.PdfAnswer,
             is_quick=answers.pdf_is_quick,
         ),
@@ -83,76 +86,83 @@ QUERIES: dict[str, Query] = {
             answers.pdf_batch,
             "/pdf",
             "The density at many points",
-            shapes.Parameters,
+            asked.Parameters,
             shapes.PdfAnswer,
-            shapes.PointsBody,
+            asked.PointsBody,
         ),
         Query(
             answers.grid,
             "/grid",
             "The density of one or two columns on a grid",
-            shapes.GridParameters,
+            asked.GridParameters,
             shapes.GridAnswer,
         ),
         Query(
-            answers.quantiles,
+            columns.quantiles,
             "/quantiles",
             "Quantiles of a column",
-            shapes.QuantilesParameters,
+            asked.QuantilesParameters,
             shapes.QuantilesAnswer,
-            is_quick=answers.table_is_quick,
+            is_quick=columns.table_is_quick,
         ),
         Query(
-            answers.cdf,
+            columns.cdf,
             "/cdf",
             "The share of a column at or below each value",
-            shapes.CdfParameters,
+            asked.CdfParameters,
             shapes.CdfAnswer,
-            is_quick=answers.table_is_quick,
+            is_quick=columns.table_is_quick,
         ),
         Query(
             answers.probability,
             "/probability",
             "The probability of a box",
-            shapes.ProbabilityParameters,
+            asked.ProbabilityParameters,
             shapes.ProbabilityAnswer,
-            shapes.BoxBody,
+            asked.BoxBody,
         ),
         Query(
             answers.score,
             "/score",
             "How unusual each point is",
-            shapes.Parameters,
+            asked.Parameters,
             shapes.ScoreAnswer,
-            shapes.PointsBody,
+            asked.PointsBody,
         ),
         Query(
             classify,
             "/classify",
             "The likeliest class of each point",
-            shapes.BaseParameters,
+            asked.BaseParameters,
             shapes.ClassifyAnswer,
-            shapes.ClassifyBody,
+            asked.ClassifyBody,
         ),
         Query(
             answers.draw,
             "/draw",
             "Random rows from the density",
-            shapes.DrawParameters,
+            asked.DrawParameters,
             shapes.DrawAnswer,
         ),
         Query(
             drift,
             "/drift",
-            "How far this node is from the cluster, or the estimate from the baseline",
-            shapes.DriftParameters,
+            "How far this node is from the cluster, or the estimate from an earlier one",
+            asked.DriftParameters,
             shapes.DriftAnswer,
+        ),
+        Query(
+            odd_nodes,
+            "/odd-nodes",
+            "The nodes whose rows differ from the others' beyond chance",
+            asked.OddNodesParameters,
+            shapes.OddNodesAnswer,
         ),
         Query(
             snapshot,
             "/snapshot",
             "Export all that answers the other queries offline",
-            SnapshotParameters,
+            asked.Selecting,
             SnapshotAnswer,
         ),
     )

@@ -49,7 +49,7 @@ _OPERATIONS = (
     Route("define", "PUT", STREAM, "write", "Define a stream, or change its other fields",
           shapes.StreamInfo, Definition),
     Route("delete", "DELETE", STREAM, "write", "Drop this node's data and baseline",
-          shapes.Deleted),
+          shapes.Deleted, None, shapes.DeleteParameters),
     Route("samples", "POST", f"{STREAM}/samples", "write", "Add rows to this node's data",
           shapes.Receipt, shapes.Samples, shapes.SamplesParameters),
     Route("freeze", "PUT", f"{STREAM}/baseline", "write", "Freeze the estimate as the baseline",

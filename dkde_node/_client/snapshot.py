@@ -11,7 +11,7 @@ from dkde_node import _limits as limits
 from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes.queries import DriftAnswer
-from dkde_node._api.snapshots.v1 import FORMAT, SnapshotAnswer, to_model
+from dkde_node._api.snapshots.v2 import FORMAT, SnapshotAnswer, to_model
 from dkde_node._client.calls import RouteCall, Steps, ask
 from dkde_node._client.operation import Blocking
 from dkde_node._client.queries import Options, Queries
@@ -65,14 +65,14 @@ class Snapshot(Queries, Blocking):
             raise LimitError(f"{path} is over a snapshot's {limits.MAX_SNAPSHOT_BYTES:,} bytes")
         try:
             version = msgspec.json.decode(data, type=_Version).snapshot_format
-            if version == FORMAT:
+            if 1 <= version <= FORMAT:
                 return cls(msgspec.json.decode(data, type=SnapshotAnswer))
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise InputError(
                 f"{path} is not a snapshot, or is damaged: {str(error)[:300]}; take a new one"
             ) from None
         raise InputError(
-            f"{path} is in snapshot format {version}, and this version reads {FORMAT}; "
+            f"{path} is in snapshot format {version}, and this version reads up to {FORMAT}; "
             "upgrade dkde-node"
         )
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from dkde_node._api.shapes import operations as shapes
 from dkde_node._api.shapes.queries import DriftAnswer
-from dkde_node._api.snapshots.v1 import SnapshotAnswer
+from dkde_node._api.snapshots.v2 import SnapshotAnswer
 from dkde_node._client import frames
 from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection

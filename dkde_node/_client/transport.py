@@ -19,9 +19,11 @@ from dkde_node._api.shapes.operations import Problem
 from dkde_node._certificates import refusal_of_certificate
 from dkde_node._client.calls import RouteCall
 from dkde_node._client.proxies import Proxy, proxy_for
+from dkde_node._version import VERSION
 
 DEFAULT_PORT = 7420
 
+_USER_AGENT = f"dkde-node/{VERSION}"  # without one, a node answers as for release 0.1.0
 _FIRST_PAUSE_S = 0.05
 _LONGEST_PAUSE_S = 1.0
 _CONNECT_S = 10.0
@@ -88,7 +90,7 @@ class Transport:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     async def _attempt(self, session: aiohttp.ClientSession, call: RouteCall) -> object:
-        headers = self._headers | {"Content-Type": "application/json"}
+        headers = self._headers | {"Content-Type": "application/json", "User-Agent": _USER_AGENT}
         if call.idempotency_key is not None:
             headers["Idempotency-Key"] = call.idempotency_key
         failure: errors.DkdeError

@@ -1,6 +1,7 @@
-"""Which data answers for a stream: the estimate, the running round, local data or a baseline."""
+"""Which data answers for a stream: the estimate, the history, local data or a baseline."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -8,12 +9,14 @@ from dkde_node._api.answers.subject import QueriedStream, Source, Subject, Subje
 from dkde_node._api.shapes.operations import StreamInfo
 from dkde_node._daemon.known_streams import KnownStreams
 from dkde_node._daemon.local.keeper import Keeper
+from dkde_node._daemon.pasts import Pasts, lost_rows, reports_on
 from dkde_node._errors import NoDataError
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.remarks import remarks_on
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.provenance import Provenance, Scope
+from dkde_node._model.series import label_of
 from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream
@@ -35,6 +38,7 @@ class Catalog:
         self._status = status
         self._is_echo = is_echo
         self._known = KnownStreams(keeper.holdings, ())
+        self._pasts = Pasts()
         self._swept: KnownStreams | None = None
         self._was_asked = False  # since the last sweep
         # Each caches its bandwidth and tables, so it is kept for as long as its source is.
@@ -44,6 +48,11 @@ class Catalog:
         status, self._was_asked = self._status(), True
         return self._subjects(self._known_at(status), status, name)
 
+    def cluster_subject(self, name: str) -> Subject | None:
+        status = self._status()
+        known = self._known_at(status)
+        return self._subjects(known, status, name)("cluster") if name in known else None
+
     def all_subjects(self) -> list[Subjects]:
         status = self._status()
         known = self._known_at(status)
@@ -51,17 +60,19 @@ class Catalog:
 
     def describe(self, name: str) -> StreamInfo:
         status = self._status()
-        return _described(self._known_at(status), status, name)
+        return self._described(self._known_at(status), status, name)
 
     def describe_all(self) -> list[StreamInfo]:
         status = self._status()
         known = self._known_at(status)
-        return [_described(known, status, name) for name in known.names]
+        return [self._described(known, status, name) for name in known.names]
 
     def warnings(self) -> dict[str, str]:
         known = self._known_at(self._status())
         found = {name: self._disagreement(known, name) for name in known.disputed}
-        return {f"stream {name}": text for name, text in found.items() if text}
+        history = known.holdings.history
+        lost = {"history": lost_rows(history)} if history.losses else {}
+        return lost | {f"stream {name}": text for name, text in found.items() if text}
 
     def forget_vanished(self) -> None:
         """Drop what queries derived from data that has gone, and their tables if those are many."""
@@ -69,12 +80,14 @@ class Catalog:
         known = self._known_at(status)
         if known is not self._swept:
             self._swept = known
+            self._pasts.forget_vanished(known.holdings.history)
             for key, (source, queried) in list(self._queried.items()):
                 if not _is_present(source, queried, key[1], known, status):
                     del self._queried[key]
         if self._was_asked:
             self._was_asked = False
-            kdes = [kde for _, queried in list(self._queried.values()) for kde in queried.made]
+            streams = [*(queried for _, queried in list(self._queried.values())), *self._pasts.made]
+            kdes = [kde for queried in streams for kde in queried.made]
             if sum(len(kde.tables) for kde in kdes) > _KEPT_TABLES:
                 for kde in kdes:
                     kde.tables.clear()
@@ -87,7 +100,8 @@ class Catalog:
 
     def _subjects(self, known: KnownStreams, status: NodeStatus, name: str) -> Subjects:
         """The state is fixed here, so that a query on another thread sees one consistent whole."""
-        definition = known.definition(name)
+        definition, history = known.definition(name), known.holdings.history
+        reports = partial(reports_on, history, status, name, definition)
         opened: dict[Scope, Subject] = {}
 
         def warnings() -> list[str]:
@@ -97,11 +111,48 @@ class Catalog:
 
         def subject(scope: Scope) -> Subject:
             if scope not in opened:
-                queried, provenance = self._source(known, status, name, definition, scope)
-                opened[scope] = Subject(queried, provenance, warnings)
+                if scope in ("cluster", "live") and _is_past(known, status, name, definition):
+                    found = self._pasts.of_cluster(history, status, name, definition, scope)
+                    opened[scope] = found._replace(warnings=warnings, reports=reports)
+                else:
+                    source = self._source(known, status, name, definition, scope)
+                    is_timed = definition.keeps_history and scope != "baseline"
+                    when = partial(timed, scope) if is_timed else None
+                    opened[scope] = Subject(*source, warnings, timed=when, reports=reports)
             return opened[scope]
 
+        def timed(scope: Scope) -> Subject:
+            if scope == "local":
+                return self._pasts.of_node(known.held(name, status.now), status, opened[scope])
+            found = self._pasts.of_cluster(history, status, name, definition, scope)
+            return found._replace(warnings=warnings)
+
         return subject
+
+    def _described(self, known: KnownStreams, status: NodeStatus, name: str) -> StreamInfo:
+        definition, estimate = known.definition(name), status.estimate
+        held = known.held(name, status.now)
+        local_count = held.count if held else 0.0
+        if _is_past(known, status, name, definition):
+            count, keys = self._pasts.extent(known.holdings.history, status, name, definition)
+        else:
+            heard = estimate.streams.by_key.get((name, definition.columns)) if estimate else None
+            count, keys = (heard.count, heard.summaries.labels) if heard else (0.0, ())
+        labels = {*map(label_of, keys), *(held.labels if held else ())}
+        return StreamInfo(
+            name,
+            definition.columns,
+            definition.bandwidth,
+            definition.window_s,
+            definition.min_kernel_weight,
+            held=held is not None,
+            count=count or local_count,
+            local_count=local_count,
+            classes=sorted(label for label in labels if label is not None),
+            has_baseline=name in known.holdings.baselines,
+            tags=definition.tags,
+            history_s=definition.history_s,
+        )
 
     def _disagreement(self, known: KnownStreams, name: str) -> str | None:
         others = [heard for heard in known.variants(name) if not self._is_echo(heard)]
@@ -181,27 +232,22 @@ def _is_present(
     return source is heard.get((name, queried.definition.columns))
 
 
-def _described(known: KnownStreams, status: NodeStatus, name: str) -> StreamInfo:
-    definition, held, estimate = (
-        known.definition(name),
-        known.held(name, status.now),
-        status.estimate,
-    )
-    heard = estimate.streams.by_key.get((name, definition.columns)) if estimate else None
-    local_count = held.count if held else 0.0
-    labels = {*(heard.summaries.labels if heard else ()), *(held.labels if held else ())}
-    return StreamInfo(
-        name,
-        definition.columns,
-        definition.bandwidth,
-        definition.window_s,
-        definition.min_kernel_weight,
-        held=held is not None,
-        count=(heard.count if heard else 0.0) or local_count,
-        local_count=local_count,
-        classes=sorted(label for label in labels if label is not None),
-        has_baseline=name in known.holdings.baselines,
-    )
+def _is_past(known: KnownStreams, status: NodeStatus, name: str, definition: Definition) -> bool:
+    """Whether the history answers for the present. It is never added to the estimate."""
+    history, key, estimate = known.holdings.history, (name, definition.columns), status.estimate
+    if definition.min_kernel_weight or not (definition.history_s or history.blocks):
+        return False
+    heard = estimate.streams.by_key.get(key) if estimate else None
+    has_rows = bool(heard and heard.summaries)
+    if key not in history.by_stream:
+        return definition.keeps_history and not (has_rows or known.has_rows(name, status.now))
+    # Nodes of release 0.1.0 add nothing to the history, but a gossiped round has all windows.
+    return not (has_rows and estimate and estimate.tally is None and status.has_first_release)
+
+
+def _differ(heard: Definition, own: Definition) -> bool:
+    """Release 0.1.0 passes a definition on without its tags and history."""
+    return heard not in (own, own.plain)
 
 
 def _cuts(estimate: Estimate, name: str) -> str | None:
@@ -236,9 +282,15 @@ def _disagreement(
                 f"{definition.names}, and another node has {how}, so their data stays apart; "
                 "delete the stream where it is wrong, and define it again"
             )
-        if held and held.explicit and heard.revision >= held.revision and other != definition:
+        if (
+            held
+            and held.explicit
+            and heard.revision >= held.revision
+            and _differ(other, definition)
+        ):
             return (
                 f"stream {name!r} has a definition on another node with another bandwidth, "
-                "window_s or min_kernel_weight; each keeps to its own, so define it alike on all"
+                "window_s, min_kernel_weight, tags or history_s; each keeps to its own, so define "
+                "it alike on all"
             )
     return None

@@ -14,6 +14,8 @@ from dkde_node._daemon.gossip.advertising import Advertised
 from dkde_node._daemon.gossip.dialler import Dialler
 from dkde_node._daemon.gossip.driver import Driver
 from dkde_node._daemon.gossip.seeds import Seeds
+from dkde_node._daemon.local.shelf import KeptShelf
+from dkde_node._daemon.odd_watch import OddWatch
 from dkde_node._daemon.opening import Opened
 from dkde_node._daemon.settings import Settings
 from dkde_node._daemon.tls import Certificates
@@ -50,6 +52,17 @@ class Daemon:
         # Loaded rows stay on the node until it has heard how the cluster defines their stream.
         self.load_pending = bool(self.seeds) and opened.load_is_provisional
 
+        self.shelf = KeptShelf(
+            settings.name,
+            self.keeper,
+            self.background,
+            lambda: self.writes.surroundings(),
+            lambda: self.driver.on_history_stored(),
+        )
+        self.catalog = Catalog(self.keeper, self.status, lambda heard: self.writes.is_echo(heard))
+        self.odd_watch = OddWatch(
+            opened.identity.id, self.shelf, self.catalog, self.status, self.scrapes
+        )
         self.node = Node(
             settings.protocol,
             opened.identity,
@@ -57,14 +70,16 @@ class Daemon:
             self._contribution,
             Random(secrets.randbits(128)),
             self.started_at,
+            self.shelf,
         )
+        if self.keeper.proven is not None:
+            self.node.historian.clocks.resume(self.keeper.proven)
         self.node.recall(self.keeper.peers)
         for address in self.keeper.peers.values():
             self.advertised.reaching(address)
         dialler = Dialler(self.keys, certificates, self.seeds.name_of, self.traffic)
-        self.driver = Driver(self.node, dialler, self.seeds.answered, self.background)
-        self.writes = Writes(self.keeper, self.driver, self.seeds)
-        self.catalog = Catalog(self.keeper, self.status, self.writes.is_echo)
+        self.driver: Driver = Driver(self.node, dialler, self.seeds.answered, self.background)
+        self.writes: Writes = Writes(self.keeper, self.driver, self.seeds)
 
     def status(self) -> NodeStatus:
         return self.node.status(clock.now())
@@ -90,7 +105,17 @@ class Daemon:
         self.node.address = str(self.advertised.address)
         self.driver.set_seeds(self.seeds.addresses)
 
+    async def leave(self, patience_s: float) -> None:
+        """The node's last rows go into the history first, so that they outlive it."""
+        self.writes.is_closing = True
+        await self.shelf.seal()
+        await self.driver.leave(patience_s * (2 if self.shelf.history.blocks else 1))
+        await self.shelf.settle()
+
     def _contribution(self) -> SharedStreams | None:
         if self.load_pending:
             return None
-        return self.keeper.holdings.at(clock.now() - _UPKEEP_LAG_S).shared()
+        holdings = self.keeper.holdings.at(clock.now() - _UPKEEP_LAG_S)
+        self.shelf.seal_soon()
+        self.odd_watch.note(holdings)
+        return holdings.shared()

@@ -16,6 +16,7 @@ class KnownStreams:
     def __init__(self, holdings: Holdings, heard: tuple[SharedStreams, ...]) -> None:
         self.holdings = holdings
         self.heard = heard
+        self._every = (*heard, holdings.history.streams) if holdings.history.blocks else heard
 
     def __contains__(self, name: str) -> bool:
         holdings = self.holdings
@@ -23,7 +24,7 @@ class KnownStreams:
 
     @cached_property
     def names(self) -> list[str]:
-        heard = (stream.name for streams in self.heard for stream in streams.all)
+        heard = (stream.name for streams in self._every for stream in streams.all)
         return sorted({*self.holdings.streams, *self.holdings.baselines, *heard})
 
     @cached_property
@@ -42,7 +43,7 @@ class KnownStreams:
 
     def variants(self, name: str) -> list[SharedStream]:
         """Those of the estimate come first, and the heaviest first among them."""
-        return [stream for streams in self.heard for stream in streams.named(name)]
+        return [stream for streams in self._every for stream in streams.named(name)]
 
     def definition(self, name: str) -> Definition:
         """This node's own; otherwise the newest revision of the heaviest variant."""
@@ -50,7 +51,7 @@ class KnownStreams:
             return held.definition
         if variants := self.variants(name):
             alike = (stream for stream in variants if stream.key == variants[0].key)
-            return max(alike, key=lambda stream: stream.revision).definition
+            return max(alike, key=lambda stream: stream.precedence()[:3]).definition
         if name in self.holdings.baselines:
             return self.holdings.baselines[name].definition
         known = ", ".join(self.names[:10]) or "none yet"

@@ -40,6 +40,7 @@ def open_node(settings: Settings, resources: ExitStack) -> Opened:
         store = resources.enter_context(closing(Store(settings.data_dir, sizing)))
     stored = store.stored.holdings if store else Holdings()
     holdings = stored.by_wall_clock(clock.wall_offset_s()).at(clock.now())
+    holdings = replace(holdings, outbox=holdings.outbox.reopened(secrets.randbits(63)))
     holdings = _configured(holdings, settings, sizing)
     holdings.prepare()
 
@@ -53,7 +54,8 @@ def open_node(settings: Settings, resources: ExitStack) -> Opened:
 
 
 def _configured(holdings: Holdings, settings: Settings, sizing: Sizing) -> Holdings:
-    around = Surroundings(clock.now(), sizing, settings.protocol.pace.period_s)
+    period_s, offset_s = settings.protocol.pace.period_s, clock.wall_offset_s()
+    around = Surroundings(clock.now(), sizing, period_s, offset_s=offset_s)
     if settings.load is not None and (held := holdings.streams.get(settings.stream)):
         # First, so that rows about to be replaced do not stand in the way of a new definition.
         holdings = holdings.with_stream(held.without_loaded())

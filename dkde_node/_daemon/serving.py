@@ -82,7 +82,8 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
             running.callback(workers.close)
         running.push_async_callback(daemon.keeper.close)
         running.push_async_callback(daemon.driver.close)
-        await running.enter_async_context(statsd.listening(daemon))
+        sources = await running.enter_async_context(AsyncExitStack())
+        await sources.enter_async_context(statsd.listening(daemon))
         await running.enter_async_context(_answering(daemon, listeners))
         daemon.driver.start()
         for chore in chores(daemon):
@@ -91,7 +92,8 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
 
         await daemon.stopping.wait()
         _log.info("leaving the cluster")
-        await daemon.driver.leave(_LEAVE_S)
+        await sources.aclose()
+        await daemon.leave(_LEAVE_S)
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """The settings of one process. Those of the protocol stand apart, in `ProtocolSettings`."""
 
+import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from dkde_node import _limits as limits
 from dkde_node._daemon.addresses import Address
 from dkde_node._errors import InputError
 from dkde_node._model.definition import Definition
-from dkde_node._model.names import check_stream_name
+from dkde_node._model.names import check_name, check_stream_name
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._sources.tables.options import ReadOptions
 
@@ -17,6 +18,7 @@ from dkde_node._sources.tables.options import ReadOptions
 class Settings:
     listen: Address
     protocol: ProtocolSettings = field(default_factory=ProtocolSettings)
+    name: str = field(default_factory=socket.gethostname)
     advertise: Address | None = None
     seeds: tuple[Address, ...] = ()
     data_dir: Path | None = None
@@ -41,6 +43,7 @@ class Settings:
     insecure: bool = False
 
     def __post_init__(self) -> None:
+        check_name("--name", self.name)
         for name in (self.stream, *self.definitions):
             check_stream_name(name)
         if len(self.seeds) > limits.MAX_SEEDS:

@@ -27,6 +27,7 @@ def chores(daemon: Daemon) -> list[Coroutine[None, None, None]]:
         attempt(partial(_finish_loading, daemon)),
         repeat(partial(_keep_up, daemon), tick_s),
         repeat(partial(_look_around, daemon, Journal(daemon)), tick_s),
+        repeat(daemon.odd_watch.check, tick_s),
     ]
 
 

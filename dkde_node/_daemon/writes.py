@@ -1,7 +1,7 @@
 """Every change that users make to a node's data, from the request to its commit."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,8 +11,8 @@ from dkde_node._daemon import clock
 from dkde_node._daemon.gossip.driver import Driver, until
 from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.keeper import Keeper, Keyed
-from dkde_node._errors import DkdeError, InputError, NoDataError
-from dkde_node._holdings import defining
+from dkde_node._errors import BusyError, ConflictError, DkdeError, InputError, NoDataError
+from dkde_node._holdings import defining, recording
 from dkde_node._holdings.holdings import Baseline, Holdings
 from dkde_node._holdings.ingest import Intake, ingest
 from dkde_node._holdings.slices import Sizing
@@ -35,6 +35,7 @@ class Writes:
         self.accepted_rows = 0
         self.unlabelled_rows = 0
         self.rejected_rows: Counter[str] = Counter()  # by reason
+        self.is_closing = False  # the node's last rows are on their way into the history
         self._keeper = keeper
         self._driver = driver
         node = self._node = driver.node
@@ -51,7 +52,9 @@ class Writes:
         long_ago = status.now - _ECHO_ROUNDS * status.pace.period_s
         self._retired = {was: how for was, how in self._retired.items() if how[0] > long_ago}
         deleted = {name for (name, _), (_, was_deleted) in self._retired.items() if was_deleted}
-        return Surroundings.of(status, self._sizing, deleted)
+        history, lately = self._keeper.holdings.history, status.time - status.now + long_ago
+        deleted.update(name for name, erased_at in history.erasures.items() if erased_at > lately)
+        return Surroundings.of(status, self._sizing, deleted, history)
 
     def is_echo(self, heard: SharedStream) -> bool:
         """Whether this may be no more than the node's own earlier definition, coming back."""
@@ -71,11 +74,20 @@ class Writes:
         if stream := self._keeper.holdings.streams.get(name):
             self._driver.announce(stream.declaration)
 
-    async def delete(self, name: str) -> float:
+    async def delete(self, name: str, everywhere: bool = False) -> float:
         """The weight that was dropped."""
+        around, holdings = self.surroundings(), self._keeper.holdings
+        has_history = recording.has_history(holdings, name, around)
+        if everywhere and not (has_history or name in holdings.history.erasures):
+            raise InputError(
+                f"`everywhere` is for a stream with history, and {name!r} has none; delete it on "
+                "each node that holds it"
+            )
+        is_alone = self._node.historian.offerer.company == 1 and not self._seeds
+        everywhere |= has_history and is_alone and not self._node.membership.peers
 
         def change(was: Holdings) -> tuple[Holdings, LocalStream | None]:
-            return was.without_stream(name).without_baseline(name), was.streams.get(name)
+            return recording.deleting(was, name, everywhere, around), was.streams.get(name)
 
         dropped = await self._keeper.apply(change, "deletion")
         if dropped is None:
@@ -106,12 +118,17 @@ class Writes:
             if upload.offered is None:
                 return was, Acknowledgement(0, {}, (), digest())
             stream = defining.stream_for(was, name, upload.offered, around)
+            if replacing and stream.definition.history_s:
+                raise ConflictError(
+                    f"stream {name!r} has history, whose rows cannot be replaced; delete it with "
+                    f"DELETE /v1/streams/{name}?everywhere=true, and push the rows again"
+                )
             start = stream.emptied() if replacing else stream
             batches = fingerprint.watching(upload.batches) if fingerprint else upload.batches
             intake = ingest(start, upload.offered, batches, was, around)
-            reasons, notes = dict(intake.reasons), tuple(upload.notes())
+            reasons, notes = dict(intake.reasons), (*upload.notes(), *_notes(name, intake))
             taken = Acknowledgement(intake.accepted, reasons, notes, digest())
-            return was.with_stream(intake.stream if intake.accepted else stream), taken
+            return self._having(was, stream, intake, around), taken
 
         keyed = None if key is None else Keyed(key, partial(_check_repeat, read, replacing))
         taken = await self._keeper.apply(change, keyed=keyed)
@@ -121,7 +138,10 @@ class Writes:
         return Receipt(taken.accepted, rejected, taken.reasons, durable, taken.notes)
 
     async def add_unattended(
-        self, uploads: Mapping[str, Callable[[], Upload]], window_s: float | None
+        self,
+        uploads: Mapping[str, Callable[[], Upload]],
+        window_s: float | None,
+        history_s: float | None = None,
     ) -> dict[str, DkdeError]:
         """Rows that nobody waits for, as one write. Returns why some streams' were refused."""
         if not uploads.keys() <= self._keeper.holdings.streams.keys():
@@ -139,13 +159,15 @@ class Writes:
                 try:
                     if name not in was.streams:
                         check_stream_name(name)
-                    stream = defining.stream_for(was, name, offered, around, window_s=window_s)
+                    stream = defining.stream_for(
+                        was, name, offered, around, window_s=window_s, history_s=history_s
+                    )
                     intake = ingest(stream, offered, upload.batches, was, around, unattended=True)
+                    was = self._having(was, stream, intake, around)
                 except DkdeError as error:
                     refused[name] = error.with_traceback(None)
                 else:
                     intakes[name] = intake
-                    was = was.with_stream(intake.stream if intake.accepted else stream)
             return was, None
 
         try:
@@ -160,13 +182,12 @@ class Writes:
         """The weight that was frozen."""
 
         def change(was: Holdings) -> tuple[Holdings, float]:
-            if not stream.summaries:
+            if not stream.series:
                 raise NoDataError(
                     f"stream {stream.name!r} has no data to freeze; push some rows first"
                 )
-            baseline = Baseline(stream.definition, stream.summaries, provenance, clock.now())
-            count = sum(summary.count for summary in stream.summaries.values())
-            return was.with_baseline(stream.name, baseline), count
+            baseline = Baseline(stream.definition, stream.series, provenance, clock.now())
+            return was.with_baseline(stream.name, baseline), stream.series.count
 
         return await self._keeper.apply(change)
 
@@ -178,14 +199,25 @@ class Writes:
         status = self._node.status(clock.now())
         begins_at, period_s = status.started_at + status.pace.period_s, status.pace.period_s
         self._keeper.round_is_near = begins_at - min(_ROUND_LEAD_S, period_s / 2), begins_at
-        around = self.surroundings()
+        around, clocks = self.surroundings(), self._node.historian.clocks
+        ages = clocks.widen_at(status.now), clocks.delete_at(status.now)
+        self._keeper.proven = clocks.proven
 
         def change(was: Holdings) -> tuple[Holdings, None]:
-            if any(stream.revision for streams in around.heard for stream in streams.all):
+            heard = (stream for streams in around.heard for stream in streams.all)
+            if any(s.revision or s.definition.tags or s.definition.history_s for s in heard):
                 was = was.changed(partial(defining.following, around=around)).at(clock.now())
-            return was, None  # the keeper has dropped the old rows already
+            return recording.aged(was, around, *ages), None
 
         await self._keeper.apply(change, "upkeep")
+
+    def _having(
+        self, was: Holdings, stream: LocalStream, intake: Intake, around: Surroundings
+    ) -> Holdings:
+        if intake.parts and self.is_closing:
+            raise BusyError("this node is leaving the cluster; send the rows to another")
+        new = intake.stream if intake.accepted else stream
+        return was.with_stream(new, intake.parts, around.time)
 
     def _count(self, name: str, intake: Intake) -> None:
         self.accepted_rows += intake.accepted
@@ -197,6 +229,21 @@ class Writes:
                 "the limit of labels; give --statsd-label a tag with fewer values"
             )
             self._node.warn(clock.now(), f"labels {name}", text)
+        for text in _notes(name, intake):
+            self._node.warn(clock.now(), f"tags {name}", text)
+
+
+def _notes(name: str, intake: Intake) -> Iterator[str]:
+    if intake.overflowed:
+        yield (
+            f"some rows of {name!r} count under the tag value 'other', since their own is too long "
+            "or past the limit of series; use tags with fewer values"
+        )
+    if intake.ignored_tags:
+        yield (
+            f"rows of {name!r} count without the tags {intake.ignored_tags}, which its definition "
+            "lacks; define it again with these among its `tags`"
+        )
 
 
 def _check_repeat(read: Callable[[], Upload], replacing: bool, first: Acknowledgement) -> None:

@@ -3,6 +3,9 @@
 import math
 from dataclasses import replace
 
+import msgspec
+
+from dkde_node import _limits as limits
 from dkde_node._errors import ConflictError
 from dkde_node._holdings.converting import converted
 from dkde_node._holdings.holdings import Holdings
@@ -19,7 +22,9 @@ _RACE_ROUNDS = 3  # a definition heard this soon after a stream's first rows was
 
 def define(holdings: Holdings, name: str, definition: Definition, around: Surroundings) -> Holdings:
     """A call to this node, which alone can give the rows that it holds new terms."""
-    held = holdings.streams.get(name) or LocalStream(name, definition, around.sizing)
+    held = holdings.streams.get(name) or LocalStream(
+        name, definition, around.sizing, created_at=around.now
+    )
     same_columns = held.definition.columns == definition.columns
     if (held.current or held.outlasting_count) and not same_columns:
         raise ConflictError(
@@ -28,9 +33,14 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
         )
     known: list[SharedStream | LocalStream] = [held, *around.variants(name)]
     newest = max(known, key=lambda stream: stream.revision)
+    # Rows are filed by tags and time, and a client of release 0.1.0 knows of neither.
+    for earlier in known[: 1 if name in around.deleted else None]:
+        if earlier.definition.columns == definition.columns:
+            definition = definition.keeping(earlier.definition)
     is_news = newest.revision == 0 or newest.definition != definition
     revision = min(newest.revision + is_news, _LARGEST_REVISION)
-    keep_s, floor = definition.window_s or math.inf, definition.min_kernel_weight or 0.0
+    keep_s = definition.window_s or definition.history_s or math.inf
+    floor = definition.min_kernel_weight or 0.0
     kept = held.slices if same_columns else ()
     stream = replace(
         held,
@@ -51,20 +61,36 @@ def stream_for(
     around: Surroundings,
     *,
     window_s: float | None = None,
+    history_s: float | None = None,
     insist: bool = False,
 ) -> LocalStream:
     """The stream that such rows go to. With `insist`, it may contradict the cluster's columns."""
     if name in holdings.streams:
-        return holdings.streams[name]
-    variants = around.variants(name)
+        return _with_tags(holdings.streams[name], offered)
+    variants = sorted(around.variants(name), key=lambda heard: heard.precedence()[:3], reverse=True)
+    is_kept = name not in around.deleted or name in holdings.history.counts
     for heard in variants:
         if offered.places_in(heard.definition) is not None:
-            return LocalStream(
-                name, heard.definition, around.sizing, heard.revision, created_at=around.now
+            definition = heard.definition if is_kept else heard.definition.plain
+            if not (is_kept or heard.revision or definition is heard.definition):
+                break
+            stream = LocalStream(
+                name, definition, around.sizing, heard.revision, created_at=around.now
             )
+            return _with_tags(stream, offered)
     if variants and not insist and name not in around.deleted:
         raise offered.mismatch(name, variants[0].definition)
-    return LocalStream(name, offered.definition(window_s), around.sizing, created_at=around.now)
+    definition = offered.definition(window_s, history_s)
+    return LocalStream(name, definition, around.sizing, created_at=around.now)
+
+
+def _with_tags(stream: LocalStream, offered: Offered) -> LocalStream:
+    """A stream that nobody has defined takes the tags that its rows bring."""
+    own = stream.definition
+    if stream.revision or all(tag in own.tags for tag in offered.tags):
+        return stream
+    tags = tuple(dict.fromkeys([*own.tags, *offered.tags]))[: limits.MAX_TAGS]
+    return replace(stream, definition=msgspec.structs.replace(own, tags=tags))
 
 
 def following(stream: LocalStream, around: Surroundings) -> LocalStream:
@@ -78,10 +104,23 @@ def following(stream: LocalStream, around: Surroundings) -> LocalStream:
         around.now - stream.created_at < _RACE_ROUNDS * around.period_s
     )
     for heard in around.variants(stream.name):
-        if heard.revision <= stream.revision:
+        own, other = stream.definition, heard.definition
+        if heard.revision < stream.revision:
             break
-        if heard.definition.columns == stream.definition.columns:
-            return replace(stream, definition=heard.definition, revision=heard.revision)
-        if lost_race and (moved := converted(stream, heard.definition)):
+        if heard.revision == stream.revision:
+            if other is not own and other.columns == own.columns:
+                stream = _enriched(stream, other, around)
+        elif other.columns == own.columns:
+            return replace(stream, definition=other.keeping(own), revision=heard.revision)
+        elif lost_race and (moved := converted(stream, other.keeping(own))):
             return replace(moved, revision=heard.revision)
     return stream
+
+
+def _enriched(stream: LocalStream, other: Definition, around: Surroundings) -> LocalStream:
+    """Of two definitions that are as new, the one with tags or history wins."""
+    own = stream.definition
+    brings_history = other.history_s and not (own.history_s or stream.revision)
+    richer = other.keeping(own) if brings_history else own.keeping(other)
+    is_same = richer == own or stream.name in around.deleted
+    return stream if is_same else replace(stream, definition=richer)

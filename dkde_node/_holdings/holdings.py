@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -16,6 +16,10 @@ from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance
 from dkde_node._protocol.fitting import mixtures_in
+from dkde_node._protocol.history.blocks import Erasures
+from dkde_node._protocol.history.history import History
+from dkde_node._protocol.history.outbox import Outbox
+from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.streams import SharedStreams
 
 _Value = TypeVar("_Value")
@@ -35,9 +39,29 @@ class Baseline:
 class Holdings:
     streams: Mapping[str, LocalStream] = field(default_factory=dict)
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    history: History = field(default_factory=History)
+    outbox: Outbox = field(default_factory=Outbox)
+    disowned: Erasures = field(default_factory=dict)  # streams with history, deleted on this node
 
-    def with_stream(self, stream: LocalStream) -> Holdings:
-        return Holdings({**self.streams, stream.name: stream}, self.baselines)
+    def with_stream(
+        self, stream: LocalStream, parts: Sequence[Part] = (), time: float = 0.0
+    ) -> Holdings:
+        """`parts` are its new rows, as they go into the history."""
+        streams, outbox = {**self.streams, stream.name: stream}, self.outbox.plus(parts, time)
+        return Holdings(streams, self.baselines, self.history, outbox, self.disowned)
+
+    def with_history(self, history: History, outbox: Outbox) -> Holdings:
+        is_same = history is self.history and outbox is self.outbox
+        return self if is_same else replace(self, history=history, outbox=outbox)
+
+    def taken_at(self, name: str, time: float) -> float:
+        """For new rows, which no earlier deletion may void, whatever the clocks say."""
+        return max(time, self.history.erasures.get(name, 0.0), self.disowned.get(name, 0.0))
+
+    @cached_property
+    def is_recording(self) -> bool:
+        recorded = (part.recorded for stream in self.streams.values() for part in stream.current)
+        return bool(self.outbox.blocks) or any(recorded)
 
     def without_stream(self, name: str) -> Holdings:
         return replace(self, streams=_without(self.streams, name))
@@ -91,8 +115,13 @@ class Holdings:
             stream.prepare()
 
     def shared(self) -> SharedStreams:
-        """Slow only for the streams that have changed since they were last shared."""
-        return SharedStreams(stream.shared for stream in self.streams.values())
+        """The rows that do not go into the history. Slow only for the streams that have changed."""
+        return SharedStreams(stream.unrecorded for stream in self.streams.values())
+
+    def with_windows(self, own: SharedStreams) -> SharedStreams:
+        """With all the current rows of the streams that have history."""
+        recorded = (s.shared for s in self.streams.values() if s.definition.keeps_history)
+        return SharedStreams([*own.all, *recorded])
 
 
 def _without(mapping: Mapping[str, _Value], name: str) -> dict[str, _Value]:

@@ -5,22 +5,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.grouping import summarise_groups
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._errors import InputError, LimitError
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
+from dkde_node._holdings.sorting import Sorter
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
+from dkde_node._holdings.timing import Rows, moments, time_faults
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column
-from dkde_node._model.names import Label
 from dkde_node._model.offered import Offered
-
-_REJECTED = object()
+from dkde_node._protocol.history.parts import Part
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +29,9 @@ class Intake:
     accepted: int
     reasons: Counter[str]
     unlabelled: int  # of the accepted rows, those whose label did not fit
+    overflowed: int  # and those that count under `other`
+    ignored_tags: list[str]  # that the stream does not have
+    parts: list[Part]  # the rows, as they go into the history
 
 
 def ingest(
@@ -42,57 +45,85 @@ def ingest(
     unattended: bool = False,
 ) -> Intake:
     """An `unattended` source reads no receipt, so a row whose label does not fit counts without."""
-    places = offered.places_in(stream.definition)
+    definition = stream.definition
+    places = offered.places_in(definition)
     if places is None:
-        raise offered.mismatch(stream.name, stream.definition)
-    columns, room = stream.definition.columns, Room(stream, holdings, around)
-    accepted, unlabelled, reasons = 0, 0, Counter[str]()
+        raise offered.mismatch(stream.name, definition)
+    ignored = [tag for tag in offered.tags if tag not in definition.tags]
+    if ignored and not unattended:
+        raise _unknown_tags(stream, ignored)
+    recorded = definition.keeps_history and not (loaded or stream.new_floor)
+    if recorded:
+        _check_room_in_history(holdings)
+    kept_s = (definition.history_s if recorded else None) or stream.window_s
+    columns, room = definition.columns, Room(stream, holdings, around)
+    accepted, reasons, parts = 0, Counter[str](), []
+    sorter = Sorter(definition.tags, room, reasons, unattended)
     for batch in batches:
         values, weights = batch.values[:, places], batch.weights
-        rows = _screen(columns, values, weights, reasons)
-        labels, owners = _by_label(batch, rows)
-        groups: dict[Label, int] = {}  # how many rows each label takes
-        fates: list[object] = []
-        sizes = [len(rows)] * len(labels) if owners is None else np.bincount(owners).tolist()
-        for label, size in zip(labels, sizes, strict=True):
-            fault = _label_fault(label, batch.labels is not None, room)
-            if fault and not (unattended and label):
-                reasons[fault] += size
-                fates.append(_REJECTED)
-                continue
-            if fault:
-                room.admits(None)
-                unlabelled += size
-            kept = None if fault else label
-            groups[kept] = groups.get(kept, 0) + size
-            fates.append(kept)
-        if not groups:
+        rows = _screen(columns, values, batch, around.time, kept_s, reasons)
+        sorting = sorter.of(batch, rows)
+        if not len(sorting.rows):
             continue
-        taken = sum(groups.values())
-        if owners is not None:
-            ranks: dict[object, int] = {fate: at for at, fate in enumerate([*groups, _REJECTED])}
-            by_row = np.array([ranks[fate] for fate in fates], dtype=np.int32)[owners]
-            rows = rows[by_row.argsort(kind="stable")[:taken]]
-        if owners is not None or taken < len(values):
-            values, weights = values[rows], None if weights is None else weights[rows]
-        elif weights is not None:
-            weights = weights.copy()  # kernels may keep them
+        accepted += len(sorting.rows)
         sizing = room.sizing()
-        summaries = summarise_groups(columns, values, weights, groups, sizing.kernels, sizing.cost)
-        stream = stream.plus(summaries, sizing, around.now, loaded=loaded)
-        accepted += taken
+        for moment in moments(sorting.rows, batch.times, definition, around, recorded):
+            order, groups = sorting.grouped(moment.rows)
+            own = values if len(order) == len(values) and len(groups) == 1 else values[order]
+            heft = None if weights is None else weights.copy() if own is values else weights[order]
+            summaries = summarise_groups(columns, own, heft, groups, sizing.kernels, sizing.cost)
+            times = moment.first - around.offset_s, moment.last - around.offset_s
+            stream = stream.plus(
+                summaries,
+                sizing,
+                around.now,
+                loaded=loaded,
+                recorded=recorded,
+                times=None if batch.times is None else times,
+            )
+            if moment.slot is not None:
+                taken_at = holdings.taken_at(stream.name, around.time)
+                parts.append(Part.of(stream.declaration, moment.slot, summaries, taken_at))
     if stream.handed_floor:
         stream = replace(stream, handed_floor=0.0)
-    return Intake(stream, accepted, reasons, unlabelled)
+    return Intake(stream, accepted, reasons, sorter.unlabelled, sorter.overflowed, ignored, parts)
+
+
+def _unknown_tags(stream: LocalStream, tags: list[str]) -> InputError:
+    if len(stream.definition.tags) + len(tags) > limits.MAX_TAGS:
+        remedy = f"a stream has at most {limits.MAX_TAGS}, so leave some out"
+    else:
+        remedy = "define it again with these among its `tags`, which keeps its data"
+    return InputError(
+        f"stream {stream.name!r} has the tags {list(stream.definition.tags)}, but the rows have "
+        f"{tags}; {remedy}"
+    )
+
+
+def _check_room_in_history(holdings: Holdings) -> None:
+    unsent = sum(batch.size_bytes for batch in holdings.outbox.sealed)
+    if max(holdings.history.size_bytes, unsent) > limits.MAX_HISTORY_BYTES:
+        raise LimitError(
+            f"the history has reached its limit of {limits.MAX_HISTORY_BYTES // limits.MIB:,} MiB; "
+            "delete a stream with `everywhere=true`, or wait until old rows leave"
+        )
 
 
 def _screen(
-    columns: tuple[Column, ...], values: Floats, weights: Floats | None, reasons: Counter[str]
-) -> NDArray[np.intp]:
-    """The rows with sound values and weights."""
+    columns: tuple[Column, ...],
+    values: Floats,
+    batch: Batch,
+    now: float,
+    kept_s: float,
+    reasons: Counter[str],
+) -> Rows:
+    """The rows with sound values, weights and times."""
+    weights = batch.weights
     found = {} if _are_plainly_sound(columns, values) else faults(columns, values)
     if weights is not None:
         found["bad_weight"] = ~((weights >= limits.MIN_WEIGHT) & (weights <= limits.MAX_WEIGHT))
+    if batch.times is not None:
+        found |= time_faults(batch.times, now, kept_s)
     if not found:
         return np.arange(len(values))
     good = np.ones(len(values), dtype=bool)
@@ -107,27 +138,3 @@ def _are_plainly_sound(columns: tuple[Column, ...], values: Floats) -> bool:
     """A quick test for the usual case. NaN fails it."""
     is_plain = all(c.scale == "linear" and c.lower is None and c.upper is None for c in columns)
     return is_plain and bool(np.abs(values).max(initial=0) <= limits.MAX_MAGNITUDE)
-
-
-def _by_label(batch: Batch, rows: NDArray[np.intp]) -> tuple[list[Label], NDArray[np.intp] | None]:
-    """The labels of these rows, and each row's place among them, unless all have the same.
-
-    They come in the order of first appearance, so that it is the latecomers that a limit rejects.
-    """
-    given = batch.labels
-    if given is None:
-        return [None] if len(rows) else [], None
-    if len(rows) < len(given):
-        given = list(map(given.__getitem__, rows.tolist()))
-    places = {label: at for at, label in enumerate(dict.fromkeys(given))}
-    if len(places) < 2:
-        return list(places), None
-    return list(places), np.fromiter(map(places.__getitem__, given), np.intp, len(given))
-
-
-def _label_fault(label: Label, expected: bool, room: Room) -> str | None:
-    if expected and not label:
-        return "missing_label"
-    if label and len(label) > limits.MAX_NAME_CHARS:
-        return "label_too_long"
-    return None if room.admits(label) else "too_many_labels"

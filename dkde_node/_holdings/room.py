@@ -1,5 +1,6 @@
 """How much more a node may hold. The limits are the cluster's, so peers' streams count too."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -12,6 +13,7 @@ from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.names import Label
+from dkde_node._model.series import SeriesKey, label_of
 from dkde_node._protocol.fitting import mixtures_in
 from dkde_node._protocol.streams import SharedStream, StreamKey
 
@@ -38,8 +40,8 @@ class Room:
             )
 
     def admits(self, label: Label) -> bool:
-        """Whether rows with this label fit. If they do, it takes its place."""
-        if label in self._stream.labels:
+        """Whether rows of this label, or series, fit. If they do, it takes its place."""
+        if label in self._stream.series:
             return True
         labels = self._labels
         if label is not None and label not in labels:
@@ -50,10 +52,43 @@ class Room:
         self._added.add(label)
         return True
 
+    def admits_heavy(self, key: SeriesKey, rows: int) -> bool:
+        """Past the limit. The lightest series then leaves the node under the tags `other`."""
+        is_crowded = len(self._stream.series) + len(self._added) >= 2 * self._capacity.labels
+        if is_crowded or rows <= self._lightest or not self._has_room_for(label_of(key)):
+            return False
+        self._labels.add(key)
+        self._added.add(key)
+        return True
+
+    def admits_overflow(self, key: SeriesKey) -> bool:
+        """It needs room only for its label."""
+        if key not in self._labels and not self._has_room_for(label_of(key)):
+            return False
+        self._labels.add(key)
+        self._added.add(key)
+        return True
+
+    def _has_room_for(self, label: Label) -> bool:
+        if label is not None and label not in self._classes:
+            if len(self._classes) >= self._capacity.labels:
+                return False
+            self._classes.add(label)
+        return True
+
+    @cached_property
+    def _classes(self) -> set[str]:
+        return {*filter(None, map(label_of, self._labels))}
+
+    @cached_property
+    def _lightest(self) -> float:
+        own = self._stream.summaries
+        return float(own.counts.min()) if own else math.inf
+
     def sizing(self) -> Sizing:
         """M, or less if the stream has so many wide mixtures. Other streams play no part."""
         wanted, width = self._around.sizing, len(self._stream.definition.columns)
-        series = mixtures_in(len(self._stream.labels) + len(self._added))
+        series = mixtures_in(len(self._stream.series) + len(self._added))
         most = limits.SLICE_KERNEL_BYTES // (series * 8 * (1 + width + width * width))
         return wanted if most >= wanted.kernels else replace(wanted, kernels=max(most, 1))
 
@@ -66,7 +101,7 @@ class Room:
     @cached_property
     def _labels(self) -> set[Label]:
         """The stream's, in the whole cluster."""
-        return set(self._stream.labels).union(*(heard.summaries.labels for heard in self._heard))
+        return set(self._stream.series).union(*(heard.summaries.labels for heard in self._heard))
 
     @cached_property
     def _others(self) -> dict[StreamKey, int]:
@@ -74,7 +109,7 @@ class Room:
         labels: defaultdict[StreamKey, list[Collection[Label]]] = defaultdict(list)
         for held in self._holdings.streams.values():
             if held.name != self._stream.name:
-                labels[held.name, held.definition.columns].append(held.labels)
+                labels[held.name, held.definition.columns].append(held.series)
         for streams in self._around.heard:
             for key, heard in streams.by_key.items():
                 if heard.name not in self._around.deleted:

@@ -65,6 +65,15 @@ class Slice:
     # The Unix time of the last row, if the machine has been down since. Only the wall clock can
     # tell for how long, and it may be wrong.
     last_wall: float | None = None
+    recorded: bool = False  # its rows go to the cluster through the history
+
+    @property
+    def is_recordable(self) -> bool:
+        return not (self.recorded or self.loaded or self.floor)
+
+    @property
+    def terms(self) -> tuple[object, ...]:
+        return self.loaded, self.recorded, self.keep_s, self.floor
 
     @property
     def count(self) -> float:
@@ -79,13 +88,14 @@ class Slice:
         """One slice, under the safer terms of the two."""
         return Slice(
             self.number,
-            self.first_at,
-            later.last_at,
+            min(self.first_at, later.first_at),
+            max(self.last_at, later.last_at),
             later.loaded,
             sizing.grown(self.summaries, later.summaries, columns),
             max(self.keep_s, later.keep_s),
             max(self.floor, later.floor),
             later.last_wall,
+            later.recorded,
         )
 
 

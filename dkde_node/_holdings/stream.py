@@ -14,7 +14,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.summaries import Summaries
@@ -22,6 +22,7 @@ from dkde_node._holdings.releasing import released
 from dkde_node._holdings.slices import Once, Sizing, Slice
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
+from dkde_node._model.series import SeriesKey, label_of
 from dkde_node._protocol.streams import SharedStream
 
 _MOST_SLICES = 2 * limits.WINDOW_SLICES  # reached only after the window was changed
@@ -44,6 +45,7 @@ class LocalStream:
     # It outlasts any change that leaves the rows and the definition alone. A round tells by its
     # identity that the stream has no news.
     release: Once[SharedStream] = field(default_factory=Once)
+    beside_history: Once[SharedStream] = field(default_factory=Once)  # likewise
 
     def __post_init__(self) -> None:
         current = self.current
@@ -52,10 +54,15 @@ class LocalStream:
         terms = self.name, self.definition, self.revision, [part.floor for part in current]
         if not self.release.is_of(current, terms):
             object.__setattr__(self, "release", Once(current, terms))
+        if self.definition.keeps_history:
+            rest = [part for part in current if not part.recorded]
+            terms = *terms[:3], [part.floor for part in rest]
+            if not self.beside_history.is_of(rest, terms):
+                object.__setattr__(self, "beside_history", Once(rest, terms))
 
     @property
     def window_s(self) -> float:
-        return self.definition.window_s or math.inf
+        return self.definition.window_s or self.definition.history_s or math.inf
 
     @property
     def defined_floor(self) -> float:
@@ -71,8 +78,12 @@ class LocalStream:
         return tuple(filter(self._is_current, self.slices))
 
     @cached_property
-    def labels(self) -> frozenset[Label]:
+    def series(self) -> frozenset[SeriesKey]:
         return frozenset().union(*(part.summaries.labels for part in self.current))
+
+    @cached_property
+    def labels(self) -> frozenset[Label]:
+        return frozenset(map(label_of, self.series)) if self.definition.tags else self.series
 
     @property
     def count(self) -> float:
@@ -109,6 +120,18 @@ class LocalStream:
     def shared(self) -> SharedStream:
         capacity = self.sizing.capacity
         return self.release.result(lambda _: released(self.declaration, self._tiers(), capacity))
+
+    @property
+    def unrecorded(self) -> SharedStream:
+        """What a gathered round carries, besides the history."""
+        if not self.definition.keeps_history:
+            return self.shared
+
+        def of(parts: list[Summaries]) -> SharedStream:
+            floor = max((part.floor for part in self.current if not part.recorded), default=0.0)
+            return released(self.declaration, [(floor, self._merged(parts))], self.sizing.capacity)
+
+        return self.beside_history.result(of)
 
     def _tiers(self) -> Iterator[tuple[float, Summaries]]:
         yield self.floor, self.summaries
@@ -169,30 +192,61 @@ class LocalStream:
         least = self.defined_floor
         return self.with_slices(replace(part, floor=max(part.floor, least)) for part in self.slices)
 
+    @property
+    def new_floor(self) -> float:
+        """Of the rows that come now."""
+        return max(self.defined_floor, self.handed_floor)
+
     def plus(
-        self, summaries: Summaries, sizing: Sizing, now: float, *, loaded: bool = False
+        self,
+        summaries: Summaries,
+        sizing: Sizing,
+        now: float,
+        *,
+        loaded: bool = False,
+        recorded: bool = False,
+        times: tuple[float, float] | None = None,
     ) -> LocalStream:
-        number = self.slices[-1].number + 1 if self.slices else 0
-        floor, columns = max(self.defined_floor, self.handed_floor), self.definition.columns
-        new = Slice(number, now, now, loaded, summaries, self.window_s, floor)
+        """`times` are those of the first and the last row, if they have their own."""
+        first_at, last_at = times or (now, now)
+        if last_at + self.window_s <= now:  # they are for the history alone
+            return self
+        number = max((part.number for part in self.slices), default=-1) + 1
+        terms, columns = (self.window_s, self.new_floor, None, recorded), self.definition.columns
+        new = Slice(number, first_at, last_at, loaded, summaries, *terms)
         if self.slices and self._takes_more(last := self.slices[-1], new):
             grown = last.joined(new, sizing, columns)
             return replace(self, sizing=sizing, slices=(*self.slices[:-1], grown))
+        if times and self.slices and first_at < self.slices[-1].last_at:
+            return replace(self, sizing=sizing)._with_earlier(new)
         closed = [*self.slices[:-1], *(last.closed(sizing, columns) for last in self.slices[-1:])]
         earlier = Once([part for part in closed if self._is_current(part)], result=self.summaries)
         return replace(self, sizing=sizing, slices=self._few((*closed, new)), earlier=earlier)
 
     def _takes_more(self, last: Slice, new: Slice) -> bool:
         span_s = self.window_s / limits.WINDOW_SLICES
-        is_recent = last.last_wall is None and new.last_at < last.first_at + span_s
-        same_terms = (last.loaded, last.keep_s, last.floor) == (new.loaded, new.keep_s, new.floor)
-        return same_terms and (is_recent or math.isinf(span_s))
+        width_s = max(last.last_at, new.last_at) - min(last.first_at, new.first_at)
+        is_recent = last.last_wall is None and width_s < span_s
+        return last.terms == new.terms and (is_recent or math.isinf(span_s))
 
-    def _few(self, slices: tuple[Slice, ...]) -> tuple[Slice, ...]:
+    def _with_earlier(self, new: Slice) -> LocalStream:
+        """Late rows join the slice that ends in the same tenth of a window."""
+        span_s, how = self.window_s / limits.WINDOW_SLICES, (self.sizing, self.definition.columns)
+        slices = list(self.slices)
+        for part in self.slices:
+            is_beside = part.last_wall is None and part.last_at // span_s == new.last_at // span_s
+            if is_beside and part.terms == new.terms:
+                slices.remove(part)
+                new = part.joined(new, *how).closed(*how)
+                break
+        return self.with_slices(self._few(sorted([*slices, new], key=lambda part: part.last_at)))
+
+    def _few(self, slices: Sequence[Slice]) -> tuple[Slice, ...]:
         """Past the limit, the oldest two that came the same way become one."""
         if len(slices) <= _MOST_SLICES:
-            return slices
-        at = next(at for at, (a, b) in enumerate(pairwise(slices)) if a.loaded == b.loaded)
+            return tuple(slices)
+        pairs = combinations(slices, 2)
+        old, later = next(pair for pair in pairs if pair[0].terms[:2] == pair[1].terms[:2])
         how = self.sizing, self.definition.columns
-        joined = slices[at].joined(slices[at + 1], *how).closed(*how)
-        return *slices[:at], joined, *slices[at + 2 :]
+        joined = old.joined(later, *how).closed(*how)
+        return tuple(joined if part is later else part for part in slices if part is not old)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from dkde_node._holdings.slices import Sizing
+from dkde_node._protocol.history.history import History
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
@@ -14,14 +15,28 @@ class Surroundings:
     now: float
     sizing: Sizing
     period_s: float
-    heard: tuple[SharedStreams, ...] = ()  # the estimate and the running round
+    heard: tuple[SharedStreams, ...] = ()  # the estimate, the running round and the history
     # Lately deleted here. What is still heard of them may be no more than this node's own echo.
     deleted: Collection[str] = ()
+    offset_s: float = 0.0  # the cluster's time, less `now`
+
+    @property
+    def time(self) -> float:
+        return self.now + self.offset_s
 
     @classmethod
-    def of(cls, status: NodeStatus, sizing: Sizing, deleted: Collection[str] = ()) -> Self:
+    def of(
+        cls,
+        status: NodeStatus,
+        sizing: Sizing,
+        deleted: Collection[str] = (),
+        history: History | None = None,
+    ) -> Self:
         heard = status.heard if status.peers else ()  # alone, a node hears only itself
-        return cls(status.now, sizing, status.pace.period_s, heard, deleted)
+        if history is not None and history.blocks:
+            heard = *heard, history.streams
+        offset_s = status.time - status.now
+        return cls(status.now, sizing, status.pace.period_s, heard, deleted, offset_s)
 
     def variants(self, name: str) -> list[SharedStream]:
         """The cluster's definitions of a name: the newest first, and among equals the heaviest."""

@@ -30,6 +30,9 @@ class Fingerprint:
             self._hash.update(np.ascontiguousarray(batch.values[:, self._order]).data)
             weights = None if batch.weights is None else batch.weights.tobytes()
             self._hash.update(msgspec.msgpack.encode((batch.values.shape, batch.labels, weights)))
+            if batch.tags or batch.times is not None:
+                times = None if batch.times is None else batch.times.tobytes()
+                self._hash.update(msgspec.msgpack.encode((sorted(batch.tags.items()), times)))
             yield batch
 
     def digest(self) -> bytes:

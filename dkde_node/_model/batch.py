@@ -6,8 +6,8 @@ bad row must be counted, not make the batch fail.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sized
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,15 +22,25 @@ class Batch:
     values: NDArray[np.float64]  # (rows, columns); NaN where a cell is missing or unreadable
     labels: list[Label] | None
     weights: NDArray[np.float64] | None
+    tags: Mapping[str, list[str | None]] = field(default_factory=dict)  # a row may lack one
+    times: NDArray[np.float64] | None = None  # Unix seconds; NaN where one is unreadable
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2:
             raise InputError(f"the rows have the shape {self.values.shape}; give (rows, columns)")
-        for field, given in (("weights", self.weights), ("labels", self.labels)):
+        fields: dict[str, Sized | None] = {
+            "`weights`": self.weights,
+            "`labels`": self.labels,
+            "`times`": self.times,
+            **{f"values of the tag {name!r}": values for name, values in self.tags.items()},
+        }
+        for what, given in fields.items():
             if given is not None and len(given) != len(self):
                 raise InputError(
-                    f"there are {len(given)} `{field}` for {len(self)} rows; give one a row"
+                    f"there are {len(given)} {what} for {len(self)} rows; give one a row"
                 )
+        for value in set().union(*self.tags.values()):
+            check_unicode("the tag's value", value or "")
         for label in set(self.labels or ()):
             check_unicode("the label", label or "")
 
@@ -42,6 +52,8 @@ class Batch:
             self.values[rows],
             None if self.labels is None else self.labels[rows],
             None if self.weights is None else self.weights[rows],
+            {name: values[rows] for name, values in self.tags.items()},
+            None if self.times is None else self.times[rows],
         )
 
 

@@ -11,15 +11,16 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
-from dkde_node._model.names import Name, check_name
+from dkde_node._model.names import Name, check_name, check_tag_names
 
 _VALUE = Meta(ge=-limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)
 _WIDTH = Meta(ge=1 / limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)
 _WINDOW = Meta(ge=limits.MIN_WINDOW_S, le=limits.MAX_WINDOW_S)
+_HISTORY = Meta(ge=limits.MIN_HISTORY_S, le=limits.MAX_WINDOW_S)
 _FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
 BandwidthRule = Literal["auto", "scott", "silverman"]
@@ -72,14 +73,39 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     bandwidth: BandwidthRule | Width | Widths = "auto"
     window_s: Annotated[float, _WINDOW] | None = None
     min_kernel_weight: Annotated[float, _FLOOR] | None = None
+    tags: Annotated[tuple[Name, ...], Meta(max_length=limits.MAX_TAGS)] = ()
+    history_s: Annotated[float, _HISTORY] | None = None
 
     def __post_init__(self) -> None:
         force_setattr(self, "columns", tuple(self.columns))
         self._check_columns()
         force_setattr(self, "bandwidth", self._checked_bandwidth())
-        for field, bounds in (("window_s", _WINDOW), ("min_kernel_weight", _FLOOR)):
+        numbers = ("window_s", _WINDOW), ("min_kernel_weight", _FLOOR), ("history_s", _HISTORY)
+        for field, bounds in numbers:
             if (given := getattr(self, field)) is not None:
                 force_setattr(self, field, _number(f"`{field}`", given, bounds))
+        force_setattr(self, "tags", check_tag_names("`tags`", self.tags))
+        if self.history_s and self.history_s < (self.window_s or 0):
+            raise InputError("`history_s` is shorter than `window_s`; make it at least as long")
+
+    @property
+    def keeps_history(self) -> bool:
+        """Rows under a floor are not replicated: few time slices would be heavy enough."""
+        return self.history_s is not None and not self.min_kernel_weight
+
+    @property
+    def plain(self) -> Definition:
+        """As release 0.1.0 knows it, without tags and history."""
+        return replace(self, tags=(), history_s=None) if self.tags or self.history_s else self
+
+    def keeping(self, earlier: Definition) -> Definition:
+        """With the earlier one's tags too, as far as they fit, and its history if this has none."""
+        tags = tuple(dict.fromkeys([*self.tags, *earlier.tags]))[: limits.MAX_TAGS]
+        history_s = self.history_s or (
+            earlier.history_s and max(earlier.history_s, self.window_s or 0)
+        )
+        is_same = (tags, history_s) == (self.tags, self.history_s)
+        return self if is_same else replace(self, tags=tags, history_s=history_s)
 
     @property
     def names(self) -> list[str]:

@@ -1,12 +1,13 @@
 """Names and labels: text that every format can carry."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
 
 from dkde_node import _limits as limits
-from dkde_node._errors import InputError
+from dkde_node._errors import InputError, LimitError
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS)]
 Label = str | None  # None marks the rows that came without one
@@ -33,6 +34,22 @@ def check_name(what: str, name: object) -> str:
             f"has {len(name):,}; rename it"
         )
     return check_unicode(what, str(name))
+
+
+def check_tag_names(what: str, names: Iterable[object]) -> tuple[str, ...]:
+    if isinstance(names, str):
+        raise InputError(f"{what} must be a list of names, not the text {names[:80]!r}")
+    checked = tuple(check_name("a tag's name", name) for name in names)
+    if len(checked) > limits.MAX_TAGS:
+        raise LimitError(f"{what} has {len(checked)} names; a stream has at most {limits.MAX_TAGS}")
+    for name in checked:
+        if checked.count(name) > 1:
+            raise InputError(f"{what} names {name!r} twice; give it once")
+        if "," in name or "=" in name:
+            raise InputError(
+                f"the tag's name {name!r} holds ',' or '=', which part tags; rename it"
+            )
+    return checked
 
 
 def check_unicode(what: str, text: str) -> str:

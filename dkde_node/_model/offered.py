@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dkde_node._errors import InputError
 from dkde_node._model.definition import Column, Definition
+from dkde_node._model.names import check_tag_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,8 +17,10 @@ class Offered:
     width: int
     names: Sequence[str] | None = None  # None: in the stream's own order
     spare: bool = False  # whether the stream may leave some unused, as with a whole file
+    tags: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        check_tag_names("`tags`", self.tags)
         if self.names is not None and len(self.names) != self.width:
             raise InputError(
                 f"`columns` names {len(self.names)} columns, but the rows have {self.width}"
@@ -38,10 +41,14 @@ class Offered:
         places = [place for name in wanted if (place := _find(name, self.names)) is not None]
         return places if len(set(places)) == len(wanted) else None
 
-    def definition(self, window_s: float | None = None) -> Definition:
+    def definition(
+        self, window_s: float | None = None, history_s: float | None = None
+    ) -> Definition:
         """For a stream that nobody has defined."""
         names = self.names or _default_names(self.width)
-        return Definition(tuple(map(Column, names)), window_s=window_s)
+        return Definition(
+            tuple(map(Column, names)), window_s=window_s, tags=tuple(self.tags), history_s=history_s
+        )
 
     def mismatch(self, stream: str, definition: Definition) -> InputError:
         offered = list(self.names) if self.names else f"{self.width} column(s)"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dkde_node._protocol.fitting import is_cut
+from dkde_node._protocol.history.clocks import Skew
 from dkde_node._protocol.messages import Header, Identity, Pace
 from dkde_node._protocol.rounds.succession import Succession
 from dkde_node._protocol.settings import ProtocolSettings
@@ -48,6 +49,19 @@ def of_reach(unreached_by: str | None, own_address: str) -> dict[str, str]:
             "otherwise check --advertise and the firewall"
         )
     }
+
+
+def of_clock(skew: Skew, is_own: bool = False) -> tuple[str, str]:
+    whose = f"this node ({skew.name})" if is_own else f"the node {skew.name}"
+    gap = f"{abs(skew.ahead_s):,.0f} s {'ahead of' if skew.ahead_s > 0 else 'behind'}"
+    if skew.is_outvoted:
+        effect = f"{gap} the cluster's, by which it goes instead"
+    else:
+        effect = (
+            f"{gap} a peer's. Too few agree to tell which is right, so rows may get wrong times"
+        )
+    topic = "clock" if is_own else f"clock {skew.name}"
+    return topic, f"the clock of {whose} is {effect}; set it, as with NTP"
 
 
 def of_rounds(now: float, state: Succession, settings: ProtocolSettings) -> dict[str, str]:

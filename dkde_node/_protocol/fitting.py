@@ -12,6 +12,7 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import Counts, MergeCost
+from dkde_node._model.series import OTHER, is_tagged, label_of, overflow_of
 from dkde_node._protocol.streams import (
     COARSE,
     USUAL_KERNELS,
@@ -47,16 +48,53 @@ def mixtures_in(labels: int) -> int:
 
 
 def within(streams: SharedStreams, capacity: Capacity) -> SharedStreams:
-    """The lightest streams are left out. The lightest labels' rows stay, without their label."""
+    """The lightest streams are left out. The lightest series' rows stay: under the tags `other`,
+    or if that is not enough, without their label."""
     if capacity.holds(streams.all):
         return streams
     ranked = sorted(streams.all, key=lambda stream: (-stream.count, repr(stream.key)))
     kept, left_out = ranked[: capacity.streams], [s.name for s in ranked[capacity.streams :]]
+    kept = _with_fewer_tags(kept, capacity)
     surplus = _surplus_labels(kept, capacity)
-    left_out += [label_mark(key[0], label) for key, labels in surplus.items() for label in labels]
+    left_out += [
+        label_mark(name, label_of(key) or OTHER)
+        for (name, _), own in surplus.items()
+        for key in own
+    ]
     return SharedStreams(
         (stream.unlabelled(surplus[stream.key]) for stream in kept), (*streams.left_out, *left_out)
     )
+
+
+def _with_fewer_tags(streams: list[SharedStream], capacity: Capacity) -> list[SharedStream]:
+    lightest_first = sorted(
+        (count, place, key or "", at)
+        for place, stream in enumerate(streams)
+        for at, (key, count) in enumerate(
+            zip(stream.summaries, stream.summaries.counts.tolist(), strict=True)
+        )
+        if is_tagged(key)
+    )
+    if not lightest_first:
+        return streams
+    moved = [list(stream.summaries.labels) for stream in streams]
+    held = [set(keys) for keys in moved]
+    excess = sum(mixtures_in(len(keys)) for keys in held) - capacity.mixtures
+    for for_all in (False, True):
+        for _, place, key, at in lightest_first:
+            own = held[place]
+            is_over = excess > 0 if for_all else len(own) - (None in own) > capacity.labels
+            if is_over and key in own:
+                goal = moved[place][at] = overflow_of(key, streams[place].definition.tags)
+                excess -= goal != key and goal in own
+                own.remove(key)
+                own.add(goal)
+    return [
+        stream
+        if own == stream.summaries.keys()
+        else stream.holding(stream.summaries.regrouped(keys))
+        for stream, keys, own in zip(streams, moved, held, strict=True)
+    ]
 
 
 def _surplus_labels(streams: list[SharedStream], capacity: Capacity) -> dict[StreamKey, list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Container
 from random import Random
 
 from dkde_node._protocol.calls import Call
+from dkde_node._protocol.history.clocks import Skew
 from dkde_node._protocol.membership.contacts import Membership
 from dkde_node._protocol.messages import Header
 from dkde_node._protocol.rounds.cadence import Cadence
@@ -28,11 +29,11 @@ class Greeter:
         longest_s = rounds.paces.longest_silence_s
         self.cadence.step(now, rounds.round, settled, self._is_calm(now), longest_s)
 
-    def greet(self, now: float, header: Header) -> list[Call]:
+    def greet(self, now: float, header: Header, skew: Skew | None) -> list[Call]:
         rounds, doubted = self._rounds, self._rounds.paces.in_doubt(now)
         counted = self._counted(now)
         return self._membership.greet(
-            now, header, rounds.round, rounds.known_nodes, counted, doubted
+            now, header, rounds.round, rounds.known_nodes, counted, doubted, skew
         )
 
     def learn(self, now: float, news: SharedStreams) -> None:

@@ -9,6 +9,7 @@ Every conversation is one request and one reply:
     Knock    -> Accepted    ask to be the peer's child in a gathered round, or be `Referred`
     HandOver -> Accepted    pass a parcel up the tree
     Announce -> Accepted    tell of new definitions, where no exchange would carry them
+    Sync     -> Synced      compare histories, and fetch what either lacks
 
 Any request may get a `Refusal`, which promises that it was not applied.
 """
@@ -23,6 +24,9 @@ from msgspec import Struct
 from dkde_node._protocol.gather.parcel import Parcel
 from dkde_node._protocol.gather.tally import Tally
 from dkde_node._protocol.gossip.mass import Mass
+from dkde_node._protocol.history.blocks import Block
+from dkde_node._protocol.history.clocks import Skew
+from dkde_node._protocol.history.notes import Note
 from dkde_node._protocol.streams import SharedStreams
 
 Versions = tuple[int, ...]  # of the wire format
@@ -85,7 +89,7 @@ class Way(IntEnum):
 
 
 class Clock(Struct, frozen=True):
-    """Where the sender stands in its round. No wall-clock time is ever compared."""
+    """Where the sender stands in its round. Rounds never go by the wall clock."""
 
     number: int
     age_s: float
@@ -149,6 +153,7 @@ class Greeting(Struct, frozen=True):
     header: Header
     view: tuple[Descriptor, ...]
     call_back: bool = False  # the sender wants to know whether it can be called
+    skew: Skew | None = None
 
 
 class Greeted(Struct, frozen=True):
@@ -157,6 +162,9 @@ class Greeted(Struct, frozen=True):
     estimate: Stamp | None
     sightings: tuple[Sighting, ...] = ()  # of paces slower than the sender's own
     news: SharedStreams | None = None  # as in an `Announce`
+    wall: float | None = None  # the sender's own Unix time
+    digest: int | None = None  # of its history
+    skew: Skew | None = None
 
 
 class Exchange(Struct, frozen=True):
@@ -183,6 +191,7 @@ class Fetched(Struct, frozen=True):
     estimate: Stamp
     streams: SharedStreams
     tally: Tally | None = None
+    blocks: tuple[Block, ...] = ()  # that the round added to the history
 
 
 class Farewell(Struct, frozen=True):
@@ -205,6 +214,16 @@ class Announce(Struct, frozen=True):
     news: SharedStreams  # definitions without rows
 
 
+class Sync(Struct, frozen=True):
+    header: Header
+    note: Note
+
+
+class Synced(Struct, frozen=True):
+    header: Header
+    note: Note
+
+
 class Accepted(Struct, frozen=True):
     header: Header
 
@@ -220,5 +239,5 @@ class Refusal(Struct, frozen=True):
     reason: Reason
 
 
-Request = Greeting | Exchange | Fetch | Farewell | Knock | HandOver | Announce
-Reply = Greeted | Exchanged | Fetched | Accepted | Referred | Refusal
+Request = Greeting | Exchange | Fetch | Farewell | Knock | HandOver | Announce | Sync
+Reply = Greeted | Exchanged | Fetched | Accepted | Referred | Synced | Refusal

@@ -20,6 +20,8 @@ from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.gather.gathering import Gathering
 from dkde_node._protocol.gossip.exchanger import Exchanger
 from dkde_node._protocol.greeter import Greeter
+from dkde_node._protocol.history.historian import Historian
+from dkde_node._protocol.history.shelf import BareShelf, Shelf
 from dkde_node._protocol.membership.contacts import Membership, timeout_s
 from dkde_node._protocol.messages import (
     GATHERING_VERSION,
@@ -41,6 +43,9 @@ from dkde_node._protocol.messages import (
     Reply,
     Request,
     Stamp,
+    Sync,
+    Synced,
+    Way,
 )
 from dkde_node._protocol.notices import Notices
 from dkde_node._protocol.rounds.copying import Copier
@@ -55,6 +60,7 @@ from dkde_node._protocol.wire import codec
 class _Departure:
     farewells_out: int
     heirs: list[tuple[str, Header]] = field(default_factory=list)  # peers that have answered
+    keepers: list[tuple[str, Header]] = field(default_factory=list)  # those yet to get the history
 
 
 class Node:
@@ -66,14 +72,18 @@ class Node:
         contribution: Contribution,
         rng: Random,
         now: float,
+        shelf: Shelf | None = None,
     ) -> None:
+        self._started_at = self._awake_at = now
+        shelf = shelf or BareShelf(lambda: self._awake_at)
+        self.historian = Historian(shelf, rng, now)
         self.settings = settings
         self.identity = identity
         self.address = address
         self.speaks = tuple(codec.FORMATS)
         self.membership = Membership(settings, identity.id, rng, now)
         self._reach = self.membership.reach
-        self.rounds = Succession(settings, contribution, identity, self._reach, rng, now)
+        self.rounds = Succession(settings, contribution, shelf, identity, self._reach, rng, now)
         self.notices = Notices()
         self._exchanger = Exchanger(self.rounds, rng)
         self.exchanges = self._exchanger.outcomes
@@ -83,7 +93,6 @@ class Node:
         self._copier = Copier(self.rounds, self.membership)
         self._pace = settings.pace
         self._round = self.rounds.round  # the one that the attempts belong to
-        self._started_at = self._awake_at = now
         self._departure: _Departure | None = None
         self._gathering: Gathering | None = None  # of the running round
         self._round_trip_s = 0.0  # of a greeting, smoothed
@@ -112,6 +121,8 @@ class Node:
     def has_left(self) -> bool:
         if self._departure is None or self._departure.farewells_out or self._attempts:
             return False
+        if self.historian.is_talking or self._departure.keepers:
+            return False
         return self._gathering is None or not self._gathering.owes
 
     def status(self, now: float) -> NodeStatus:
@@ -128,6 +139,13 @@ class Node:
             current.way,
             self._reach.dials_out,
             rounds.news.heard,
+            self.historian.clocks.time(now),
+            self.historian.is_behind(now, current.pace.period_s, self.membership.is_alone),
+            current.way is Way.ONLY_GOSSIP
+            and (
+                self.settings.mixing != "gossip"
+                or self.historian.has_met_first_release(now, current)
+            ),
         )
 
     def addresses(self) -> dict[int, str]:
@@ -139,6 +157,7 @@ class Node:
         """Dial those of an earlier start."""
         for peer_id, address in addresses.items():
             self.membership.redial.lose(peer_id, address)
+        self.historian.offerer.note_company(len(addresses) + 1, self._awake_at)
 
     def announce(self, now: float, stream: SharedStream) -> None:
         """Spread a definition now, without waiting for the next round."""
@@ -159,6 +178,9 @@ class Node:
         """What is wrong, by topic."""
         lasting = diagnosis.of_rounds(now, self.rounds, self.settings)
         lasting |= diagnosis.of_reach(self._reach.unreached_by, self.address)
+        lasting |= dict(map(diagnosis.of_clock, self.historian.clocks.skews(now)))
+        if skew := self.historian.own_skew(now):
+            lasting.update([diagnosis.of_clock(skew, is_own=True)])
         return lasting | self.notices.since(now - max(2 * self._round.pace.period_s, 5))
 
     def warn(self, now: float, topic: str, text: str) -> None:
@@ -172,7 +194,10 @@ class Node:
             calls += self.membership.call_back(now, self._header(now), self._round)
         if now >= self._cadence.due_at:
             self._greeter.keep_beat(now)
-            calls += [] if self.leaving else self._greeter.greet(now, self._header(now))
+            self.historian.keep_time(now, self._round, self.membership.is_alone)
+            self.historian.offerer.note_company(self.rounds.known_nodes, now)
+            if not self.leaving:
+                calls += self._greeter.greet(now, self._header(now), self.historian.own_skew(now))
         return calls + self._follow_up(now)
 
     def leave(self, now: float) -> list[Call]:
@@ -184,6 +209,7 @@ class Node:
         peers = self.membership.view.peers.values()
         self._departure = _Departure(len(peers))
         self.rounds.retire()
+        self.historian.retire(now)
         if self._gathering is not None:
             self._gathering.hurry(now)
         return [Call(peer.route, farewell, now, timeout, peer.identity.id) for peer in peers]
@@ -208,12 +234,19 @@ class Node:
         # A greeting does not move the clock: a node that cannot hear must not set the others' pace.
         self.rounds.overhear(now, request.header)
         self._follow_round(now)
+        if isinstance(request, Sync):
+            note = self.historian.on_sync(now, self._round, request.header, request.note)
+            return Synced(self._header(now, voting=False), note)
         if isinstance(request, Fetch):
             return self._copier.answer(now, self._header(now), request)
         view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
         stamp = self.rounds.estimate.stamp(now) if self.rounds.estimate else None
         sightings, news = self.rounds.paces.sightings(now), self.rounds.news.to_tell(now)
-        return Greeted(self._header(now), view, stamp, sightings, news)
+        if isinstance(request, Greeting) and request.skew and request.header.dials_out:
+            self.warn(now, *diagnosis.of_clock(request.skew))
+        shelf, skew = self.historian.shelf, self.historian.own_skew(now)
+        told = stamp, sightings, news, shelf.wall(), shelf.history.digest, skew
+        return Greeted(self._header(now), view, *told)
 
     def _on_exchange(self, now: float, request: Exchange) -> Reply:
         if request.to != self.identity:
@@ -262,6 +295,9 @@ class Node:
                     self._on_departure(now, reply.header)
                 if gathering := self._gathering_of(call):
                     gathering.on_reply(now, call, reply)
+            case Sync(), Synced(header=peer, note=note):
+                header = self._header(now, voting=False)
+                calls = self.historian.on_synced(now, header, self._round, call, peer, note)
             case Announce(), Accepted():
                 pass
             case Greeting(), Greeted() as greeted:
@@ -274,7 +310,9 @@ class Node:
                     self._copier.give_up()
                 else:
                     self._copier.on_fetched(now, call, fetched)
-            case Farewell(), Greeted() if self._departure is not None:
+            case Farewell(), Greeted(digest=digest) if self._departure is not None:
+                if self.historian.wants_keeper(digest):
+                    self._departure.keepers.append((call.address, reply.header))
                 self._departure.farewells_out -= 1
                 self._departure.heirs.append((call.address, reply.header))
             case _, Refusal(reason=reason):
@@ -303,6 +341,8 @@ class Node:
                     gathering.on_failure(now, call, failure)
             case Fetch():
                 self._copier.give_up()
+            case Sync():
+                self.historian.on_failure(call)
             case Farewell() if self._departure is not None:
                 self._departure.farewells_out -= 1
         return self._follow_up(now)
@@ -331,6 +371,9 @@ class Node:
         offered = None if self._copier.is_waiting(now) else reply.estimate
         if offered and not self._expects(now, offered) and self._copier.wants(now, offered):
             calls.append(self._copier.ask(now, self._header(now), call.address, peer))
+        expects = self._gathering is not None and self._gathering.is_spreading(now)
+        if self.historian.on_greeted(now, call, reply, expects):
+            calls.append(self._compare(now, call.address, peer))
         # A redialled address gets no mass, so that partners stay a uniform sample.
         if call.peer is not None and self._round.way.gossips and not self._round.closed:
             calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
@@ -340,6 +383,9 @@ class Node:
         """Whether that estimate is likely to come down the tree."""
         is_running = offered.round == self._round.number
         return is_running and self._gathering is not None and self._gathering.expects(now)
+
+    def _compare(self, now: float, address: str, peer: Header) -> Call:
+        return self.historian.open(now, self._header(now, voting=False), self._round, address, peer)
 
     def _lend(self, now: float, address: str, to: Header, greeting_s: float, final: bool) -> Call:
         header = self._header(now, voting=False)
@@ -352,8 +398,15 @@ class Node:
         return self._gathering.step(now) + self._bequeath(now)
 
     def _bequeath(self, now: float) -> list[Call]:
-        """With nothing out on loan, a leaving node gives all to a peer that has just answered."""
-        if self._departure is None or self._attempts or not self._departure.heirs:
+        """With nothing out on loan, a leaving node gives all to a peer that has just answered.
+
+        It also lets a few of them fetch what only its own history holds.
+        """
+        if self._departure is None:
+            return []
+        if self._departure.keepers and self.historian.can_talk:
+            return [self._compare(now, *self._departure.keepers.pop()), *self._bequeath(now)]
+        if self._attempts or not self._departure.heirs:
             return []
         gossips = self._round.way.gossips and not self._round.closed
         if not gossips or self.rounds.ledger.mass.census.share == 0:
@@ -405,7 +458,9 @@ class Node:
             self._exchanger.on_new_round()
             self._gathering = None
         if self._gathering is None and not (self._round.way.gossips or self._round.closed):
-            self._gathering = Gathering(self.rounds, self.membership.view, self._header, now)
+            self._gathering = Gathering(
+                self.rounds, self.membership.view, self.historian, self._header, now
+            )
             if self.leaving:
                 self._gathering.hurry(now)
         self._greeter.follow_round(now)

@@ -24,6 +24,9 @@ class NodeStatus(NamedTuple):
     way: Way
     dials_out: bool
     news: tuple[SharedStreams, ...]  # definitions that the estimate may not have yet
+    time: float  # Unix time, as the cluster has it
+    is_behind: bool  # its history may lack much that its peers hold
+    has_first_release: bool  # some node may be of release 0.1.0, which adds nothing to the history
 
     @property
     def age_s(self) -> float:

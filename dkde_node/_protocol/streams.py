@@ -16,6 +16,7 @@ from dkde_node._density.kernels.summaries import Limits, Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.names import Label
+from dkde_node._model.series import is_tagged, label_of
 
 StreamKey = tuple[str, tuple[Column, ...]]
 
@@ -54,8 +55,13 @@ class SharedStream:
             return newest
         for other in parts[1:]:
             if (other.revision, other.definition) != (newest.revision, newest.definition):
-                newest = max(newest, other, key=lambda s: (s.revision, repr(s.definition)))
+                newest = max(newest, other, key=SharedStream.precedence)
         return newest.holding(Summaries.union([part.summaries for part in parts]))
+
+    def precedence(self) -> tuple[int, bool, int, str]:
+        """Release 0.1.0 passes a definition on without its tags and history, so those count."""
+        own = self.definition
+        return self.revision, own.history_s is not None, len(own.tags), repr(own)
 
     @property
     def key(self) -> StreamKey:
@@ -94,6 +100,15 @@ class SharedStream:
         gone = own.taken([places.pop(label) for label in (None, *labels) if label in places])
         pooled = Summaries.of({None: gone.pooled()})
         return self.holding(Summaries.union([pooled, own.taken(list(places.values()))]))
+
+    def untagged(self) -> SharedStream:
+        """With a series for each label."""
+        keys = self.summaries.labels
+        if not any(map(is_tagged, keys)):
+            return self
+        by_label = self.summaries.regrouped(list(map(label_of, keys)))
+        kernels = max(self.summaries.largest, USUAL_KERNELS)
+        return self.holding(by_label).reduced(kernels, "balanced")
 
     def holding(self, summaries: Mapping[Label, Summary]) -> SharedStream:
         return SharedStream(self.name, self.definition, self.revision, summaries)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dkde_node import _limits as limits
-from dkde_node._api.shapes.queries import PointsBody
+from dkde_node._api.shapes.parameters import PointsBody
 from dkde_node._api.shapes.rows import decode_json, rows_to_array
 from dkde_node._errors import InputError, LimitError
 

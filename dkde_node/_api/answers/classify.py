@@ -4,7 +4,9 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.density import check_work, choice_of, head, or_null, points_of
+from dkde_node._api.answers.selection import selected
 from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
+from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.density import Density
 from dkde_node._density.queries.classification import class_bandwidth, posteriors
@@ -12,9 +14,9 @@ from dkde_node._errors import LimitError, NoDataError
 
 
 def classify(
-    subjects: Subjects, parameters: shapes.BaseParameters, body: shapes.ClassifyBody
+    subjects: Subjects, parameters: asked.BaseParameters, body: asked.ClassifyBody
 ) -> shapes.ClassifyAnswer:
-    subject = subjects(parameters.scope)
+    subject = selected(subjects, parameters)
     stream, classes, choice = subject.stream, subject.stream.classes, choice_of(parameters, None)
     if not classes:
         raise NoDataError(
@@ -54,7 +56,7 @@ def _class_density(stream: QueriedStream, choice: Choice, label: str) -> Density
     own = stream.kde(Choice(label, choice.bandwidth))
     pooled = stream.kde(Choice(None, choice.bandwidth))
     bandwidth = class_bandwidth(own, pooled)
-    asked = stream.kde(Choice(label, choice.bandwidth, choice.kernels))
+    wanted = stream.kde(Choice(label, choice.bandwidth, choice.kernels))
     if bandwidth is None:
-        return asked.density
-    return Density(asked.data.widened(bandwidth), own.columns)
+        return wanted.density
+    return Density(wanted.data.widened(bandwidth), own.columns)

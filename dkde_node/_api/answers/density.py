@@ -8,7 +8,9 @@ import numpy as np
 from msgspec.structs import astuple
 
 from dkde_node import _limits as limits
+from dkde_node._api.answers.selection import selected
 from dkde_node._api.answers.subject import Choice, Subject, Subjects
+from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.rows import Rows, rows_to_array
 from dkde_node._density.density import LARGEST_LOG, Density
@@ -24,7 +26,7 @@ _ALL_ROWS = Choice()
 Head = tuple[Any, ...]  # the fields of `shapes.Answer`, in order
 
 
-def choice_of(parameters: shapes.BaseParameters, label: str | None) -> Choice:
+def choice_of(parameters: asked.BaseParameters, label: str | None) -> Choice:
     if label is None and not (parameters.bandwidth or parameters.kernels or parameters.given):
         return _ALL_ROWS
     given = tuple(sorted(parameters.given.items())) if parameters.given else ()
@@ -37,6 +39,8 @@ def head(subject: Subject, kde: Kde | None, smooth: bool = True) -> Head:
         *astuple(subject.provenance),
         kde.count if kde else 0.0,
         fit and shapes.SparseFit(len(fit.kernels), fit.method, fit.distance),
+        *(subject.span or (None, None)),
+        [*subject.caveats],
     )
 
 
@@ -63,12 +67,14 @@ def check_work(points: int, *densities: Density) -> None:
         )
 
 
-def _open(subjects: Subjects, parameters: shapes.Parameters) -> tuple[Subject, Kde]:
-    subject = subjects(parameters.scope)
+def _open(subjects: Subjects, parameters: asked.Parameters) -> tuple[Subject, Kde]:
+    subject = selected(subjects, parameters)
     return subject, subject.stream.kde(choice_of(parameters, parameters.label))
 
 
-def _cached(subjects: Subjects, parameters: shapes.Parameters) -> Kde | None:
+def cached_kde(subjects: Subjects, parameters: asked.Parameters) -> Kde | None:
+    if parameters.where or parameters.last or parameters.ago:
+        return None
     return subjects(parameters.scope).stream.cached(choice_of(parameters, parameters.label))
 
 
@@ -81,46 +87,7 @@ def _exp(logs: Floats) -> Floats:
     return np.exp(np.minimum(logs, LARGEST_LOG))
 
 
-def summary(subjects: Subjects, parameters: shapes.Parameters, _: None) -> shapes.SummaryAnswer:
-    subject = subjects(parameters.scope)
-    stream = subject.stream
-    rule = parameters.bandwidth or stream.definition.bandwidth
-    found = None
-    if stream.holds(parameters.label):
-        found = stream.kde(choice_of(parameters, parameters.label))
-    return shapes.SummaryAnswer(
-        *head(subject, found),
-        name=stream.name,
-        definition=stream.definition,
-        columns=found.columns if found else stream.definition.columns,
-        kernels=len(found.export()[0]) if found else 0,
-        bandwidth=np.sqrt(np.diag(found.bandwidth.matrix)).tolist() if found else None,
-        bandwidth_rule=rule if isinstance(rule, str) else "fixed",
-        mean=found.mean if found else None,
-        min=found.summary.minimum.tolist() if found else None,
-        max=found.summary.maximum.tolist() if found else None,
-        classes=stream.classes,
-        class_counts={label: stream.summaries[label].count for label in stream.classes},
-        warnings=[*subject.warnings(), *(_warnings(found) if found else ())],
-    )
-
-
-def _warnings(kde: Kde) -> list[str]:
-    bandwidth = kde.bandwidth
-    warnings = [
-        f"column {kde.names[at]!r} is constant or rounded, so its bandwidth is at the floor "
-        f"of {math.sqrt(bandwidth.matrix[at, at]):.3g}; set `bandwidth` to choose another"
-        for at in bandwidth.floored
-    ]
-    if bandwidth.dependent:
-        warnings.append(
-            "the columns are linearly dependent, so the density is a thin sheet of arbitrary "
-            "height; drop a column that follows from the others, or set `bandwidth`"
-        )
-    return warnings
-
-
-def mixture(subjects: Subjects, parameters: shapes.Parameters, _: None) -> shapes.MixtureAnswer:
+def mixture(subjects: Subjects, parameters: asked.Parameters, _: None) -> shapes.MixtureAnswer:
     subject, kde = _open(subjects, parameters)
     kernels, bandwidth = kde.export()
     return shapes.MixtureAnswer(
@@ -133,7 +100,7 @@ def mixture(subjects: Subjects, parameters: shapes.Parameters, _: None) -> shape
     )
 
 
-def pdf(subjects: Subjects, parameters: shapes.PdfParameters, _: None) -> shapes.PdfAnswer:
+def pdf(subjects: Subjects, parameters: asked.PdfParameters, _: None) -> shapes.PdfAnswer:
     subject, kde = _open(subjects, parameters)
     densities: shapes.MaybeNumbers = []
     logs: shapes.MaybeNumbers = []
@@ -149,15 +116,15 @@ def pdf(subjects: Subjects, parameters: shapes.PdfParameters, _: None) -> shapes
     return shapes.PdfAnswer(*head(subject, kde), pdf=densities, logpdf=logs)
 
 
-def pdf_is_quick(subjects: Subjects, parameters: shapes.PdfParameters, _: None) -> bool:
-    found, points = _cached(subjects, parameters), len(parameters.at)
+def pdf_is_quick(subjects: Subjects, parameters: asked.PdfParameters, _: None) -> bool:
+    found, points = cached_kde(subjects, parameters), len(parameters.at)
     if found is None or not found.has_density or points > _FEW_POINTS:
         return False
     return found.density.images is not None and points * found.density.cost < _QUICK_COST
 
 
 def pdf_batch(
-    subjects: Subjects, parameters: shapes.Parameters, body: shapes.PointsBody
+    subjects: Subjects, parameters: asked.Parameters, body: asked.PointsBody
 ) -> shapes.PdfAnswer:
     subject, kde = _open(subjects, parameters)
     points = points_of(body.points, kde)
@@ -165,7 +132,7 @@ def pdf_batch(
     return shapes.PdfAnswer(*head(subject, kde), pdf=or_null(_exp(logs)), logpdf=or_null(logs))
 
 
-def grid(subjects: Subjects, parameters: shapes.GridParameters, _: None) -> shapes.GridAnswer:
+def grid(subjects: Subjects, parameters: asked.GridParameters, _: None) -> shapes.GridAnswer:
     subject, kde = _open(subjects, parameters)
     names = [
         name
@@ -204,36 +171,8 @@ def _per_column(
     return values or [None] * len(names)
 
 
-def quantiles(
-    subjects: Subjects, parameters: shapes.QuantilesParameters, _: None
-) -> shapes.QuantilesAnswer:
-    subject, kde = _open(subjects, parameters)
-    distribution = kde.distribution(kde.index(parameters.column), parameters.smooth)
-    return shapes.QuantilesAnswer(
-        *head(subject, kde, parameters.smooth),
-        q=parameters.q,
-        values=distribution.quantile(parameters.q).tolist(),
-    )
-
-
-def cdf(subjects: Subjects, parameters: shapes.CdfParameters, _: None) -> shapes.CdfAnswer:
-    subject, kde = _open(subjects, parameters)
-    distribution = kde.distribution(kde.index(parameters.column), parameters.smooth)
-    levels = or_null(distribution.cdf(parameters.at))
-    return shapes.CdfAnswer(*head(subject, kde, parameters.smooth), cdf=levels)
-
-
-def table_is_quick(subjects: Subjects, parameters: shapes.ColumnParameters, _: None) -> bool:
-    if parameters.smooth or parameters.kernels:
-        return False
-    found = _cached(subjects, parameters)
-    if found is None or (column := parameters.column or found.names[0]) not in found.names:
-        return False
-    return found.names.index(column) in found.tables
-
-
 def probability(
-    subjects: Subjects, parameters: shapes.ProbabilityParameters, body: shapes.BoxBody
+    subjects: Subjects, parameters: asked.ProbabilityParameters, body: asked.BoxBody
 ) -> shapes.ProbabilityAnswer:
     subject, kde = _open(subjects, parameters)
     lower = np.array(_per_column("lower", body.lower, kde.names), dtype=float)
@@ -243,7 +182,7 @@ def probability(
 
 
 def score(
-    subjects: Subjects, parameters: shapes.Parameters, body: shapes.PointsBody
+    subjects: Subjects, parameters: asked.Parameters, body: asked.PointsBody
 ) -> shapes.ScoreAnswer:
     subject, kde = _open(subjects, parameters)
     points = points_of(body.points, kde)
@@ -252,7 +191,7 @@ def score(
     return shapes.ScoreAnswer(*head(subject, kde), tail=tails, logpdf=or_null(logs))
 
 
-def draw(subjects: Subjects, parameters: shapes.DrawParameters, _: None) -> shapes.DrawAnswer:
+def draw(subjects: Subjects, parameters: asked.DrawParameters, _: None) -> shapes.DrawAnswer:
     subject, kde = _open(subjects, parameters)
     rows = kde.density.draw(parameters.n, np.random.default_rng(parameters.seed))
     return shapes.DrawAnswer(*head(subject, kde), samples=rows.tolist())

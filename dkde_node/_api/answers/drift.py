@@ -1,17 +1,21 @@
-"""The answer to `drift`: this node against the cluster, or the estimate against the baseline."""
+"""The answer to `drift`: this node against the cluster, or the estimate against an earlier one."""
 
 from dkde_node._api.answers.density import choice_of, head
-from dkde_node._api.answers.subject import Choice, Subjects
+from dkde_node._api.answers.selection import narrowed, selected
+from dkde_node._api.answers.subject import Choice, Subject, Subjects
+from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.density import Density
 from dkde_node._density.queries.distances import hellinger, kolmogorov_smirnov
 from dkde_node._density.queries.kde import Kde
-from dkde_node._errors import ConflictError
+from dkde_node._errors import ConflictError, InputError
 
 
-def drift(subjects: Subjects, parameters: shapes.DriftParameters, _: None) -> shapes.DriftAnswer:
-    subject, local = subjects(parameters.scope), subjects("local").stream
-    other = local if parameters.against == "cluster" else subjects("baseline").stream
+def drift(subjects: Subjects, parameters: asked.DriftParameters, _: None) -> shapes.DriftAnswer:
+    (subject, against), local = _sides(subjects, parameters), subjects("local").stream
+    other = against.stream
+    subject = subject._replace(caveats=(*dict.fromkeys(subject.caveats + against.caveats),))
+    local = other if parameters.against == "cluster" else local
     if other.definition.columns != subject.stream.definition.columns:
         raise ConflictError(
             "the two sides have different columns; define the stream alike on every node, "
@@ -29,6 +33,19 @@ def drift(subjects: Subjects, parameters: shapes.DriftParameters, _: None) -> sh
         },
         local_count=own_rows,
     )
+
+
+def _sides(subjects: Subjects, parameters: asked.DriftParameters) -> tuple[Subject, Subject]:
+    where, last, ago = parameters.where, parameters.last, parameters.ago
+    if parameters.against == "baseline":
+        return selected(subjects, parameters), narrowed(subjects("baseline"), where, None, 0)
+    if parameters.against == "cluster":
+        return selected(subjects, parameters), narrowed(subjects("local"), where, last, ago)
+    if not ago:
+        raise InputError("`against=past` needs `ago`: how many seconds to look back")
+    subject = subjects(parameters.scope)
+    last = last or subject.stream.definition.window_s or ago
+    return narrowed(subject, where, last, 0), narrowed(subject, where, last, ago)
 
 
 def _distance(first: Kde, second: Kde) -> float:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from dkde_node._api.answers.memory import Memory
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.kde import Kde
@@ -13,11 +14,28 @@ from dkde_node._density.queries.pooling import pooled
 from dkde_node._errors import NoDataError
 from dkde_node._model.definition import BandwidthRule, Definition
 from dkde_node._model.names import Label
+from dkde_node._model.oddity import Report
 from dkde_node._model.provenance import Provenance, Scope
+from dkde_node._model.series import SeriesKey, is_tagged, label_of, tags_of
 
 Source = Mapping[Label, Summary] | Callable[[], Mapping[Label, Summary]]
 
+Where = tuple[tuple[str, frozenset[str]], ...]  # tags, each with the values that it may have
 _KEPT_VARIANTS = 16
+_KEPT_FILTERS = 6
+_KERNELS = 256  # of a label that has several series
+
+
+class Span(NamedTuple):
+    """In Unix seconds."""
+
+    start: float
+    end: float
+
+
+def matches(key: SeriesKey, where: Where) -> bool:
+    """The empty value stands for the rows that lack the tag."""
+    return all(tags_of(key).get(name, "") in values for name, values in where)
 
 
 class Choice(NamedTuple):
@@ -35,26 +53,54 @@ class QueriedStream:
     Threads may share it. Two that ask for the same new thing may both compute it.
     """
 
-    def __init__(self, name: str, definition: Definition, summaries: Source) -> None:
-        """A function is called by the first query that needs the summaries, on its own thread."""
+    ALL_ROWS = Choice()
+
+    def __init__(
+        self, name: str, definition: Definition, series: Source, is_part: bool = False
+    ) -> None:
+        """A function is called by the first query that needs the series, on its own thread."""
         self.name = name
         self.definition = definition
-        self._summaries = summaries
+        self._series, self._is_part = series, is_part
+        self._summaries: Summaries | None = None
+        self._filtered: dict[Where, QueriedStream] = {}
         self._classes: list[str] | None = None
         self._plain: dict[Choice, Kde] = {}  # one per label at most
         self._variants: dict[Choice, Kde] = {}  # the oldest first
         self._lock = Lock()
 
     @property
+    def series(self) -> Summaries:
+        source = self._series
+        self._series = found = Summaries.of(source() if callable(source) else source)
+        return found
+
+    @property
     def summaries(self) -> Summaries:
-        source = self._summaries
-        self._summaries = found = Summaries.of(source() if callable(source) else source)
+        """By label, whatever the tags."""
+        if self._summaries is None:
+            found = self.series
+            if any(map(is_tagged, found)):
+                kernels, columns = max(_KERNELS, found.largest), self.definition.columns
+                found = found.regrouped(list(map(label_of, found)))
+                found = found.trimmed(kernels, "balanced", columns)
+            self._summaries = found
+        return self._summaries
+
+    def where(self, where: Where) -> QueriedStream:
+        found = self._filtered.get(where)
+        if found is None:
+            series = self.series
+            places = [at for at, key in enumerate(series) if matches(key, where)]
+            kept = series.taken(places) if places else {}
+            found = QueriedStream(self.name, self.definition, kept, is_part=True)
+            self._filtered = dict([*self._filtered.items(), (where, found)][-_KEPT_FILTERS:])
         return found
 
     @property
     def classes(self) -> list[str]:
         if self._classes is None:
-            self._classes = sorted(label for label in self.summaries if label is not None)
+            self._classes = sorted({*filter(None, map(label_of, self.series))})
         return self._classes
 
     @property
@@ -63,7 +109,7 @@ class QueriedStream:
         return [*self._plain.values(), *self._variants.values()]
 
     def holds(self, label: str | None) -> bool:
-        return bool(self.summaries) if label is None else label in self.summaries
+        return bool(self.series) if label is None else label in self.summaries
 
     def cached(self, choice: Choice) -> Kde | None:
         return self._plain.get(choice) or self._variants.get(choice)
@@ -92,16 +138,45 @@ class QueriedStream:
     def _summary(self, label: str | None) -> Summary:
         if not self.holds(label):
             what = "no data" if label is None else f"no data with the label {label!r}"
-            raise NoDataError(f"stream {self.name!r} has {what} in this scope; push samples first")
+            how = "for these tags and this time" if self._is_part else "in this scope"
+            remedy = "ask for others" if self._is_part else "push samples first"
+            raise NoDataError(f"stream {self.name!r} has {what} {how}; {remedy}")
         if label is None:
-            return pooled(self.summaries, self.definition.columns)
+            return pooled(self.series, self.definition.columns)
         return self.summaries[label]
+
+
+class Past(Protocol):
+    """A stream's rows by their time."""
+
+    memory: Memory
+
+    def span(self, last: float | None, ago: float) -> Span: ...
+
+    def steps(self, span: Span, step_s: float) -> list[Span]: ...
+
+    def stream(self, span: Span, where: Where) -> QueriedStream: ...
+
+    def keys(self, span: Span) -> Iterable[SeriesKey]: ...
+
+    def marks(self, span: Span) -> tuple[int, ...]:
+        """They stand for the rows of the span."""
+
+    def by_span(
+        self, spans: Sequence[Span], group_of: Callable[[SeriesKey], str | None]
+    ) -> Summaries:
+        """A mixture for each span and group, named by the span's place, a space and the group."""
 
 
 class Subject(NamedTuple):
     stream: QueriedStream
     provenance: Provenance
     warnings: Callable[[], list[str]] = list  # few queries ask for them
+    caveats: tuple[str, ...] = ()  # every answer carries these
+    past: Past | None = None
+    span: Span | None = None
+    timed: Callable[[], Subject] | None = None  # the subject to ask about time, if it is another
+    reports: Callable[[Span | None], Sequence[Report]] | None = None  # of odd nodes
 
 
 Subjects = Callable[[Scope], Subject]

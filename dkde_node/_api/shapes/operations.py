@@ -12,6 +12,7 @@ from dkde_node._model.names import Name
 from dkde_node._model.provenance import Provenance
 
 NodeId = Annotated[str, Meta(description="Sixteen hexadecimal digits; kept in the data directory.")]
+Word = str | bool | int | float | None
 _Mark = Annotated[str, Meta(extra_json_schema={"enum": [".", ","]})]  # `ReadOptions` checks it
 
 
@@ -64,6 +65,7 @@ class NodeInfo(msgspec.Struct):
         Literal["gossip", "gather"], Meta(description="How the cluster mixes data that changes.")
     ] = "gossip"
     dials_out: Annotated[bool, Meta(description="Whether peers cannot call this node.")] = False
+    name: Annotated[str, Meta(description="What people call this node.")] = ""
 
 
 class Peer(msgspec.Struct):
@@ -102,10 +104,18 @@ class StreamInfo(msgspec.Struct):
     local_count: float
     classes: list[str]
     has_baseline: bool
+    tags: tuple[str, ...] = ()
+    history_s: float | None = None
 
 
 class StreamList(msgspec.Struct):
     streams: list[StreamInfo]
+
+
+class DeleteParameters(msgspec.Struct, frozen=True):
+    everywhere: Annotated[
+        bool, Meta(description="Delete a stream with history on every node, and its history too.")
+    ] = False
 
 
 class Deleted(msgspec.Struct):
@@ -123,7 +133,14 @@ class Samples(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     samples: Rows
     columns: Annotated[list[Name], Meta(min_length=1, max_length=limits.MAX_COLUMNS)] | None = None
     weights: list[float | None] | None = None
-    labels: list[str | bool | int | float | None] | None = None
+    labels: list[Word] | None = None
+    tags: Annotated[
+        dict[str, list[Word] | Word] | None, Meta(description="One value a row, or one for all.")
+    ] = None
+    times: Annotated[
+        list[float | str | None] | float | str | None,
+        Meta(description="Unix seconds or RFC 3339: one a row, or one for all. By default, now."),
+    ] = None
 
 
 class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
@@ -159,4 +176,4 @@ class Receipt(msgspec.Struct, omit_defaults=True, frozen=True):
     rejected: int
     reasons: Annotated[dict[str, int], Meta(description="Rejected rows, by their first fault.")]
     durable: Annotated[bool, Meta(description="Whether the rows are committed to disk.")]
-    notes: Annotated[tuple[str, ...], Meta(description="How a CSV or NDJSON body was read.")] = ()
+    notes: Annotated[tuple[str, ...], Meta(description="How the body was read and kept.")] = ()

@@ -1,8 +1,8 @@
 """Read the pairs of a query string into a struct, by the types of its fields.
 
 A list is written with commas, by repeating its name, or both. A list of text takes repeats only,
-since text may hold commas; in a list of lists each repeat is one inner list. A dict `given` is
-written as `given.KEY=VALUE`.
+since text may hold commas; in a list of lists each repeat is one inner list. A dict, such as
+`given`, is written as `given.KEY=VALUE`.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,6 +15,7 @@ from dkde_node._errors import InputError
 
 P = TypeVar("P", bound=msgspec.Struct)
 
+_KEYS = {"given": "COLUMN", "where": "TAG"}
 # As the command line reads them in variables and settings files.
 _TRUTHS = dict.fromkeys(("true", "1", "yes", "on", "t", "y"), True) | dict.fromkeys(
     ("false", "0", "no", "off", "f", "n"), False
@@ -56,8 +57,10 @@ def _reader(kind: inspect.Type) -> _Reader:
             return int, False, "a whole number"
         case inspect.BoolType():
             return _truth, False, "true or false"
-        case inspect.DictType():
+        case inspect.FloatType():
             return float, False, "a number"
+        case inspect.DictType(value_type=inner):
+            return _reader(inner)
     return str, False, "text"
 
 
@@ -67,7 +70,7 @@ class QueryString(Generic[P]):
         info = inspect.type_info(shape)
         assert isinstance(info, inspect.StructType)
         self._readers = {field.name: _reader(field.type) for field in info.fields}
-        self._given = self._readers.pop("given", None)
+        self._keyed = {name: self._readers.pop(name) for name in _KEYS if name in self._readers}
 
     def parse(self, pairs: Iterable[tuple[str, str]]) -> P:
         fields: dict[str, Any] = {}
@@ -75,12 +78,13 @@ class QueryString(Generic[P]):
             key = name.replace("-", "_")  # as in the flag --skip-rows
             target, reader = fields, self._readers.get(key)
             if reader is None:
-                if self._given is None or not name.startswith("given."):
-                    known = [*self._readers, *(["given.COLUMN"] if self._given else [])]
+                field, dot, key = name.partition(".")
+                if not dot or field not in self._keyed:
+                    known = [*self._readers, *(f"{own}.{_KEYS[own]}" for own in self._keyed)]
                     raise InputError(
                         f"unknown parameter {name[:80]!r}; this query takes {', '.join(known)}"
                     )
-                target, key, reader = fields.setdefault("given", {}), name[6:], self._given
+                target, reader = fields.setdefault(field, {}), self._keyed[field]
             read, adds, expected = reader
             try:
                 value = read(text)

@@ -18,7 +18,7 @@ Rows = list[list[Cell] | Cell]
 
 # Generous for the largest allowed body. They are counted first, since decoding takes the memory.
 _MOST_LISTS = 4 * limits.MAX_ROWS
-_MOST_VALUES = (limits.MAX_COLUMNS + 4) * limits.MAX_ROWS
+_MOST_VALUES = (limits.MAX_COLUMNS + limits.MAX_TAGS + 4) * limits.MAX_ROWS
 
 
 def decode_json(data: bytes, type: type[T]) -> T:

@@ -1,23 +1,17 @@
 """The answer to `snapshot`: a stream's whole estimate, which is also what a saved file holds."""
 
-from typing import Annotated
-
-from msgspec import Meta, Struct
-
+from dkde_node._api.answers.selection import selected
 from dkde_node._api.answers.subject import Subjects
-from dkde_node._api.snapshots import v1
+from dkde_node._api.shapes.parameters import Selecting
+from dkde_node._api.snapshots import v1, v2
 from dkde_node._errors import NoDataError
-from dkde_node._model.provenance import Scope
 
 
-class SnapshotParameters(Struct, frozen=True):
-    scope: Annotated[Scope, Meta(description="cluster, live, local or baseline.")] = "cluster"
-
-
-def snapshot(subjects: Subjects, parameters: SnapshotParameters, _: None) -> v1.SnapshotAnswer:
-    subject = subjects(parameters.scope)
-    if not subject.stream.summaries:
+def snapshot(subjects: Subjects, parameters: Selecting, _: None) -> v1.SnapshotAnswer:
+    """In the oldest format that holds it, so that every release can read as many as possible."""
+    subject = selected(subjects, parameters)
+    if not subject.stream.series:
         raise NoDataError(
             f"stream {subject.stream.name!r} has no data in this scope; push samples first"
         )
-    return v1.from_model(subject)
+    return v2.from_model(subject) if subject.stream.definition.tags else v1.from_model(subject)

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import QueriedStream, Subject
+from dkde_node._api.answers.subject import Subject
 from dkde_node._density import arguments
 from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.sets import Kernels
@@ -14,8 +14,6 @@ from dkde_node._density.kernels.summary import Summary
 from dkde_node._errors import InputError
 from dkde_node._model import definition_v1
 from dkde_node._model.definition import Column
-from dkde_node._model.names import check_stream_name
-from dkde_node._model.provenance import Provenance
 
 FORMAT = 1
 _KERNELS = Meta(min_length=1, max_length=1024)
@@ -62,33 +60,24 @@ def from_model(subject: Subject) -> SnapshotAnswer:
         snapshot_format=FORMAT,
         name=stream.name,
         definition=definition_v1.from_model(stream.definition),
-        parts=[
-            SnapshotPart(
-                label,
-                summary.kernels.weights.tolist(),
-                summary.kernels.means.tolist(),
-                summary.kernels.covariances.tolist(),
-                summary.minimum.tolist(),
-                summary.maximum.tolist(),
-                float(summary.squared_weight),
-            )
-            for label, summary in stream.summaries.items()
-        ],
-        warnings=subject.warnings(),
+        parts=[part_of(label, summary) for label, summary in stream.summaries.items()],
+        warnings=list(dict.fromkeys([*subject.caveats, *subject.warnings()])),
     )
 
 
-def to_model(saved: SnapshotAnswer) -> Subject:
-    """The subject that was exported, bit for bit. Whatever no node would export is refused."""
-    definition = definition_v1.to_model(saved.definition)
-    summaries = {part.label: _summary(part, definition.columns) for part in saved.parts}
-    if not summaries or len(summaries) < len(saved.parts):
-        raise InputError("`parts` must hold one part or more, each under a label of its own")
-    stream = QueriedStream(check_stream_name(saved.name), definition, summaries)
-    return Subject(stream, Provenance.of(saved), saved.warnings.copy)
+def part_of(label: str | None, summary: Summary) -> SnapshotPart:
+    return SnapshotPart(
+        label,
+        summary.kernels.weights.tolist(),
+        summary.kernels.means.tolist(),
+        summary.kernels.covariances.tolist(),
+        summary.minimum.tolist(),
+        summary.maximum.tolist(),
+        float(summary.squared_weight),
+    )
 
 
-def _summary(part: SnapshotPart, columns: tuple[Column, ...]) -> Summary:
+def summary_of(part: SnapshotPart, columns: tuple[Column, ...]) -> Summary:
     count, width = len(part.weights), len(columns)
     means = arguments.numbers("means", part.means)
     covariances = arguments.numbers("covariances", part.covariances)

@@ -68,6 +68,7 @@ Examples:
     callback=_to_listen,
     help="One port for REST, gossip and the dashboard; port 0 takes a free one.",
 )
+@_option("--name", metavar="TEXT", help="What people call this node.  [default: the host name]")
 @_option(
     "--advertise",
     metavar="HOST:PORT|none",
@@ -193,6 +194,8 @@ def serve(log_level: str, **options: Any) -> None:
 
     for seconds in ("cycle", "round_interval", "statsd_window"):
         options[f"{seconds}_s"] = options.pop(seconds)
+    if options["name"] is None:
+        del options["name"]
     if options["advertise"] == _NONE:
         options |= {"advertise": None, "dials_out": True}
     try:

@@ -50,6 +50,11 @@ class Driver:
         if clock.now() >= self.node.deadline:
             self._advance()
 
+    def on_history_stored(self) -> None:
+        """A node that leaves waits for that, before it hands its history on."""
+        if self.node.leaving:
+            self._advance()
+
     async def leave(self, patience_s: float) -> None:
         self._make(self.node.leave(clock.now()))
         await until(lambda: self.node.has_left, patience_s)

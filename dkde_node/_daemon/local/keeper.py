@@ -52,6 +52,7 @@ class Keeper:
     def __init__(self, store: Store | None, contents: Contents) -> None:
         self.fault: str | None = None  # why the last commit failed
         self.peers = contents.peers  # stored with the next commit
+        self.proven = contents.proven  # likewise
         # From when a commit also makes what the next round will ask for, and when that begins.
         self.round_is_near = math.inf, math.inf
         self._store = store
@@ -127,7 +128,7 @@ class Keeper:
             holdings.shared()
         else:
             holdings.prepare()
-        new = replace(self._contents, holdings=holdings, peers=self.peers)
+        new = replace(self._contents, holdings=holdings, peers=self.peers, proven=self.proven)
         if jobs[0].kind == "upkeep":
             self._contents = new
             self._store_upkeep()

@@ -78,7 +78,7 @@ class _Listener:
 
     def _wait_s(self) -> float:
         streams = self._daemon.keeper.holdings.streams.values()
-        series = sum(len(stream.labels) for stream in streams)
+        series = sum(len(stream.series) for stream in streams)
         window_s = min((stream.window_s for stream in streams), default=math.inf)
         return min(series * _WAIT_PER_SERIES_S, window_s / _WAITS_PER_WINDOW, _LONGEST_WAIT_S)
 

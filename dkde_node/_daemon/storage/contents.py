@@ -16,3 +16,4 @@ class Contents:
     holdings: Holdings = field(default_factory=Holdings)
     acknowledged: Mapping[bytes, Acknowledgement] = field(default_factory=dict)  # the oldest first
     writes: int = 0  # how often the holdings or the acknowledgements have changed
+    proven: float | None = None  # a Unix time that has surely come; see `Clocks`

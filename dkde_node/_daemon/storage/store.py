@@ -20,7 +20,6 @@ from dkde_node._daemon.storage.reserve import Reserve
 from dkde_node._daemon.storage.sealing import DamageError
 from dkde_node._daemon.storage.witness import Witness
 from dkde_node._errors import StorageError
-from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.slices import Sizing
 from dkde_node._model.acknowledgement import Acknowledgement
 from dkde_node._protocol.messages import Identity
@@ -182,7 +181,7 @@ class Store:
         everything = ChainMap(dict(fresh), dict(new.acknowledged))
         self._reserve.give_back()
         try:
-            self._database.replace(lambda db: NEWEST.from_model(db, Holdings(), new, everything))
+            self._database.replace(lambda db: NEWEST.from_model(db, None, new, everything))
         finally:
             with suppress(OSError):
                 self._reserve.cover(self._database.path.stat().st_size)

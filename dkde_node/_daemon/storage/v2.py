@@ -3,33 +3,36 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from sqlite3 import Connection
 
 import msgspec
 
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
+from dkde_node._daemon.storage import v2_history
 from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
-from dkde_node._daemon.storage.v1_summaries import NO_LABEL, StoredBaseline, StoredSummary
+from dkde_node._daemon.storage.v1_summaries import StoredBaseline, StoredSummary
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.holdings import Baseline, Holdings
 from dkde_node._holdings.slices import Sizing, Slice
 from dkde_node._holdings.stream import LocalStream
-from dkde_node._model import definition_v1
+from dkde_node._model import definition_v2
+from dkde_node._model import series as keys
 from dkde_node._model.acknowledgement import Acknowledgement
 from dkde_node._model.names import Label
 from dkde_node._protocol.messages import Identity
 
 VERSION = 2
-SCHEMA = """
+SCHEMA = f"""{v2_history.SCHEMA}
 CREATE TABLE node (record BLOB NOT NULL);
 INSERT INTO node VALUES (x'');
 CREATE TABLE streams (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE summaries (
-    stream TEXT NOT NULL, slice INTEGER NOT NULL, label TEXT NOT NULL, record BLOB NOT NULL,
-    PRIMARY KEY (stream, slice, label)
+    stream TEXT NOT NULL, slice INTEGER NOT NULL, series BLOB NOT NULL, record BLOB NOT NULL,
+    PRIMARY KEY (stream, slice, series)
 );
 CREATE TABLE baselines (name TEXT PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE receipts (number INTEGER PRIMARY KEY, key BLOB NOT NULL, record BLOB NOT NULL);
@@ -42,6 +45,7 @@ class _Node(msgspec.Struct):
     cluster: str
     peers: list[tuple[int, str]]
     writes: int
+    proven: float | None
 
 
 class _Slice(msgspec.Struct, array_like=True):
@@ -52,18 +56,43 @@ class _Slice(msgspec.Struct, array_like=True):
     keep_s: float | None
     floor: float
     last_wall: float | None
+    recorded: bool
 
 
 class _Stream(msgspec.Struct):
     """The slices' times are on the clock of the machine's run `boot`, as is `written_at`."""
 
-    definition: definition_v1.DefinitionV1
+    definition: definition_v2.DefinitionV2
     revision: int
     explicit: bool
     slices: list[_Slice]
     boot: str | None
     written_at: float
     wall_offset_s: float
+
+
+class _Baseline(msgspec.Struct):
+    """`plain` has the series under their places in `series`, and lacks tags and history."""
+
+    plain: StoredBaseline
+    definition: definition_v2.DefinitionV2
+    series: list[bytes]
+
+    @classmethod
+    def from_model(cls, baseline: Baseline) -> "_Baseline":
+        by_place: dict[Label, Summary] = {
+            str(at): summary for at, summary in enumerate(baseline.summaries.values())
+        }
+        return cls(
+            StoredBaseline.from_model(replace(baseline, summaries=by_place)),
+            definition_v2.from_model(baseline.definition),
+            list(map(keys.to_bytes, baseline.summaries)),
+        )
+
+    def to_model(self) -> Baseline:
+        plain = self.plain.to_model()
+        series = dict(zip(map(keys.from_bytes, self.series), plain.summaries.values(), strict=True))
+        return replace(plain, definition=definition_v2.to_model(self.definition), summaries=series)
 
 
 class _Receipt(msgspec.Struct):
@@ -75,16 +104,16 @@ class _Receipt(msgspec.Struct):
 
 def to_model(db: Connection, sizing: Sizing) -> Contents:
     parts: defaultdict[tuple[str, int], dict[Label, Summary]] = defaultdict(dict)
-    for *key, sealed in db.execute("SELECT stream, slice, label, record FROM summaries"):
+    for *key, sealed in db.execute("SELECT stream, slice, series, record FROM summaries"):
         summary = unseal(sealed, StoredSummary, tuple(key)).to_model()
-        parts[key[0], key[1]][key[2] or None] = summary
+        parts[key[0], key[1]][keys.from_bytes(key[2])] = summary
     streams = {}
     for name, sealed in db.execute("SELECT name, record FROM streams"):
         record = unseal(sealed, _Stream, (name,))
         slices = [_slice(s, record, parts.pop((name, s.number), {})) for s in record.slices]
         streams[name] = LocalStream(
             name,
-            definition_v1.to_model(record.definition),
+            definition_v2.to_model(record.definition),
             sizing,
             record.revision,
             record.explicit,
@@ -94,7 +123,7 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
     if parts:
         raise DamageError("it holds data that belongs to no stream's slice")
     baselines = {
-        name: unseal(sealed, StoredBaseline, (name,)).to_model()
+        name: unseal(sealed, _Baseline, (name,)).to_model()
         for name, sealed in db.execute("SELECT name, record FROM baselines")
     }
     acknowledged = {
@@ -102,8 +131,9 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
         for key, sealed in db.execute("SELECT key, record FROM receipts ORDER BY number")
     }
     node = unseal(db.execute("SELECT max(record) FROM node").fetchone()[0], _Node)
-    identity, holdings = Identity(node.id, node.incarnation), Holdings(streams, baselines)
-    return Contents(identity, node.cluster, dict(node.peers), holdings, acknowledged, node.writes)
+    holdings = replace(v2_history.to_model(db), streams=streams, baselines=baselines)
+    who = Identity(node.id, node.incarnation), node.cluster, dict(node.peers)
+    return Contents(*who, holdings, acknowledged, node.writes, node.proven)
 
 
 def _slice(stored: _Slice, stream: _Stream, series: Mapping[Label, Summary]) -> Slice:
@@ -116,17 +146,20 @@ def _slice(stored: _Slice, stream: _Stream, series: Mapping[Label, Summary]) -> 
         shift_s = now - stream.written_at
         last_wall = stored.last_at + stream.wall_offset_s if last_wall is None else last_wall
     times = stored.first_at + shift_s, stored.last_at + shift_s
-    keep_s = stored.keep_s or math.inf
-    return Slice(stored.number, *times, stored.loaded, summaries, keep_s, stored.floor, last_wall)
+    terms = stored.keep_s or math.inf, stored.floor, last_wall, stored.recorded
+    return Slice(stored.number, times[0], times[1], stored.loaded, summaries, *terms)
 
 
 def from_model(
-    db: Connection, was: Holdings, new: Contents, fresh: Mapping[bytes, Acknowledgement]
+    db: Connection, was: Holdings | None, new: Contents, fresh: Mapping[bytes, Acknowledgement]
 ) -> None:
     """Write what differs from the holdings that the database has, and the fresh receipts."""
     assert new.identity is not None
     identity, holdings = new.identity, new.holdings
-    node = _Node(identity.id, identity.incarnation, new.cluster, [*new.peers.items()], new.writes)
+    peers = [*new.peers.items()]
+    node = _Node(identity.id, identity.incarnation, new.cluster, peers, new.writes, new.proven)
+    v2_history.from_model(db, was, holdings)
+    was = was or Holdings()
     db.execute("UPDATE node SET record = ?", (seal(node),))
     for name in was.streams.keys() | holdings.streams.keys():
         if was.streams.get(name) is not holdings.streams.get(name):
@@ -135,7 +168,7 @@ def from_model(
         db.execute("DELETE FROM baselines WHERE name = ?", (name,))
     for name, baseline in holdings.baselines.items():
         if baseline is not was.baselines.get(name):
-            sealed = seal(StoredBaseline.from_model(baseline), (name,))
+            sealed = seal(_Baseline.from_model(baseline), (name,))
             db.execute("REPLACE INTO baselines VALUES (?, ?)", (name, sealed))
     if fresh:
         _write_receipts(db, fresh)
@@ -163,13 +196,13 @@ def _write_slice(db: Connection, name: str, number: int, was: Summaries, now: Su
     """Only the series that differ, so that a few new rows cost little however many there are."""
     if gone := was.places.keys() - now.places.keys():
         db.executemany(
-            "DELETE FROM summaries WHERE stream = ? AND slice = ? AND label = ?",
-            ((name, number, label or NO_LABEL) for label in gone),
+            "DELETE FROM summaries WHERE stream = ? AND slice = ? AND series = ?",
+            ((name, number, keys.to_bytes(key)) for key in gone),
         )
     stored = dict(_records(was)) if len(now) > 1 else {}
     db.executemany(
         "INSERT INTO summaries VALUES (?, ?, ?, ?) "
-        "ON CONFLICT (stream, slice, label) DO UPDATE SET record = excluded.record",
+        "ON CONFLICT (stream, slice, series) DO UPDATE SET record = excluded.record",
         (
             (name, number, label, seal(record, (name, number, label)))
             for label, record in _records(now)
@@ -178,7 +211,7 @@ def _write_slice(db: Connection, name: str, number: int, was: Summaries, now: Su
     )
 
 
-def _records(series: Summaries) -> Iterator[tuple[str, StoredSummary]]:
+def _records(series: Summaries) -> Iterator[tuple[bytes, StoredSummary]]:
     kernels, ends = series.kernels, series.offsets.tolist()
     arrays = kernels.weights, kernels.means, kernels.covariances, series.minimum, series.maximum
     weights, means, covariances, minimum, maximum = (a.astype("<f8", copy=False) for a in arrays)
@@ -187,7 +220,7 @@ def _records(series: Summaries) -> Iterator[tuple[str, StoredSummary]]:
         own = slice(ends[at], ends[at + 1])
         shapes = weights[own].tobytes(), means[own].tobytes(), covariances[own].tobytes()
         extremes = minimum[at].tobytes(), maximum[at].tobytes()
-        yield label or NO_LABEL, StoredSummary(*shapes, *extremes, squared[at])
+        yield keys.to_bytes(label), StoredSummary(*shapes, *extremes, squared[at])
 
 
 def _stream_record(stream: LocalStream) -> _Stream:
@@ -200,11 +233,12 @@ def _stream_record(stream: LocalStream) -> _Stream:
             None if math.isinf(part.keep_s) else part.keep_s,
             part.floor,
             part.last_wall,
+            part.recorded,
         )
         for part in stream.slices
     ]
     return _Stream(
-        definition_v1.from_model(stream.definition),
+        definition_v2.from_model(stream.definition),
         stream.revision,
         stream.explicit,
         slices,

@@ -19,6 +19,7 @@ from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
 
 _FILE_NAME = "dkde.witness"
+_HISTORY = " (history)"
 
 
 class Witness(msgspec.Struct, frozen=True):
@@ -33,6 +34,12 @@ class Witness(msgspec.Struct, frozen=True):
     def of(cls, contents: Contents) -> Witness:
         identity, streams = contents.identity, contents.holdings.streams
         counts = {name: float(stream.held_count) for name, stream in streams.items()}
+        history, outbox = contents.holdings.history, contents.holdings.outbox
+        unshared = (batch for batch in outbox.blocks if not history.cover.holds(batch.cover))
+        for block_counts in (history.counts, *(batch.counts for batch in unshared)):
+            for name, count in block_counts.items():
+                counts[name + _HISTORY] = counts.get(name + _HISTORY, 0.0) + count
+        counts = {name: round(n, 3) if name.endswith(_HISTORY) else n for name, n in counts.items()}
         node_id, incarnation = (identity.id, identity.incarnation) if identity else (0, 0)
         return cls(node_id, incarnation, contents.writes, counts)
 

@@ -65,6 +65,7 @@ class NodeRoutes:
                 estimate=estimate,
                 mixing=status.mixing,
                 dials_out=status.dials_out,
+                name=daemon.settings.name,
             )
         )
 

@@ -7,13 +7,15 @@ import msgspec
 from aiohttp import web
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Subjects
+from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
 from dkde_node._api.queries import Query, grid_csv
-from dkde_node._api.shapes.queries import GridAnswer, GridParameters
+from dkde_node._api.shapes.parameters import GridParameters
+from dkde_node._api.shapes.queries import GridAnswer
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer, json_bytes
 from dkde_node._daemon.workers import Workers
+from dkde_node._model.provenance import Scope
 
 
 class QueryRoute:
@@ -26,6 +28,8 @@ class QueryRoute:
         query, daemon = self._query, self._daemon
         subjects = daemon.catalog.subjects(request.match_info["stream"])
         parameters = query.parse_parameters(request.query.items())
+        if query.name in ("summary", "snapshot") and _is_first_release(request):
+            subjects = partial(_plain, subjects)
         if query.body is not None:
             async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
                 workers = daemon.bulk_queries if len(body) > limits.MIB else daemon.queries
@@ -50,6 +54,23 @@ class QueryRoute:
         grid = self._query.run(subjects, parameters, None)
         assert isinstance(grid, GridAnswer)
         return grid_csv(grid).encode()
+
+
+def _is_first_release(request: web.Request) -> bool:
+    """Its client refuses a definition with keys that it does not know, and does not name itself.
+
+    But it sends aiohttp's own User-Agent, and a Content-Type even with no body.
+    """
+    headers = request.headers
+    return "Content-Type" in headers and " aiohttp/" in headers.get("User-Agent", "")
+
+
+def _plain(subjects: Subjects, scope: Scope) -> Subject:
+    subject = subjects(scope)
+    own = subject.stream
+    if own.definition.plain is own.definition:
+        return subject
+    return subject._replace(stream=QueriedStream(own.name, own.definition.plain, own.summaries))
 
 
 async def _queued(request: web.Request, workers: Workers, job: Callable[[], bytes]) -> bytes:

@@ -17,6 +17,7 @@ from dkde_node._errors import InputError
 from dkde_node._model.definition import Definition
 
 _SAMPLES_PARAMETERS = QueryString(shapes.SamplesParameters)
+_DELETE_PARAMETERS = QueryString(shapes.DeleteParameters)
 
 
 class StreamRoutes:
@@ -36,7 +37,9 @@ class StreamRoutes:
 
     async def delete(self, request: web.Request) -> web.Response:
         name = self._catalog.describe(request.match_info["stream"]).name
-        return answer(shapes.Deleted(name, await self._writes.delete(name)))
+        asked = [pair for pair in request.query.items() if pair[0] == "everywhere"]
+        everywhere = _DELETE_PARAMETERS.parse(asked).everywhere
+        return answer(shapes.Deleted(name, await self._writes.delete(name, everywhere)))
 
     async def samples(self, request: web.Request) -> web.Response:
         name, key = request.match_info["stream"], _idempotency_key(request)

@@ -1,7 +1,8 @@
 """The body of a request to add samples, as JSON, CSV or NDJSON."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,7 +16,9 @@ from dkde_node._model.batch import Batch, Upload
 from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.reading import Table, open_table
+from dkde_node._sources.times import unix_time
 
+_Value = TypeVar("_Value")
 _TOO_MANY_ROWS = f"a request holds at most {limits.MAX_ROWS:,} rows; split it into several"
 
 
@@ -39,13 +42,21 @@ def _from_json(samples: Samples) -> Upload:
     for field, given in (("weights", samples.weights), ("labels", samples.labels)):
         if given is not None and len(given) != count:
             raise InputError(f"there are {len(given)} `{field}` for {count} rows; give one a row")
+    tags = {name: _each(given, count, _label_text) for name, given in (samples.tags or {}).items()}
     if not count:
         names = samples.columns
-        return Upload(Offered(len(names), names) if names else None, ())
+        return Upload(Offered(len(names), names, tags=list(tags)) if names else None, ())
     values = rows_to_array(samples.samples, None)
     weights = None if samples.weights is None else np.array(samples.weights, dtype=float)
     labels = None if samples.labels is None else list(map(_label_text, samples.labels))
-    return Upload(Offered(values.shape[1], samples.columns), [Batch(values, labels, weights)])
+    times = None if samples.times is None else np.array(_each(samples.times, count, unix_time))
+    offered = Offered(values.shape[1], samples.columns, tags=list(tags))
+    return Upload(offered, [Batch(values, labels, weights, tags, times)])
+
+
+def _each(given: Any, count: int, read: Callable[[Any], _Value]) -> list[_Value]:
+    """From one value a row, or one for all."""
+    return list(map(read, given)) if isinstance(given, list) else [read(given)] * count
 
 
 def _label_text(label: str | bool | int | float | None) -> str | None:

@@ -27,11 +27,16 @@ _MOST_DECIMALS = 12
 _LARGEST_DECIMAL = 2.0**46  # without its point; a longer one would save nothing
 
 
-def pack_mixtures(kernels: KernelArrays, sizes: bytes, floor: float, out: bytearray) -> int:
-    """Write the mixtures, whose sizes take two bytes each, and return how many bytes that took."""
+def pack_mixtures(
+    kernels: KernelArrays, sizes: bytes, floor: float, out: bytearray, ends: bytearray
+) -> int:
+    """Write the mixtures, whose sizes take two bytes each, and return how many bytes that took.
+
+    Unless `ends` is empty, it gets the byte at which each mixture ends, as a uint32.
+    """
     weights, means, covariances = kernels
     writer = _Writer()
-    for own in _slices(sizes):
+    for at, own in enumerate(_slices(sizes)):
         order = own.start + means[own, 0].argsort(kind="stable")
         exact = weights[order], means[order], factorise(covariances[order])
         rounded, precision = round_mixture(exact, floor)
@@ -39,20 +44,24 @@ def pack_mixtures(kernels: KernelArrays, sizes: bytes, floor: float, out: bytear
         context = _Context(precision, [_Trail() for _ in means.T])
         for weight, mean, factor in zip(*(array.tolist() for array in rounded), strict=True):
             _put_kernel(writer, context, weight, mean, factor)
+        _note_end(ends, at, len(writer.finished()))
     packed = writer.finished()
     out[: len(packed)] = packed
     return len(packed)
 
 
-def unpack_mixtures(packed: bytes, sizes: bytes, reach: Floats, out: KernelArrays) -> int:
+def unpack_mixtures(
+    packed: bytes, sizes: bytes, reach: Floats, out: KernelArrays, ends: bytearray
+) -> int:
     """Fill `out` and return its length, or MALFORMED. `reach` bounds each column's numbers."""
     weights, means, factors = out
     reader = _Reader(packed)
     try:
-        for own in _slices(sizes):
+        for at, own in enumerate(_slices(sizes)):
             context = _Context(PRECISIONS[0] + reader.take(4), [_Trail() for _ in reach])
             for i in range(own.start, own.stop):
                 weights[i], means[i], factors[i] = _take_kernel(reader, context)
+            _note_end(ends, at, reader.finish_byte())
     except ValueError:
         return MALFORMED
     if not (
@@ -65,6 +74,11 @@ def unpack_mixtures(packed: bytes, sizes: bytes, reach: Floats, out: KernelArray
         return MALFORMED
     factors[:] = factors @ factors.transpose(0, 2, 1)
     return len(weights)
+
+
+def _note_end(ends: bytearray, at: int, end: int) -> None:
+    if ends:
+        struct.pack_into("=I", ends, 4 * at, end)
 
 
 def _slices(sizes: bytes) -> Iterator[slice]:
@@ -137,8 +151,12 @@ class _Reader:
 
     @property
     def is_at_end(self) -> bool:
-        left = 8 * len(self._bytes) - self._at
-        return left < 8 and not self.take(left)
+        return self._at == 8 * len(self._bytes)
+
+    def finish_byte(self) -> int:
+        if self.take(-self._at % 8):
+            raise ValueError
+        return self._at // 8
 
     def take(self, count: int) -> int:
         start, offset = divmod(self._at, 8)

@@ -153,6 +153,18 @@ class Summaries(Mapping[Label, Summary]):
         extremes = self.minimum[at], self.maximum[at]
         return Summaries(labels, offsets, kernels, *extremes, self.squared_weights[at])
 
+    def regrouped(self, labels: Sequence[Label]) -> Summaries:
+        """Each series under a new label. Those that get the same one become one."""
+        own = self.offsets, self.kernels, self.minimum, self.maximum, self.squared_weights
+        renamed = Summaries(tuple(labels), *own)
+        return renamed if len({*labels}) == len(labels) else _by_label([renamed], self.kernels)
+
+    def marginal(self, index: int) -> Summaries:
+        """Of one column."""
+        extremes = self.minimum[:, [index]], self.maximum[:, [index]]
+        kernels = self.kernels.marginal([index])
+        return Summaries(self.labels, self.offsets, kernels, *extremes, self.squared_weights)
+
     def pooled(self) -> Summary:
         """All the series, of which there must be one or more, as one."""
         extremes = self.minimum.min(axis=0), self.maximum.max(axis=0)

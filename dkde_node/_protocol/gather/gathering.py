@@ -6,6 +6,7 @@ the latest at a time that is the later the better it ranks. What arrives after t
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from dkde_node._protocol.calls import Call, Failure
 from dkde_node._protocol.gather import results
@@ -15,6 +16,10 @@ from dkde_node._protocol.gather.ranks import FAN_IN
 from dkde_node._protocol.gather.roster import Roster
 from dkde_node._protocol.gather.uplink import Sending, Uplink
 from dkde_node._protocol.gossip.census import TOKENS
+from dkde_node._protocol.history.historian import Historian
+from dkde_node._protocol.history.history import Arrival
+from dkde_node._protocol.history.offer import Offer
+from dkde_node._protocol.history.offering import fits
 from dkde_node._protocol.membership.view import View
 from dkde_node._protocol.messages import (
     GATHERING_VERSION,
@@ -43,11 +48,18 @@ _MOST_NAMED = 4  # in a referral
 
 class Gathering:
     def __init__(
-        self, rounds: Succession, view: View, header: Callable[[float], Header], now: float
+        self,
+        rounds: Succession,
+        view: View,
+        historian: Historian,
+        header: Callable[[float], Header],
+        now: float,
     ) -> None:
         self.deadline = self._began_at = now
         self._rounds, self._round, self._settings = rounds, rounds.round, rounds.settings
         self._view = view
+        self._offerer, self._clocks = historian.offerer, historian.clocks
+        self._shelf = historian.shelf
         self._header = header
         self._standing, self._election = rounds.standing, rounds.election
         self._below = Collection(self._settings)
@@ -57,6 +69,7 @@ class Gathering:
             roster = Roster.of(rounds.own_id, rounds.stake)
             held = rounds.estimate if self._settings.silence else None
             parcel = results.own_parcel(roster, own, rounds.marks, held, self._round.number)
+            parcel = parcel.offering(self._offerer.blank())
             # One that came late may have handed over already: before a restart, or in a twin round.
             self._below.take(parcel.as_spare() if self._round.late else parcel)
 
@@ -74,6 +87,10 @@ class Gathering:
     def expects(self, now: float) -> bool:
         """Whether the result is still likely to come from the parent, or to be made here."""
         return not self._is_over and now < self._at((1 + _LAST_RESULT) / 2)
+
+    def is_spreading(self, now: float) -> bool:
+        """Whether others may have the result that this node still expects."""
+        return now >= self._at(_FIRST_RESULT) and self.expects(now)
 
     def hurry(self, now: float) -> None:
         """The node is leaving, so it waits for no child."""
@@ -113,7 +130,10 @@ class Gathering:
         if not self._below.knows(child):
             return "other-node"
         self.deadline = min(self.deadline, now)
-        return None if self._is_over or self._below.take(request.parcel, child) else "busy"
+        parcel = request.parcel
+        if self._round.late:  # it may have taken this one before, and passed it on
+            parcel = parcel.offering(parcel.offer.as_spare())
+        return None if self._is_over or self._below.take(parcel, child) else "busy"
 
     # The child's side
 
@@ -137,7 +157,9 @@ class Gathering:
                 result = results.completed(fetched, self._rounds.estimate, call.sent_at)
                 if result is not None and result.tally is not None and not self._is_over:
                     self._is_over = True
-                    self._rounds.conclude(result)
+                    self._rounds.conclude(replace(result, blocks=fetched.blocks))
+                    if fetched.blocks:
+                        self._shelf.take(Arrival(fetched.blocks))
             case Fetch(), Refusal(reason="no-estimate"):
                 is_due = now >= self._at(_LAST_RESULT)
                 above.fetch_at = now + _FETCH_EVERY * self._round.pace.length_s / (1 + is_due)
@@ -161,10 +183,8 @@ class Gathering:
         above, calls = self.above, []
         due_at = self._at(self._last_hand_over() if self._below.awaited else _FIRST_HAND_OVER)
         if self._below and (now >= due_at or self._has_handed_over or self._is_leaving):
+            above.sendings += [self._sending(now, parcel) for parcel in self._below.to_pass_on()]
             self._has_handed_over = True
-            for parcel in self._below.to_pass_on():
-                named = parcel.naming(self._awaited().items(), self._rounds.attendance.gone)
-                above.sendings.append(Sending(named, self._size_of(named.streams)))
         for sending in above.sendings:
             if now >= sending.repeat_at:
                 sending.repeat_at = above.asked(now, sending.size_bytes)
@@ -180,6 +200,17 @@ class Gathering:
             calls.append(self._call(now, parent, Fetch(self._header(now), has, self._round.number)))
         times.append(fetch_at)
         return calls
+
+    def _sending(self, now: float, parcel: Parcel) -> Sending:
+        size_bytes = self._settings.message_bytes(parcel.streams)
+        offer = parcel.offer if parcel.is_spare else self._with_own(now, parcel.offer)
+        offer = self._offerer.fitting(offer, size_bytes, self._clocks.time(now))
+        named = parcel.naming(self._awaited().items(), self._rounds.attendance.gone)
+        return Sending(named.offering(offer), size_bytes + sum(b.size_bytes for b in offer.blocks))
+
+    def _with_own(self, now: float, offer: Offer) -> Offer:
+        period_s = self._round.pace.period_s
+        return self._offerer.adding_own(offer, now, period_s, self._clocks.time(now))
 
     def _parents(self) -> list[Candidate]:
         return self._election.parents_for(self._standing, self._view.peers.values())
@@ -226,11 +257,14 @@ class Gathering:
             return streams if is_alone else as_received(streams)
 
         whole = Parcel.merged(parts, settings.storable if is_alone else settings.forwardable)
-        number = self._round.number
-        self._rounds.conclude(results.concluded(whole, missing, held, number, now, as_sent))
-
-    def _size_of(self, streams: SharedStreams) -> int:
-        return self._settings.message_bytes(streams)
+        result = results.concluded(whole, missing, held, self._round.number, now, as_sent)
+        expected = max(self._rounds.known_nodes, settings.min_nodes)
+        everyone = result.nodes if missing == 0 and result.nodes >= expected else 0
+        offer = self._with_own(now, whole.offer)
+        blocks = self._offerer.conclude(offer, everyone, self._clocks.time(now))
+        if fits(blocks, settings.message_bytes(result.streams) if blocks else 0):
+            result = replace(result, blocks=blocks)
+        self._rounds.conclude(result)
 
     def _at(self, share: float) -> float:
         return self._round.started_at + share * self._round.pace.length_s

@@ -8,6 +8,7 @@ import msgspec
 
 from dkde_node._protocol.gather.marks import Mark, id_of
 from dkde_node._protocol.gather.roster import Roster
+from dkde_node._protocol.history.offer import NO_OFFER, Offer
 from dkde_node._protocol.streams import SharedStreams
 
 MOST_NAMED = 16  # of the awaited nodes, and of those that have gone
@@ -22,6 +23,7 @@ class Parcel(msgspec.Struct, frozen=True):
     is_spare: bool = False
     awaited: tuple[tuple[int, float], ...] = ()  # living nodes that may be missing, with stakes
     gone: tuple[int, ...] = ()  # nodes that said farewell, and so are not missing
+    offer: Offer = NO_OFFER
 
     @classmethod
     def merged(
@@ -36,7 +38,11 @@ class Parcel(msgspec.Struct, frozen=True):
         fitted = fit(streams)
         for key in streams.by_key.keys() - fitted.by_key.keys():
             del marks[id_of(key)]
-        whole = cls(Roster.union([part.roster for part in parts]), (*marks.values(),), fitted)
+        roster, offer = (
+            Roster.union([p.roster for p in parts]),
+            Offer.union([p.offer for p in parts]),
+        )
+        whole = cls(roster, (*marks.values(),), fitted, offer=offer)
         awaited = (node for part in parts for node in part.awaited)
         return whole.naming(awaited, (node for part in parts for node in part.gone))
 
@@ -51,7 +57,10 @@ class Parcel(msgspec.Struct, frozen=True):
         )
 
     def as_spare(self) -> Parcel:
-        return msgspec.structs.replace(self, is_spare=True)
+        return msgspec.structs.replace(self, is_spare=True, offer=self.offer.as_spare())
+
+    def offering(self, offer: Offer) -> Parcel:
+        return msgspec.structs.replace(self, offer=offer)
 
 
 def only(streams: SharedStreams, is_wanted: Callable[[int], bool]) -> SharedStreams:

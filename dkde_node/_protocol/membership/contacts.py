@@ -6,6 +6,7 @@ from random import Random
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.calls import Call
+from dkde_node._protocol.history.clocks import Skew
 from dkde_node._protocol.membership.reach import Reach
 from dkde_node._protocol.membership.redial import Redial
 from dkde_node._protocol.membership.view import SHORT_SWAP, Contact, Neighbours, View
@@ -48,6 +49,7 @@ class Membership:
         nodes: int,
         counted: Container[int],
         also: list[str],
+        skew: Skew | None,
     ) -> list[Call]:
         """One cycle's greetings: to a random peer, and now and then to seeds and lost peers.
 
@@ -79,7 +81,9 @@ class Membership:
         calls = []
         for address, peer_id in targets:
             offer = self.view.offer(now, short=peer_id is not None and self.view.is_full(nodes))
-            calls.append(Call(address, Greeting(header, offer), now, timeout_s(current), peer_id))
+            calls.append(
+                Call(address, Greeting(header, offer, skew=skew), now, timeout_s(current), peer_id)
+            )
         if asked := self.reach.to_ask(now, current.pace.period_s):
             calls.append(Call(asked, Greeting(header, (), True), now, timeout_s(current)))
         return calls

@@ -41,4 +41,7 @@ class Copier:
         if estimate is None or request.of_round not in (None, estimate.round):
             return Refusal(header, "no-estimate")
         streams, tally = results.without(estimate, set(request.has))
-        return Fetched(header, estimate.stamp(now), rounds.settings.fetchable(streams), tally)
+        blocks = () if request.of_round is None else estimate.blocks
+        return Fetched(
+            header, estimate.stamp(now), rounds.settings.fetchable(streams), tally, blocks
+        )

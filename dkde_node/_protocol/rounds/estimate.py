@@ -13,6 +13,7 @@ from dkde_node._protocol.gather.marks import id_of
 from dkde_node._protocol.gather.roster import Roster
 from dkde_node._protocol.gather.tally import Lag, Tally
 from dkde_node._protocol.gossip.mass import Mass
+from dkde_node._protocol.history.blocks import Block
 from dkde_node._protocol.messages import Stamp, Way
 from dkde_node._protocol.rounds.stakes import CONVERGED_BELOW, imbalance_of
 from dkde_node._protocol.streams import SharedStreams, StreamKey
@@ -29,6 +30,7 @@ class Estimate:
     imbalance: float
     streams: SharedStreams  # scaled to the whole cluster's counts
     tally: Tally | None = None  # if it was gathered
+    blocks: tuple[Block, ...] = ()  # that its round added to the history, for the nodes below
 
     @classmethod
     def of(cls, mass: Mass, number: int, now: float, missing: float = 0.0) -> Estimate | None:

@@ -10,13 +10,14 @@ from dkde_node._protocol.gather.ranks import Election
 from dkde_node._protocol.gossip import sample
 from dkde_node._protocol.gossip.ledger import Ledger
 from dkde_node._protocol.gossip.mass import Mass
+from dkde_node._protocol.history.shelf import Shelf
 from dkde_node._protocol.membership.reach import Reach
 from dkde_node._protocol.messages import Clock, Header, Identity, Stamp, Standing
 from dkde_node._protocol.rounds.attendance import Attendance
 from dkde_node._protocol.rounds.estimate import Estimate, should_copy, should_publish
 from dkde_node._protocol.rounds.news import News
 from dkde_node._protocol.rounds.paces import Paces
-from dkde_node._protocol.rounds.stakes import imbalance_of, stake_of
+from dkde_node._protocol.rounds.stakes import imbalance_of, in_single_precision, stake_of
 from dkde_node._protocol.rounds.timing import Relation, Round
 from dkde_node._protocol.rounds.ways import HEAVY_BYTES, Ways
 from dkde_node._protocol.settings import ProtocolSettings
@@ -39,6 +40,7 @@ class Succession:
         self,
         settings: ProtocolSettings,
         contribution: Contribution,
+        shelf: Shelf,
         identity: Identity,
         reach: Reach,
         rng: Random,
@@ -55,7 +57,7 @@ class Succession:
         self.was_missed = False  # by the last gathered round
         self.copied: Estimate | None = None  # the last that was taken from a peer
         self._pace = settings.pace
-        self._contribution, self._reach = contribution, reach
+        self._contribution, self._shelf, self._reach = contribution, shelf, reach
         self._up_since = now
         # An earlier incarnation may have contributed to any round that began before this.
         self._may_contribute_from = now + (self._pace.length_s / 4) * (identity.incarnation > 1)
@@ -115,6 +117,7 @@ class Succession:
         heard = self._believed(header)
         if self.round.relation(now, heard) is Relation.IN_STEP and header.sender.id != self.own_id:
             self.round.follow_ways(now, heard)
+            self._bring_windows()
             self.attendance.note(header.sender.id, header.stake)
             if header.ballot is not None:
                 self.next_election.hear(header)
@@ -164,8 +167,13 @@ class Succession:
         new.late |= own is None or new.started_at < self._may_contribute_from
         cluster = self.estimate.streams if self.estimate else None
         self.stake = 0.0 if own is None else stake_of(own, cluster)
+        if own is not None and self._shelf.is_recording:
+            self.stake = max(
+                self.stake, in_single_precision(1 / (self.last.nodes if self.last else 1))
+            )
         self.claim = self.stake if was_stalled or not new.late else 0.0
-        self.round, self.ledger = new, Ledger(self.settings, self._mass_for(new))
+        self.round, self.ledger = new, Ledger(self.settings, self._mass_for(new, own))
+        self._lacks_windows = self._shelf.is_recording
 
         follows = self.result is not None and self.result.round == new.number - 1
         self.attendance.on_new_round(self.result.roster if self.result and follows else None)
@@ -178,20 +186,33 @@ class Succession:
         if own is not None:
             self.marks.update(own)
         changed = is_first or own is None or bool(self.marks.changed)
-        heavy = any(self.settings.message_bytes(s) > HEAVY_BYTES for s in (own, cluster) if s)
+        heavy = any(self._is_heavy(streams) for streams in (own, cluster) if streams)
         wish = self.ways.wish(changed, heavy, self._reach.dials_out, self.known_nodes)
         new.next_way = max(new.next_way, wish)
         if is_first or not new.late:
             new.way = max(new.way, wish)
+        self._bring_windows()
 
-    def _mass_for(self, new: Round) -> Mass:
+    def _is_heavy(self, streams: SharedStreams) -> bool:
+        has_history = any(stream.definition.keeps_history for stream in streams.all)
+        return has_history or self.settings.message_bytes(streams) > HEAVY_BYTES
+
+    def _bring_windows(self) -> None:
+        """As soon as the round is known to gossip, which is before any mass has moved."""
+        if self._lacks_windows and self.round.way.gossips:
+            self._lacks_windows = False
+            if self.own is not None and not (self.round.late or self.ledger.sat_out):
+                mass = self._mass_for(self.round, self._shelf.with_windows(self.own))
+                self.ledger = Ledger(self.settings, mass)
+
+    def _mass_for(self, new: Round, own: SharedStreams | None) -> Mass:
         token = self.rng.getrandbits(63)
-        if new.late or self.own is None:
+        if new.late or own is None:
             return Mass.of_relay()
         if self.stake == 0:
-            return Mass.of_contributor(self.own, token)
+            return Mass.of_contributor(own, token)
         key = sample.key_of(self.own_id, new.number, self.stake)
-        return Mass.of_contributor(self.own, token, (sample.RowToken(key, self.stake, 1.0),))
+        return Mass.of_contributor(own, token, (sample.RowToken(key, self.stake, 1.0),))
 
     def _close(self, now: float) -> None:
         if self.round.closed:

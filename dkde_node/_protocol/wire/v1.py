@@ -17,6 +17,8 @@ from dkde_node._protocol.wire.v1_streams import Id, pack_streams, unpack_streams
 
 RoundNumber = Annotated[int, Meta(ge=0, le=1 << 62)]
 Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+Time = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Text = Annotated[str, Meta(min_length=1, max_length=200)]
 Nodes = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 _Address = Annotated[
@@ -111,10 +113,17 @@ class _Mass(Array, frozen=True):
 _View = Annotated[tuple[_Descriptor, ...], Meta(max_length=200)]
 
 
+class Skew(Array, frozen=True):
+    name: Text
+    ahead_s: Annotated[float, Meta(ge=-1e13, le=1e13)]
+    is_outvoted: bool
+
+
 class Greeting(Array, frozen=True, tag=1):
     header: Header
     view: _View
     call_back: bool = False
+    skew: Skew | None = None
 
 
 class Greeted(Array, frozen=True, tag=2):

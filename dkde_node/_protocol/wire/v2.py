@@ -1,7 +1,7 @@
 """Wire format 2, to and from the model. `docs/wire-format.md` describes it.
 
-It has compact kernels, and the messages of a gathered round. Its headers, views and stamps are
-those of version 1.
+It has compact kernels, and the messages of a gathered round and of the history. Its headers, views
+and stamps are those of version 1.
 """
 
 import struct
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from dkde_node._protocol import messages
 from dkde_node._protocol.gossip.census import TOKENS, Census
@@ -17,6 +18,7 @@ from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.gossip.sample import ROW_TOKENS, RowToken
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import v1
+from dkde_node._protocol.wire import v2_history as history
 from dkde_node._protocol.wire.v1_streams import Id
 from dkde_node._protocol.wire.v2_streams import pack_streams, unpack_streams
 
@@ -51,6 +53,7 @@ class _Parcel(v1.Array, frozen=True):
     is_spare: bool
     awaited: Annotated[tuple[tuple[Id, _Share], ...], Meta(max_length=16)]
     gone: Annotated[tuple[Id, ...], Meta(max_length=16)]
+    offer: history.OfferV2
 
 
 class _Lag(v1.Array, frozen=True):
@@ -74,6 +77,9 @@ class _Tally(v1.Array, frozen=True):
 
 class _Greeted(v1.Greeted, frozen=True, tag=2):
     news: SharedStreams | None = None
+    wall: v1.Time | None = None
+    digest: Id | None = None
+    skew: v1.Skew | None = None
 
 
 class _Exchange(v1.Array, frozen=True, tag=3):
@@ -100,6 +106,7 @@ class _Fetched(v1.Array, frozen=True, tag=6):
     estimate: v1.Stamp
     streams: SharedStreams
     tally: _Tally | None
+    blocks: history.Blocks
 
 
 class _Knock(v1.Array, frozen=True, tag=9):
@@ -128,12 +135,22 @@ class _Referred(v1.Array, frozen=True, tag=13):
     is_full: bool
 
 
+class _Sync(v1.Array, frozen=True, tag=14):
+    header: v1.Header
+    note: history.NoteV2
+
+
+class _Synced(v1.Array, frozen=True, tag=15):
+    header: v1.Header
+    note: history.NoteV2
+
+
 class _Request(v1.Array, frozen=True):
-    message: v1.Greeting | _Exchange | _Fetch | v1.Farewell | _Knock | _HandOver | _Announce
+    message: v1.Greeting | _Exchange | _Fetch | v1.Farewell | _Knock | _HandOver | _Announce | _Sync
 
 
 class _Reply(v1.Array, frozen=True):
-    message: _Greeted | _Exchanged | _Fetched | v1.Refusal | _Accepted | _Referred
+    message: _Greeted | _Exchanged | _Fetched | v1.Refusal | _Accepted | _Referred | _Synced
 
 
 _SPELLINGS: dict[type, type] = {
@@ -150,6 +167,8 @@ _SPELLINGS: dict[type, type] = {
     messages.Announce: _Announce,
     messages.Accepted: _Accepted,
     messages.Referred: _Referred,
+    messages.Sync: _Sync,
+    messages.Synced: _Synced,
 }
 _MEANINGS = {spelling: meaning for meaning, spelling in _SPELLINGS.items()}
 
@@ -157,8 +176,17 @@ _MEANINGS = {spelling: meaning for meaning, spelling in _SPELLINGS.items()}
 def from_model(message: messages.Request | messages.Reply) -> object:
     """The message in the types that msgpack writes."""
     source: Any = message
-    if isinstance(message, messages.Exchange | messages.Exchanged):
-        source = msgspec.structs.replace(source, mass=_packed(message.mass))
+    match message:
+        case messages.Exchange(mass=mass) | messages.Exchanged(mass=mass):
+            source = replace(source, mass=_packed(mass))
+        case messages.HandOver(parcel=parcel):
+            source = replace(
+                source, parcel=replace(source.parcel, offer=history.spell_offer(parcel.offer))
+            )
+        case messages.Fetched(blocks=blocks):
+            source = replace(source, blocks=tuple(map(history.spell_block, blocks)))
+        case messages.Sync(note=note) | messages.Synced(note=note):
+            source = replace(source, note=history.spell_note(note))
     spelled: object = msgspec.convert(source, _SPELLINGS[type(message)], from_attributes=True)
     return msgspec.to_builtins(spelled, builtin_types=(bytes,), enc_hook=pack_streams)
 
@@ -170,8 +198,17 @@ def to_model(plain: object, *, is_request: bool) -> Any:
         [plain], kind, dec_hook=unpack_streams, builtin_types=(bytes,)
     ).message
     source: Any = spelled
-    if isinstance(spelled, _Exchange | _Exchanged):
-        source = msgspec.structs.replace(source, mass=_unpacked(spelled.mass))
+    match spelled:
+        case _Exchange(mass=mass) | _Exchanged(mass=mass):
+            source = replace(source, mass=_unpacked(mass))
+        case _HandOver(parcel=parcel):
+            source = replace(
+                source, parcel=replace(source.parcel, offer=history.read_offer(parcel.offer))
+            )
+        case _Fetched(blocks=blocks):
+            source = replace(source, blocks=history.read_blocks(blocks))
+        case _Sync(note=note) | _Synced(note=note):
+            source = replace(source, note=history.read_note(note))
     return msgspec.convert(source, _MEANINGS[type(spelled)], from_attributes=True)
 
 

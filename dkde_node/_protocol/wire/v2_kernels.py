@@ -5,6 +5,7 @@ sends, and a NaN fails every comparison.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,11 +18,13 @@ from dkde_node._density.kernels.numpy_rounding import HEAVIEST
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries, offsets_of
 from dkde_node._model.definition import Column, Definition
-from dkde_node._model.names import Label
+from dkde_node._model.series import SeriesKey, from_bytes, to_bytes
 
 _MOST_KERNELS = 1024
 _LARGEST_LOG = 746.0  # of any float64
 _END = b"\xff"  # of a label: UTF-8 never holds it
+_NO_ENDS = bytearray()
+_REMEMBERED_BYTES = 32_000
 _LONGEST_NUMBER_BYTES = 12  # with all the bits that say how it is spelled
 
 
@@ -38,7 +41,9 @@ class _Ranges(NamedTuple):
     reach: Floats  # of each column's means and factors
 
 
-def pack_series(summaries: Summaries, definition: Definition) -> PackedSeries:
+def pack_series(
+    summaries: Summaries, definition: Definition, ends: bytearray = _NO_ENDS
+) -> PackedSeries:
     if not summaries.labels:
         return PackedSeries(b"", b"", b"", b"")
     kernels, sizes = summaries.kernels, summaries.sizes.astype("<u2").tobytes()
@@ -47,12 +52,12 @@ def pack_series(summaries: Summaries, definition: Definition) -> PackedSeries:
         for array in (kernels.weights, kernels.means, kernels.covariances)
     )
     numbers = (kernels.columns + 1) * (kernels.columns + 2) // 2
-    out = bytearray(_LONGEST_NUMBER_BYTES * (numbers * len(kernels) + 1))
+    out = bytearray(_LONGEST_NUMBER_BYTES * (numbers * len(kernels) + len(summaries) + 1))
     floor = definition.min_kernel_weight or 0.0
-    del out[loops.pack_mixtures((weights, means, covariances), sizes, floor, out) :]
+    del out[loops.pack_mixtures((weights, means, covariances), sizes, floor, out, ends) :]
     totals = summaries.squared_weights[:, None], summaries.minimum, summaries.maximum
     return PackedSeries(
-        b"".join([label.encode() + _END if label else _END for label in summaries.labels]),
+        b"".join([to_bytes(key) + _END for key in summaries.labels]),
         sizes,
         np.concatenate(totals, axis=1, dtype="<f8").tobytes(),
         bytes(out),
@@ -69,12 +74,25 @@ def kernels_in(packed: PackedSeries) -> int:
     return sum(sizes)
 
 
-def unpack_series(packed: PackedSeries, columns: tuple[Column, ...], count: int) -> Summaries:
+def unpack_series(
+    packed: PackedSeries, columns: tuple[Column, ...], count: int, ends: bytearray = _NO_ENDS
+) -> Summaries:
     """`count` is what `kernels_in` has found."""
-    d, series = len(columns), len(packed.sizes) // 2
+    if packed.labels.count(_END) != len(packed.sizes) // 2:
+        raise ValueError("the labels are not as many as the mixtures")
+    return unpack_under(packed, keys_in(packed.labels), columns, count, ends)
+
+
+def unpack_under(
+    packed: PackedSeries,
+    keys: Sequence[SeriesKey],
+    columns: tuple[Column, ...],
+    count: int,
+    ends: bytearray = _NO_ENDS,
+) -> Summaries:
+    d, series = len(columns), len(keys)
     if len(packed.totals) != 8 * series * (1 + 2 * d) or not count <= len(packed.kernels) * 2:
         raise ValueError("array sizes do not agree")
-    labels = _labels(packed.labels, series)
     if not series and not packed.kernels:
         return NO_SUMMARIES
 
@@ -87,22 +105,28 @@ def unpack_series(packed: PackedSeries, columns: tuple[Column, ...], count: int)
         raise ValueError("a minimum is not at or below its maximum")
 
     arrays = np.empty(count), np.empty((count, d)), np.empty((count, d, d))
-    if loops.unpack_mixtures(packed.kernels, packed.sizes, ranges.reach, arrays) < 0:
+    if loops.unpack_mixtures(packed.kernels, packed.sizes, ranges.reach, arrays, ends) < 0:
         raise ValueError("the kernels are cut short or too long, or a number is out of range")
     offsets, squared = offsets_of(np.frombuffer(packed.sizes, "<u2")), totals[:, 0].astype(float)
-    return Summaries(labels, offsets, Kernels(*arrays), minimum, maximum, squared)
+    return Summaries(tuple(keys), offsets, Kernels(*arrays), minimum, maximum, squared)
 
 
-def _labels(packed: bytes, series: int) -> tuple[Label, ...]:
-    *texts, rest = packed.split(_END, series)
-    if rest or len(texts) < series:
+def keys_in(labels: bytes) -> tuple[SeriesKey, ...]:
+    return _keys_in(labels) if len(labels) <= _REMEMBERED_BYTES else _keys_in.__wrapped__(labels)
+
+
+@lru_cache(2 * limits.MAX_STREAMS)  # the same come with every round
+def _keys_in(labels: bytes) -> tuple[SeriesKey, ...]:
+    *texts, rest = labels.split(_END)
+    if rest:
         raise ValueError("the labels are not as many as the mixtures")
-    labels = tuple([text.decode() or None for text in texts])
-    if max(map(len, filter(None, labels)), default=0) > limits.MAX_NAME_CHARS:
-        raise ValueError(f"a label has over {limits.MAX_NAME_CHARS} characters")
-    if len({*labels}) < series:
+    keys = tuple(map(_key, texts))
+    if len({*keys}) < len(keys):
         raise ValueError("it repeats a label")
-    return labels
+    return keys
+
+
+_key = lru_cache(2 * limits.MAX_MIXTURES)(from_bytes)
 
 
 @lru_cache(limits.MAX_STREAMS)

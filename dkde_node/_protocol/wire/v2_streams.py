@@ -1,6 +1,5 @@
 """The streams of a message in wire format 2. docs/compact-kernels.md describes them."""
 
-from functools import lru_cache
 from operator import mul
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
@@ -9,8 +8,8 @@ import msgspec
 from msgspec import Meta
 
 from dkde_node import _limits as limits
-from dkde_node._model.definition import Definition
-from dkde_node._model.definition_v1 import DefinitionV1
+from dkde_node._model import definition_v2
+from dkde_node._model.definition_v2 import DefinitionV2
 from dkde_node._model.names import check_stream_name
 from dkde_node._protocol import fitting
 from dkde_node._protocol.streams import SharedStream, SharedStreams
@@ -23,13 +22,9 @@ _MOST_UNPACKED_BYTES = limits.MAX_UNPACKED_KERNEL_BYTES
 _MARGIN = 0.9  # of what should just fit, so that one more try is usually the last
 
 
-class _Definition(DefinitionV1, frozen=True, forbid_unknown_fields=False):
-    """A later release may add keys to it, but not to a column, whose meaning they would change."""
-
-
 class _Stream(msgspec.Struct, frozen=True, array_like=True):
     name: str
-    definition: _Definition
+    definition: DefinitionV2
     revision: Id
     series: PackedSeries
 
@@ -82,13 +77,15 @@ def _pack_stream(stream: SharedStream) -> _Stream:
     packed = _SPELLED.get(stream)
     if packed is None:
         series = pack_series(stream.summaries, stream.definition)
-        packed = _Stream(stream.name, _from_model(stream.definition), stream.revision, series)
+        packed = _Stream(
+            stream.name, definition_v2.from_model(stream.definition), stream.revision, series
+        )
         _SPELLED[stream] = packed
     return packed
 
 
 def _unpack_stream(packed: _Stream, kernels: int) -> SharedStream:
-    definition = _to_model(packed.definition)
+    definition = definition_v2.to_model(packed.definition)
     summaries = unpack_series(packed.series, definition.columns, kernels)
     stream = SharedStream(check_stream_name(packed.name), definition, packed.revision, summaries)
     _SPELLED[stream] = packed
@@ -117,13 +114,3 @@ def _smaller(streams: SharedStreams, packed: _Streams, size_bytes: int) -> Share
         return fitting.reduced(streams, limits.MAX_KERNELS, budget_bytes, "balanced", _packed_bytes)
     fewer = mixtures * 3 // 4
     return fitting.within(streams, fitting.Capacity(min(len(held), fewer), mixtures=fewer))
-
-
-@lru_cache(limits.MAX_STREAMS)
-def _from_model(definition: Definition) -> _Definition:
-    return msgspec.convert(definition, _Definition, from_attributes=True)
-
-
-@lru_cache(limits.MAX_STREAMS)
-def _to_model(definition: _Definition) -> Definition:
-    return msgspec.convert(definition, Definition, from_attributes=True)

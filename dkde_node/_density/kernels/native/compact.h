@@ -26,9 +26,10 @@ typedef struct {
 } Bytes;
 
 /* `sizes` holds each mixture's number of kernels, in two little-endian bytes. Both return
- * OUT_OF_MEMORY or MALFORMED, or else how many bytes or kernels they wrote. */
-ptrdiff_t pack_mixtures(Kernels kernels, Bytes sizes, double floor, Bytes out);
-ptrdiff_t unpack_mixtures(Bytes packed, Bytes sizes, const double *reach, Kernels out);
+ * OUT_OF_MEMORY or MALFORMED, or else how many bytes or kernels they wrote. Unless `ends` is empty,
+ * it gets the byte at which each mixture ends, as a uint32. */
+ptrdiff_t pack_mixtures(Kernels kernels, Bytes sizes, double floor, Bytes out, Bytes ends);
+ptrdiff_t unpack_mixtures(Bytes packed, Bytes sizes, const double *reach, Kernels out, Bytes ends);
 
 /* Fill `out` with the mixture, rounded if that does no harm. Returns its precision, or
  * OUT_OF_MEMORY. */

@@ -192,29 +192,31 @@ static Bytes borrow_bytes(Loan *loan, PyObject *object, int access) {
 }
 
 static PyObject *py_pack_mixtures(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *arrays[3], *sizes_object, *out_object;
+    PyObject *arrays[3], *sizes_object, *out_object, *ends_object;
     double floor;
-    if (!PyArg_ParseTuple(args, "(OOO)OdO", arrays, arrays + 1, arrays + 2, &sizes_object, &floor,
-                          &out_object))
+    if (!PyArg_ParseTuple(args, "(OOO)OdOO", arrays, arrays + 1, arrays + 2, &sizes_object, &floor,
+                          &out_object, &ends_object))
         return NULL;
     Loan loan = {0};
     Kernels kernels = borrow_kernels(&loan, arrays, PyBUF_SIMPLE);
     Bytes sizes = borrow_bytes(&loan, sizes_object, PyBUF_SIMPLE);
     Bytes out = borrow_bytes(&loan, out_object, PyBUF_WRITABLE);
-    RETURN_RESULT(loan, pack_mixtures(kernels, sizes, floor, out));
+    Bytes ends = borrow_bytes(&loan, ends_object, PyBUF_WRITABLE);
+    RETURN_RESULT(loan, pack_mixtures(kernels, sizes, floor, out, ends));
 }
 
 static PyObject *py_unpack_mixtures(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *packed_object, *sizes_object, *reach_array, *arrays[3];
-    if (!PyArg_ParseTuple(args, "OOO(OOO)", &packed_object, &sizes_object, &reach_array, arrays,
-                          arrays + 1, arrays + 2))
+    PyObject *packed_object, *sizes_object, *reach_array, *arrays[3], *ends_object;
+    if (!PyArg_ParseTuple(args, "OOO(OOO)O", &packed_object, &sizes_object, &reach_array, arrays,
+                          arrays + 1, arrays + 2, &ends_object))
         return NULL;
     Loan loan = {0};
     Bytes packed = borrow_bytes(&loan, packed_object, PyBUF_SIMPLE);
     Bytes sizes = borrow_bytes(&loan, sizes_object, PyBUF_SIMPLE);
     Kernels out = borrow_kernels(&loan, arrays, PyBUF_WRITABLE);
     double *reach = borrow(&loan, reach_array, PyBUF_SIMPLE, 1, &out.columns);
-    RETURN_RESULT(loan, unpack_mixtures(packed, sizes, reach, out));
+    Bytes ends = borrow_bytes(&loan, ends_object, PyBUF_WRITABLE);
+    RETURN_RESULT(loan, unpack_mixtures(packed, sizes, reach, out, ends));
 }
 
 static ColumnOfSeries borrow_column(Loan *loan, PyObject *const arrays[6], ptrdiff_t levels) {

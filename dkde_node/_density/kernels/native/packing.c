@@ -276,7 +276,12 @@ static void gather(Kernels kernels, ptrdiff_t start, Entry *entries, Factored ou
     }
 }
 
-ptrdiff_t pack_mixtures(Kernels kernels, Bytes sizes, double floor, Bytes out) {
+static void note_end(Bytes ends, ptrdiff_t at, ptrdiff_t end) {
+    uint32_t value = (uint32_t)end;
+    if (4 * at + 4 <= ends.count) memcpy(ends.bytes + 4 * at, &value, 4);
+}
+
+ptrdiff_t pack_mixtures(Kernels kernels, Bytes sizes, double floor, Bytes out, Bytes ends) {
     ptrdiff_t d = kernels.columns, largest = largest_size(sizes, kernels), start = 0;
     if (largest < 0) return MALFORMED;
     ptrdiff_t numbers = largest * (1 + d + d * d);
@@ -292,19 +297,23 @@ ptrdiff_t pack_mixtures(Kernels kernels, Bytes sizes, double floor, Bytes out) {
         put(&bits, precision - LEAST_PRECISION, 4);
         for (ptrdiff_t i = 0; i < count && precision > 0; i++)
             put_kernel(&bits, &context, rounded, i);
+        put(&bits, 0, -bits.count & 7);
+        note_end(ends, at, bits.next);
     }
     free(room);
-    return precision < 0 ? OUT_OF_MEMORY : bits.failed ? MALFORMED : bits.next + (bits.count > 0);
+    return precision < 0 ? OUT_OF_MEMORY : bits.failed ? MALFORMED : bits.next;
 }
 
-ptrdiff_t unpack_mixtures(Bytes packed, Bytes sizes, const double *reach, Kernels out) {
+ptrdiff_t unpack_mixtures(Bytes packed, Bytes sizes, const double *reach, Kernels out, Bytes ends) {
     if (largest_size(sizes, out) < 0) return MALFORMED;
     Bits bits = {.bytes = packed};
     for (ptrdiff_t at = 0, i = 0; at < sizes.count / 2; at++) {
         Context context = {.precision = LEAST_PRECISION + (int)take(&bits, 4)};
         for (ptrdiff_t end = i + size_at(sizes, at); i < end && !bits.failed; i++)
             take_kernel(&bits, &context, reach, out, i);
+        if (take(&bits, bits.count & 7)) return MALFORMED;
+        note_end(ends, at, bits.next - bits.count / 8);
     }
     refill(&bits);
-    return bits.failed || bits.count >= 8 || bits.held ? MALFORMED : out.count;
+    return bits.failed || bits.count ? MALFORMED : out.count;
 }

@@ -1,0 +1,132 @@
+"""A node's part in the cluster's history: when it offers, when it compares, and what time it is."""
+
+import math
+from random import Random
+
+from dkde_node._protocol.calls import Call
+from dkde_node._protocol.history.clocks import Clocks, Skew
+from dkde_node._protocol.history.notes import Note
+from dkde_node._protocol.history.offering import Offerer
+from dkde_node._protocol.history.shelf import Shelf
+from dkde_node._protocol.history.syncing import Syncer
+from dkde_node._protocol.messages import GATHERING_VERSION, Greeted, Header, Sync
+from dkde_node._protocol.rounds.timing import Round
+
+_LEAST_TIMEOUT_S = 1.0
+_SLOW_LINK_S = 8.0  # in which a slow link carries a whole page
+_MOST_KEEPERS = 2
+_REMEMBERED_ROUNDS = 4
+_FRESH_ROUNDS = 2  # to lack only blocks this young is no more than the usual delay
+
+
+class Historian:
+    def __init__(self, shelf: Shelf, rng: Random, now: float) -> None:
+        self.shelf = shelf
+        self.clocks = Clocks(shelf.wall, now)
+        self.offerer = Offerer(shelf, rng)
+        self._syncer = Syncer(shelf)
+        self._has_compared = False  # with a peer, since the node last had none
+        self._accompanied_at = now
+        self._call: Call | None = None  # the one that is out
+        self._rests_until = -math.inf
+        self._kept_in: Round | None = None
+        self._keepers = 0
+        self._met_first_release_at = -math.inf
+
+    @property
+    def is_talking(self) -> bool:
+        return self._call is not None
+
+    @property
+    def can_talk(self) -> bool:
+        return self._call is None and not self.shelf.is_busy
+
+    def retire(self, now: float) -> None:
+        """The node leaves, so whatever the history does not hold yet becomes a block of its own."""
+        self.offerer.may_retry = True
+        self.offerer.keep_own(now, 0.0, self.clocks.time(now))
+
+    def wants_keeper(self, digest: int | None) -> bool:
+        """Whether a peer that has answered a farewell should get the chance to fetch."""
+        differs = self.shelf.is_busy or digest != self.shelf.history.digest
+        is_wanted = digest is not None and differs and self._keepers < _MOST_KEEPERS
+        self._keepers += is_wanted
+        return is_wanted
+
+    def is_behind(self, now: float, period_s: float, is_alone: bool) -> bool:
+        """Whether its history may lack much that its peers hold."""
+        since = self._syncer.lacks_since
+        lacks = since is not None and since < self.clocks.time(now) - _FRESH_ROUNDS * period_s
+        return lacks or not (self._has_compared or is_alone)
+
+    def keep_time(self, now: float, current: Round, is_alone: bool) -> None:
+        """With each greeting."""
+        period_s = current.pace.period_s
+        is_blank = not (self.shelf.history.blocks or self.shelf.outbox.blocks)
+        self.clocks.keep_time(now, period_s, is_blank)
+        self._has_compared &= not is_alone
+        self._accompanied_at = self._accompanied_at if is_alone else now
+        is_long_alone = now > self._accompanied_at + current.pace.length_s
+        is_level = self._has_compared and self._syncer.lacks_since is None
+        self.offerer.may_retry = is_level or is_long_alone
+        is_past_middle = now > current.started_at + current.pace.length_s / 2
+        if current.way.gossips and is_past_middle and self._kept_in is not current:
+            self._kept_in = current
+            self.offerer.keep_own(now, period_s, self.clocks.time(now))
+
+    def has_met_first_release(self, now: float, current: Round) -> bool:
+        return now < self._met_first_release_at + _REMEMBERED_ROUNDS * current.pace.period_s
+
+    def own_skew(self, now: float) -> Skew | None:
+        return self.clocks.own_skew(self.shelf.name, now)
+
+    def on_greeted(self, now: float, call: Call, reply: Greeted, expects_result: bool) -> bool:
+        """True if the two should compare their histories now."""
+        peer = reply.header
+        if reply.wall is not None:
+            who = f"{reply.skew.name} ({peer.address})" if reply.skew else peer.address
+            self.clocks.read(peer.sender.id, who, reply.wall, call.sent_at, now)
+        if GATHERING_VERSION not in peer.speaks:
+            self._met_first_release_at = now
+        if reply.digest is None or self.shelf.is_busy:
+            return False
+        if reply.digest == self.shelf.history.digest:
+            self._has_compared, self._syncer.lacks_since = True, None
+            return False
+        is_urgent = not self._has_compared or self._syncer.lacks_since is not None
+        is_free = not (self.is_talking or self._syncer.is_fetching(now))
+        return is_free and (is_urgent or (now >= self._rests_until and not expects_result))
+
+    def open(self, now: float, header: Header, current: Round, address: str, to: Header) -> Call:
+        self._rests_until = now + current.quarter_s
+        return self._calling(now, header, current, address, to, self._syncer.opening())
+
+    def on_sync(self, now: float, current: Round, peer: Header, note: Note) -> Note:
+        time, patience_s = self.clocks.time(now), 2 * _timeout_s(current, note.want is not None)
+        answer = self._syncer.answer(now, time, peer.sender.id, note, patience_s)
+        self._has_compared |= note.has is not None and not note.opens
+        return answer
+
+    def on_synced(
+        self, now: float, header: Header, current: Round, call: Call, peer: Header, note: Note
+    ) -> list[Call]:
+        if call is not self._call:
+            return []
+        self._call, answer = None, self.on_sync(now, current, peer, note)
+        return [self._calling(now, header, current, call.address, peer, answer)] if answer else []
+
+    def on_failure(self, call: Call) -> None:
+        self._call = None if call is self._call else self._call
+
+    def _calling(
+        self, now: float, header: Header, current: Round, address: str, to: Header, note: Note
+    ) -> Call:
+        timeout_s = _timeout_s(current, note.want is not None or note.page is not None)
+        self._call = Call(address, Sync(header, note), now, timeout_s, to.sender.id, to.speaks)
+        return self._call
+
+
+def _timeout_s(current: Round, is_large: bool) -> float:
+    """A slow pace that has lapsed must not hold a node up, so it has a bound."""
+    usual_s = min(max(current.quarter_s, _LEAST_TIMEOUT_S), _SLOW_LINK_S)
+    return min(4 * usual_s, 2 * _SLOW_LINK_S) if is_large else usual_s

@@ -1,0 +1,36 @@
+"""What two nodes tell each other to bring their histories level. Both directions look alike."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dkde_node._model.oddity import Report
+from dkde_node._protocol.history.blocks import Block, Erasures, Head
+
+
+class Want(NamedTuple):
+    block: int  # its mark
+    first: int  # of its parts
+
+
+class Page(NamedTuple):
+    """Some parts of a block."""
+
+    want: Want
+    block: Block | None  # with just those parts; None if the node no longer has it
+    parts: int = 0  # in all
+    edition: int = 0  # changes when its parts do, as when slices widen
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Note:
+    has: tuple[int, ...] | None = None  # the marks of the sender's blocks, reports and erasures
+    opens: bool = False  # the sender wants the same in return
+    heads: tuple[Head, ...] = ()  # this and the next two answer `has`
+    reports: tuple[Report, ...] = ()
+    erasures: Erasures = field(default_factory=dict)
+    want: Want | None = None
+    page: Page | None = None
+
+    def __bool__(self) -> bool:
+        told = self.heads or self.reports or self.erasures
+        return bool(told) or any(part is not None for part in (self.has, self.want, self.page))

@@ -1,0 +1,72 @@
+"""A node's own batches, from their first row until the history holds them for good."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from dkde_node import _limits as limits
+from dkde_node._protocol.history import parts as merging
+from dkde_node._protocol.history.blocks import Block
+from dkde_node._protocol.history.cover import Cover
+from dkde_node._protocol.history.history import History
+from dkde_node._protocol.history.parts import Part
+
+_MOST_UNMERGED = 32  # parts of the open batch, beyond one for each stream and slot
+_MOST_RETAINED = 1000  # batches that only a retry covers
+
+
+@dataclass(frozen=True, eq=False)
+class Outbox:
+    origin: int = 0  # drawn for each run of a process, so that no batch's id is used twice
+    batches: int = 0  # that this origin has opened
+    open: Block | None = None  # takes rows, and is not offered
+    sealed: tuple[Block, ...] = ()  # the oldest first; they take no more rows
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.sealed if self.open is None else (*self.sealed, self.open)
+
+    def reopened(self, origin: int) -> Outbox:
+        return Outbox(origin, 0, None, self.blocks)
+
+    def plus(self, parts: Sequence[Part], now: float) -> Outbox:
+        if not parts:
+            return self
+        was = self.open or Block(Cover.of(self.origin, self.batches), (), now)
+        held = (*was.parts, *parts)
+        if len(held) > _MOST_UNMERGED + len({(part.stream.key, part.slot) for part in held}):
+            held = merging.merged(held, now)
+        batches = self.batches + (self.open is None)
+        return replace(self, batches=batches, open=replace(was, parts=held, made_at=now))
+
+    def closed(self, now: float) -> Outbox:
+        if self.open is None:
+            return self
+        last = replace(self.open, parts=merging.merged(self.open.parts, now))
+        return replace(self, open=None, sealed=(*self.sealed, last))
+
+    def changed(self, change: Callable[[Block], Block]) -> Outbox:
+        """For rows that go, by age or by a deletion. The very same value if none does."""
+        sealed = tuple(block for block in map(change, self.sealed) if block.parts)
+        last = self.open and change(self.open)
+        is_same = sealed == self.sealed and last is self.open
+        return (
+            self
+            if is_same
+            else replace(self, open=last if last and last.parts else None, sealed=sealed)
+        )
+
+    def beside(self, history: History) -> Outbox:
+        """Without what is settled. What a retry covers stays while there is room."""
+        kept: list[Block] = []
+        room_bytes, room = limits.MAX_RETAINED_BYTES, _MOST_RETAINED
+        for block in reversed(self.sealed):
+            if history.settled.holds(block.cover):
+                continue
+            if history.cover.holds(block.cover):
+                room_bytes, room = room_bytes - block.size_bytes, room - 1
+                if min(room_bytes, room) < 0:
+                    continue
+            kept.append(block)
+        return self if len(kept) == len(self.sealed) else replace(self, sealed=tuple(kept[::-1]))

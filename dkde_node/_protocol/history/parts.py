@@ -1,0 +1,92 @@
+"""One stream's rows of one time slice, and how such parts merge."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from dkde_node import _limits as limits
+from dkde_node._density.kernels.summaries import Summaries
+from dkde_node._protocol import fitting
+from dkde_node._protocol.history.ladder import Slot
+from dkde_node._protocol.history.packed import Packed, by_series, joined
+from dkde_node._protocol.streams import USUAL_KERNELS, SharedStream, SharedStreams, StreamKey
+
+_MOST_KERNELS = 256  # of a series, while the part stays small
+_SMALL_KERNELS = 3200
+_FRAME_BYTES = 120  # about, besides the names
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Part:
+    stream: SharedStream  # without rows
+    slot: Slot
+    packed: Packed
+    taken_at: float  # when a node took its earliest row; a deletion after that voids it
+    keep_s: float  # the `history_s` under which its rows were taken
+
+    @classmethod
+    def of(cls, stream: SharedStream, slot: Slot, summaries: Summaries, taken_at: float) -> Part:
+        keep_s = stream.definition.history_s
+        assert keep_s is not None
+        return cls(stream, slot, _packed(stream, summaries), taken_at, keep_s)
+
+    @property
+    def expires_at(self) -> float:
+        return self.slot.end + self.keep_s
+
+    @property
+    def unpacked_bytes(self) -> int:
+        d = len(self.stream.definition.columns)
+        return 8 * (1 + d + d * d) * self.packed.kernels
+
+    @property
+    def size_bytes(self) -> int:
+        definition = self.stream.definition
+        names = self.stream.name, *definition.names, *definition.tags
+        return self.packed.size_bytes + _FRAME_BYTES + 4 * sum(map(len, names))
+
+
+def merged(parts: Iterable[Part], now: float | None = None) -> tuple[Part, ...]:
+    """One part for each stream and slot. With `now`, slots first widen as far as their age lets."""
+    found: defaultdict[tuple[StreamKey, Slot], list[Part]] = defaultdict(list)
+    for part in parts:
+        found[part.stream.key, part.slot if now is None else part.slot.at(now)].append(part)
+    return tuple(_one_of(alike, slot) for (_, slot), alike in found.items())
+
+
+def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
+    if len(parts) == 1:
+        return parts[0] if parts[0].slot == slot else replace(parts[0], slot=slot)
+    stream = max((part.stream for part in parts), key=SharedStream.precedence)
+    items = [(part.packed, "") for part in parts]
+    kernels = _kernels_for(max(len(part.packed.keys) for part in parts))
+    packed = _packed(stream, joined(items, by_series, stream.definition.columns, kernels))
+    taken_at, keep_s = min(part.taken_at for part in parts), max(part.keep_s for part in parts)
+    return Part(stream, slot, packed, taken_at, keep_s)
+
+
+def _kernels_for(series: int) -> int:
+    return max(USUAL_KERNELS, min(_MOST_KERNELS, _SMALL_KERNELS // series))
+
+
+def _packed(stream: SharedStream, summaries: Summaries) -> Packed:
+    """Small enough for a message: with fewer kernels if need be, and at last with fewer series."""
+    rows, series = stream.holding(summaries), limits.MAX_LABELS
+    kernels = _kernels_for(len(summaries))
+    while True:
+        (rows,) = fitting.within(SharedStreams([rows]), fitting.Capacity(labels=series)).all
+        rows = rows.reduced(kernels, "balanced")
+        packed = Packed.of(rows.summaries, stream.definition)
+        d = len(stream.definition.columns)
+        unpacked_bytes = 8 * (1 + d + d * d) * len(rows.summaries.kernels)
+        if (
+            packed.size_bytes <= limits.MAX_PART_BYTES
+            and unpacked_bytes <= 8 * limits.MAX_PART_BYTES
+        ):
+            return packed
+        if 2 * len(packed.series.kernels) > packed.size_bytes and kernels > 1:
+            kernels = min(kernels, rows.summaries.largest) * 3 // 4 or 1
+        else:
+            series = len(rows.summaries) * 3 // 4

@@ -1,0 +1,132 @@
+"""Two nodes compare their histories, and each fetches the blocks that would better its own.
+
+Only one of them needs to call, since each note answers the last and may ask in turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from dkde_node import _limits as limits
+from dkde_node._model.marks import mark_of
+from dkde_node._protocol.history.blocks import Block, Head, still_needed
+from dkde_node._protocol.history.choosing import best_of
+from dkde_node._protocol.history.history import Arrival
+from dkde_node._protocol.history.notes import Note, Page, Want
+from dkde_node._protocol.history.parts import Part
+from dkde_node._protocol.history.shelf import Shelf
+
+_MOST_HEADS, _HEAD_BYTES = 1000, limits.MIB
+_MOST_REPORTS = 100
+
+
+@dataclass(slots=True)
+class _Download:
+    peer: int
+    heads: list[Head]  # still to fetch; the last one first
+    lapses_at: float
+    parts: list[Part] = field(default_factory=list)
+    edition: int = 0
+    fetched: list[Block] = field(default_factory=list)
+
+    @property
+    def want(self) -> Want:
+        return Want(self.heads[-1].mark, len(self.parts))
+
+
+class Syncer:
+    def __init__(self, shelf: Shelf) -> None:
+        self.lacks_since: float | None = None  # the oldest block that it knows of and lacks
+        self._shelf = shelf
+        self._download: _Download | None = None
+
+    def is_fetching(self, now: float) -> bool:
+        return self._download is not None and now < self._download.lapses_at
+
+    def opening(self) -> Note:
+        return Note(self._marks(), opens=True)
+
+    def answer(self, now: float, time: float, peer: int, note: Note, patience_s: float) -> Note:
+        if note.reports or note.erasures:
+            self._shelf.take(Arrival((), note.erasures, note.reports))
+        if note.heads and not self.is_fetching(now):
+            self._plan(peer, note.heads, now, time)
+        download = self._download if self._download and self._download.peer == peer else None
+        if download and note.page and note.page.want == download.want:
+            self._take(download, note.page)
+        answer = Note(page=note.want and self._page(note.want))
+        if download and download.heads:
+            download.lapses_at = now + patience_s
+            answer = replace(answer, want=download.want)
+        return answer if note.has is None else self._telling(answer, note)
+
+    def _telling(self, answer: Note, asked: Note) -> Note:
+        history, known = self._shelf.history, {*(asked.has or ())}
+        heads: list[Head] = []
+        room = _HEAD_BYTES
+        for block in sorted(history.blocks, key=lambda block: -block.made_at):
+            if block.head.mark not in known and room > 0 and len(heads) < _MOST_HEADS:
+                heads.append(block.head)
+                room -= len(block.cover.packed)
+        return replace(
+            answer,
+            has=self._marks() if asked.opens else None,
+            heads=tuple(heads),
+            reports=tuple(r for r in history.reports if r.mark not in known)[:_MOST_REPORTS],
+            erasures={} if self._erasures_mark() in known else history.erasures,
+        )
+
+    def _marks(self) -> tuple[int, ...]:
+        history = self._shelf.history
+        blocks, reports = (b.head.mark for b in history.blocks), (r.mark for r in history.reports)
+        return self._erasures_mark(), *reports, *blocks
+
+    def _erasures_mark(self) -> int:
+        return mark_of(msgspec.msgpack.encode(sorted(self._shelf.history.erasures.items())))
+
+    def _plan(self, peer: int, offered: Sequence[Head], now: float, time: float) -> None:
+        own = [block.head for block in self._shelf.history.blocks]
+        held = {head.mark for head in own}
+        offered = list(filter(still_needed([*own, *offered], time), offered))
+        wanted = [head for head in best_of(own, offered) if head.mark not in held]
+        # The newest are asked for most, and fold soonest.
+        wanted.sort(key=lambda head: head.made_at)
+        self._download = _Download(peer, wanted, now) if wanted else None
+        self.lacks_since = wanted[0].made_at if wanted else None
+
+    def _take(self, download: _Download, page: Page) -> None:
+        block = page.block
+        if download.parts and page.edition != download.edition and block is not None:
+            download.parts = []
+            return
+        download.edition = page.edition
+        download.parts += block.parts if block else ()
+        is_sound = block is not None and block.head.mark == page.want.block
+        if is_sound and block and block.parts and len(download.parts) < page.parts:
+            return
+        if is_sound and block and len(download.parts) == page.parts:
+            # One that replaces others may be no better until its neighbours have come too.
+            held = {own.head.mark for own in self._shelf.history.blocks}
+            download.fetched = [own for own in download.fetched if own.head.mark not in held]
+            download.fetched.append(replace(block, parts=tuple(download.parts)))
+            self._shelf.take(Arrival(tuple(download.fetched)))
+        download.heads.pop()
+        download.parts = []
+        if not download.heads:
+            self._download = None
+            self.lacks_since = None if is_sound else self.lacks_since
+
+    def _page(self, want: Want) -> Page:
+        block = next((b for b in self._shelf.history.blocks if b.head.mark == want.block), None)
+        if block is None:
+            return Page(want, None)
+        parts: list[Part] = []
+        room = limits.MAX_PART_BYTES
+        for part in block.parts[want.first : want.first + limits.MAX_PARTS_IN_A_MESSAGE]:
+            room -= max(part.size_bytes, part.unpacked_bytes // 8)
+            if room < 0 and parts:
+                break
+            parts.append(part)
+        edition = mark_of(msgspec.msgpack.encode([(p.packed.mark, p.slot) for p in block.parts]))
+        return Page(want, replace(block, parts=tuple(parts)), len(block.parts), edition)
