@@ -9,9 +9,11 @@ from dkde_node import _limits as limits
 from dkde_node._daemon.addresses import Address
 from dkde_node._errors import InputError
 from dkde_node._model.definition import Definition
-from dkde_node._model.names import check_name, check_stream_name
+from dkde_node._model.names import check_name, check_stream_name, check_tag_names
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._sources.tables.options import ReadOptions
+
+_STATSD_HISTORY_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Settings:
 
     statsd: Address | None = None
     statsd_label: str | None = None
+    statsd_tags: tuple[str, ...] = ()
     statsd_window_s: float = 300  # of the streams that StatsD creates; 0 keeps everything
+    statsd_history_s: float | None = None  # likewise; 0 keeps none, and None is the default
     metrics_quantiles: tuple[float, ...] = (0.5, 0.9, 0.99, 0.999)
 
     cluster_key_file: Path | None = None
@@ -50,10 +54,7 @@ class Settings:
             raise InputError(f"at most {limits.MAX_SEEDS} --seed addresses are allowed")
         if self.load is None and self.reading != ReadOptions():
             raise InputError("--columns and the other reading options need a file: add --load FILE")
-        if self.statsd is None and self.statsd_label is not None:
-            raise InputError("--statsd-label needs --statsd HOST:PORT")
-        if not (self.statsd_window_s == 0 or 0.01 <= self.statsd_window_s <= limits.MAX_WINDOW_S):
-            raise InputError(f"--statsd-window is 0, or 0.01 to {limits.MAX_WINDOW_S} seconds")
+        self._check_statsd()
         quantiles = self.metrics_quantiles
         if len(quantiles) > limits.MAX_METRICS_QUANTILES or not all(0 <= q <= 1 for q in quantiles):
             raise InputError(
@@ -63,6 +64,38 @@ class Settings:
         if self.tls_cert is None and (self.tls_key is not None or self.listen.tls):
             raise InputError("serving TLS needs --tls-cert")
         self._refuse_open_listeners()
+
+    @property
+    def statsd_terms(self) -> tuple[float | None, float | None]:
+        """The `window_s` and `history_s` of the streams that StatsD creates."""
+        window_s, history_s = self.statsd_window_s, self.statsd_history_s
+        if history_s is None:  # without a window all rows stay, which a history would not allow
+            history_s = window_s and max(window_s, _STATSD_HISTORY_S)
+        return window_s or None, history_s or None
+
+    def _check_statsd(self) -> None:
+        label, window_s, history_s = self.statsd_label, self.statsd_window_s, self.statsd_history_s
+        if label is not None and "," in label:
+            raise InputError(
+                f"--statsd-label takes one tag; to keep several, use --statsd-tags {label[:200]}"
+            )
+        for option, is_given in (("label", label is not None), ("tags", self.statsd_tags)):
+            if is_given and self.statsd is None:
+                raise InputError(f"--statsd-{option} needs --statsd HOST:PORT")
+        for tag in check_tag_names("--statsd-tags", self.statsd_tags):
+            if ":" in tag or "|" in tag:
+                raise InputError(f"--statsd-tags takes names without values, not {tag!r}")
+        if history_s and not limits.MIN_HISTORY_S <= history_s <= limits.MAX_WINDOW_S:
+            raise InputError(
+                f"--statsd-history is 0, or {limits.MIN_HISTORY_S} to {limits.MAX_WINDOW_S} seconds"
+            )
+        if not (window_s == 0 or limits.MIN_WINDOW_S <= window_s <= limits.MAX_WINDOW_S):
+            raise InputError(f"--statsd-window is 0, or 0.01 to {limits.MAX_WINDOW_S} seconds")
+        if history_s and history_s < window_s:
+            raise InputError(
+                f"--statsd-history is shorter than --statsd-window, which is {window_s:g} seconds; "
+                "make it at least as long, or 0 for no history"
+            )
 
     def _refuse_open_listeners(self) -> None:
         secrets = {

@@ -49,9 +49,10 @@ def ingest(
     places = offered.places_in(definition)
     if places is None:
         raise offered.mismatch(stream.name, definition)
-    ignored = [tag for tag in offered.tags if tag not in definition.tags]
-    if ignored and not unattended:
-        raise _unknown_tags(stream, ignored)
+    unknown = [tag for tag in offered.tags if tag not in definition.tags]
+    if unknown and not unattended:
+        raise _unknown_tags(stream, unknown)
+    ignored: list[str] = []
     recorded = definition.keeps_history and not (loaded or stream.new_floor)
     if recorded:
         _check_room_in_history(holdings)
@@ -60,6 +61,7 @@ def ingest(
     accepted, reasons, parts = 0, Counter[str](), []
     sorter = Sorter(definition.tags, room, reasons, unattended)
     for batch in batches:
+        ignored = [tag for tag in unknown if tag in ignored or tag in batch.tags]
         values, weights = batch.values[:, places], batch.weights
         rows = _screen(columns, values, batch, around.time, kept_s, reasons)
         sorting = sorter.of(batch, rows)

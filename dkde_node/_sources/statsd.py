@@ -1,6 +1,11 @@
-"""One line of StatsD, with DogStatsD's extensions: `name:1.5:2|ms|@0.1|#key:value,flag`."""
+"""One line of StatsD, with DogStatsD's extensions: `name:1.5:2|ms|@0.1|#key:value,flag`.
+
+The other dialects write their tags into the name: `name,key=value` (InfluxDB), `name;key=value`
+(Graphite), `name#key=value` (Librato) and `name[key=value]` (SignalFx).
+"""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +15,10 @@ _SAMPLED_TYPES = {"ms", "h", "d"}
 _OTHER_TYPES = {"c", "g", "s", "kv", "m"}
 _NOT_IN_A_STREAM_NAME = re.compile(r"[^A-Za-z0-9._-]")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_TAGS_BEGIN = re.compile(r"([,;#\[])[^=:]*=")
+_FLAG = "true"  # the value of a tag that has only a name
+
+_Pair = tuple[str, str, str]  # a tag's name, the sign after it if there is one, and its value
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,32 +27,63 @@ class Metric:
     values: list[float]
     weight: float
     label: str | None
+    tags: tuple[str | None, ...] = ()  # the value of each tag that is kept
 
 
-def parse(line: bytes, label_tag: str | None) -> Metric | Literal["malformed", "ignored"]:
-    """Counters, gauges, sets, events and service checks are sound, but are no samples."""
+def parse(
+    line: bytes, label_tag: str | None, tags: Sequence[str] = ()
+) -> Metric | Literal["malformed", "ignored"]:
+    """Counters, gauges, sets, events and service checks are sound, but are no samples.
+
+    Unless some `tags` are kept, those that are written into the name stay a part of it.
+    """
     if line.startswith((b"_e{", b"_sc|")):
         return "ignored"
     try:
         head, kind, *extras = line.decode().strip().split("|")
         name, *values = head.split(":")
+        pairs: list[_Pair] = []
+        if tags and values and (begin := _TAGS_BEGIN.search(name)):
+            # These dialects send one value to a line, so any other colon belongs to a tag.
+            name, pairs = _without_tags(head.rpartition(":")[0], begin.start())
+            values = values[-1:]
         if not (values and name.strip(".")) or len(name) > limits.MAX_NAME_CHARS:
             return "malformed"
         if kind not in _SAMPLED_TYPES:
             return "ignored" if kind in _OTHER_TYPES else "malformed"
-        rate, label = 1.0, None
+        rate = 1.0
         for extra in extras:
             if extra.startswith("@"):
                 rate = _number(extra[1:])
-            elif extra.startswith("#") and label_tag is not None:
-                tags = (tag.partition(":") for tag in extra[1:].split(","))
-                label = next((value for key, _, value in tags if key == label_tag), None)
+            elif extra.startswith("#") and (tags or label_tag is not None):
+                pairs = [tag.partition(":") for tag in extra[1:].split(",")] + pairs
         if not 1 / limits.MAX_WEIGHT <= rate <= 1:
             return "malformed"
-        stream = _NOT_IN_A_STREAM_NAME.sub("_", name)
-        return Metric(stream, [_number(value) for value in values], 1 / rate, label or None)
+        given = {key: value if sign else None for key, sign, value in reversed(pairs)}
+        return Metric(
+            _NOT_IN_A_STREAM_NAME.sub("_", name),
+            [_number(value) for value in values],
+            1 / rate,
+            None if label_tag is None else _short(given.get(label_tag)),
+            tuple([_FLAG if (own := given.get(tag, "")) is None else _short(own) for tag in tags]),
+        )
     except ValueError:
         return "malformed"
+
+
+def _without_tags(text: str, begin: int) -> tuple[str, list[_Pair]]:
+    name, style, listed = text[:begin], text[begin], text[begin + 1 :]
+    if style == "[":
+        listed, bracket, rest = listed.rpartition("]")
+        if not bracket:
+            raise ValueError(text)
+        name += rest
+    return name, [tag.partition("=") for tag in listed.split(";" if style == ";" else ",")]
+
+
+def _short(value: str | None) -> str | None:
+    """One that is too long stays too long."""
+    return value[: limits.MAX_NAME_CHARS + 1] if value else None
 
 
 def _number(text: str) -> float:

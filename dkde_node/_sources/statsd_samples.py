@@ -5,7 +5,7 @@ after that only its value is read.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 
@@ -21,16 +21,22 @@ _IN_A_NUMBER = b"0123456789.eE+-"  # of these alone, `float` takes just what `pa
 _KNOWN_BYTES = 4 * limits.MIB  # of the lines that are remembered
 _BYTES_PER_LINE = 200  # that Python needs to remember one, besides its text
 
-_Series = dict[tuple[Label, float], list[float]]  # the values of each label and weight
+# The values of each label, weight and combination of tags.
+_Series = dict[tuple[Label, float, tuple[str | None, ...]], list[float]]
 
 
 class Samples:
     def __init__(
-        self, label_tag: str | None, is_held: Callable[[str], bool], outcomes: Counter[str]
+        self,
+        label_tag: str | None,
+        is_held: Callable[[str], bool],
+        outcomes: Counter[str],
+        tags: Sequence[str] = (),
     ) -> None:
         """Each line is counted in `outcomes`."""
         self.rows = 0
         self._label_tag, self._is_held, self._outcomes = label_tag, is_held, outcomes
+        self._tags = tags
         self._streams: dict[str, _Series] = {}
         # Where a line's value goes, by what stands before and after it.
         self._known: dict[tuple[bytes, bytes], list[float]] = {}
@@ -41,7 +47,7 @@ class Samples:
         room = limits.MAX_ROWS - self.rows
         for line in lines.splitlines():
             head, _, rest = line.partition(b"|")
-            name, _, text = head.partition(b":")
+            name, _, text = head.rpartition(b":")
             values = known((name, rest))
             if values is not None and repeats < room and not text.strip(_IN_A_NUMBER):
                 try:
@@ -59,7 +65,7 @@ class Samples:
 
     def _parse(self, line: bytes, shape: tuple[bytes, bytes], room: int) -> tuple[str, int]:
         """What became of the line, and how many rows it added."""
-        metric = parse(line, self._label_tag)
+        metric = parse(line, self._label_tag, self._tags)
         if isinstance(metric, str):
             return metric, 0
         if len(metric.values) > room:
@@ -70,10 +76,9 @@ class Samples:
             if len(self._streams) >= limits.MAX_STATSD_NAMES and not self._is_held(metric.stream):
                 return "dropped", 0
             series = self._streams[metric.stream] = {}
-        label = metric.label and metric.label[: limits.MAX_NAME_CHARS + 1]  # still too long
-        values = series.setdefault((label, metric.weight), [])
+        values = series.setdefault((metric.label, metric.weight, metric.tags), [])
         values += metric.values
-        if self._known_bytes < _KNOWN_BYTES and shape not in self._known:
+        if len(metric.values) == 1 and self._known_bytes < _KNOWN_BYTES:
             self._known[shape] = values
             self._known_bytes += len(line) + _BYTES_PER_LINE
         return "taken", len(metric.values)
@@ -82,22 +87,29 @@ class Samples:
         return sum(map(len, self._streams[stream].values()))
 
     def uploads(self) -> dict[str, Callable[[], Upload]]:
-        return {name: partial(_upload, series) for name, series in self._streams.items()}
+        return {name: partial(_upload, own, self._tags) for name, own in self._streams.items()}
 
 
-def _upload(series: _Series) -> Upload:
+def _upload(series: _Series, tags: Sequence[str]) -> Upload:
     """A line without the label's tag is not at fault, so it goes in a batch without labels."""
-    tagged = {key: values for key, values in series.items() if key[0] is not None}
-    untagged = {key: values for key, values in series.items() if key[0] is None}
-    return Upload(Offered(1), [_batch(part, part is tagged) for part in (tagged, untagged) if part])
+    labelled = {key: values for key, values in series.items() if key[0] is not None}
+    others = {key: values for key, values in series.items() if key[0] is None}
+    return Upload(Offered(1, tags=tags), [_batch(own, tags) for own in (labelled, others) if own])
 
 
-def _batch(series: _Series, labelled: bool) -> Batch:
+def _batch(series: _Series, tags: Sequence[str]) -> Batch:
     sizes = list(map(len, series.values()))
     values = np.fromiter(chain.from_iterable(series.values()), np.float64, sum(sizes))
-    labels, weights = zip(*series, strict=True)
+    labels, weights, tag_values = zip(*series, strict=True)
+
+    def by_row(texts: Sequence[str | None]) -> list[str | None]:
+        repeated: list[str | None] = np.array(texts, dtype=object).repeat(sizes).tolist()
+        return repeated
+
+    by_tag = zip(tags, zip(*tag_values, strict=True), strict=True)
     return Batch(
         values[:, None],
-        np.array(labels, dtype=object).repeat(sizes).tolist() if labelled else None,
+        by_row(labels) if any(labels) else None,
         np.array(weights).repeat(sizes) if max(weights) > 1 else None,
+        {name: by_row(own) for name, own in by_tag if any(own)},
     )

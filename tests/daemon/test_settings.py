@@ -69,6 +69,14 @@ def test_the_file_defines_streams_and_names_paths_beside_itself(serve, tmp_path)
         (["--listen", "0.0.0.0:7420"], "--cluster-key-file and --api-token-file"),
         (["--listen", "[::]:7420", "--api-token-file", __file__], "needs --cluster-key-file ("),
         (["--statsd", "0.0.0.0:8125"], "--insecure"),
+        (["--statsd-label", "route,version"], "use --statsd-tags route,version"),
+        (["--statsd-label", "a", "--statsd-label", "b"], "use --statsd-tags a,b"),
+        (["--statsd-tags", "route"], "needs --statsd"),
+        (["--statsd", "127.0.0.1:0", "--statsd-tags", "a,b,a"], "names 'a' twice"),
+        (["--statsd", "127.0.0.1:0", "--statsd-tags", "env:prod"], "names without values"),
+        (["--statsd-history", "nan"], "--statsd-history is 0, or"),
+        (["--statsd-history", "-1"], "--statsd-history is 0, or"),
+        (["--statsd-history", "60", "--statsd-window", "300"], "shorter than --statsd-window"),
         (["-L", "0"], "--message-kernels"),
         (["--cycle", "nan"], "--cycle"),
         (["--round-interval", "1"], "--round-interval must be between 5"),
@@ -81,6 +89,21 @@ def test_the_file_defines_streams_and_names_paths_beside_itself(serve, tmp_path)
 )
 def test_a_bad_option_is_named(serve, arguments, cause):
     assert cause in serve(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "window_s", "history_s"),
+    [
+        ([], 300, 86_400),
+        (["--statsd-history", "0"], 300, None),
+        (["--statsd-history", "60"], 60, 60),
+        (["--statsd-window", "0"], None, None),
+        (["--statsd-window", "0", "--statsd-history", "600"], None, 600),
+        (["--statsd-window", "604800"], 604_800, 604_800),
+    ],
+)
+def test_statsds_window_and_history_suit_each_other(serve, arguments, window_s, history_s):
+    assert serve(*arguments).statsd_terms == (window_s, history_s)
 
 
 @pytest.mark.parametrize(

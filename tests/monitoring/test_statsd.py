@@ -66,7 +66,11 @@ def test_timers_histograms_and_distributions_are_samples_and_the_rest_is_ignored
         statsd.distribution("work", 10)
     summary = holding(node, "shop.work", 3)
     assert (summary["min"], summary["max"], summary["classes"]) == ([-2.5], [10], [])
-    assert summary["definition"] == {"columns": [{"name": "value"}], "window_s": 300}
+    assert summary["definition"] == {
+        "columns": [{"name": "value"}],
+        "window_s": 300,
+        "history_s": 86_400,
+    }
     assert (lines(node) - before).tolist() == [3, 5, 0]
     assert {name for name in stream_names(node) if "shop" in name} == {"shop.work"}
 

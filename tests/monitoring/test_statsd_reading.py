@@ -12,17 +12,19 @@ from hypothesis import strategies as st
 from dkde_node import _limits as limits
 from dkde_node._daemon.statsd import draining, receiving
 from dkde_node._daemon.statsd.drops import Drops
-from dkde_node._sources.statsd import parse
+from dkde_node._sources.statsd import Metric, parse
 from dkde_node._sources.statsd_samples import Samples
 
 both_loops = pytest.mark.parametrize(
     "drain", [receiving.drain, draining.drain], ids=["used", "twin"]
 )
 lines = st.tuples(
-    st.sampled_from(["a:", "a:", "a b:", " a_b:", "a", ":"]),
+    st.sampled_from(["a:", "a:", "a b:", " a_b:", "a", ":", "a,t=x:", "a[t=x:1]:", "a;t=x:1:"]),
     st.sampled_from(["1", "2.5", "1e999", "1:2", "nan", "1_0", " 1", ""])
     | st.text("01.e+-", max_size=4),
-    st.sampled_from(["|ms", "|ms", "|h|@0.5", "|ms|#tag:x", "|d|#other:1,tag:x ", "|c", ""]),
+    st.sampled_from(
+        ["|ms", "|ms", "|h|@0.5", "|ms|#tag:x", "|d|#other:1,tag:x ", "|ms|#t:y", "|c", ""]
+    ),
 ).map(lambda parts: "".join(parts).encode())
 
 
@@ -65,13 +67,41 @@ def test_a_system_that_does_not_count_drops_is_not_taken_to_have_none(ends, monk
     assert drops.fresh() is None
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"a.b:1.5|ms|@0.5|#route:/users/:id,team:x,host:h,at:db:5432|c:abc|T1656581400",
+        b"a.b,route=/users/:id,team=x,host=h,at=db:5432:1.5|ms|@0.5",
+        b"a.b;route=/users/:id;team=x;host=h;at=db:5432:1.5|ms|@0.5",
+        b"a.b#route=/users/:id,team=x,host=h,at=db:5432:1.5|ms|@0.5",
+        b"a.b[route=/users/:id,team=x,host=h,at=db:5432]:1.5|ms|@0.5",
+        b"a.[route=/users/:id,team=x,at=db:5432]b:1.5|ms|@0.5",
+        b"a.b,route=/users/:id,host=%s:1.5|ms|@0.5|#team:x,at:db:5432" % (b"h" * 300),
+    ],
+)
+def test_every_dialect_gives_the_same_tags(line):
+    expected = Metric("a.b", [1.5], 2, "x", ("db:5432", None, "/users/:id"))
+    assert parse(line, "team", ["at", "absent", "route"]) == expected
+
+
+def test_a_tag_without_a_value_is_true_and_an_empty_one_is_absent():
+    assert parse(b"a:1|ms|#canary,route:", None, ["canary", "route"]).tags == ("true", None)
+
+
+def test_tags_in_a_name_stay_a_part_of_it_unless_tags_are_kept():
+    assert parse(b"a,route=x:1:2|ms", "route") == Metric("a_route_x", [1, 2], 1, None)
+    assert parse(b"a[0],b:1|ms", None, ["route"]).stream == "a_0__b"
+    assert parse(b"a[route=x:1|ms", None, ["route"]) == "malformed"
+
+
 def rows_in(samples):
     return Counter(
-        (name, label, weight, value)
+        (name, label, tag, weight, value)
         for name, read in samples.uploads().items()
         for batch in read().batches
-        for label, weight, (value,) in zip(
+        for label, tag, weight, (value,) in zip(
             batch.labels or [None] * len(batch),
+            batch.tags.get("t", [None] * len(batch)),
             [1] * len(batch) if batch.weights is None else batch.weights,
             batch.values,
             strict=True,
@@ -82,12 +112,14 @@ def rows_in(samples):
 @given(st.lists(st.lists(lines, max_size=30), max_size=3))
 def test_lines_that_repeat_a_name_and_tags_are_read_as_each_would_be_alone(chunks):
     outcomes = Counter()
-    samples = Samples("tag", lambda name: False, outcomes)
+    samples = Samples("tag", lambda name: False, outcomes, ["t"])
     for chunk in chunks:
         samples.take(b"\n".join(chunk))
-    parsed = [parse(line, "tag") for chunk in chunks for line in chunk]
+    parsed = [parse(line, "tag", ["t"]) for chunk in chunks for line in chunk]
     sound = [metric for metric in parsed if not isinstance(metric, str)]
-    expected = Counter((m.stream, m.label, m.weight, value) for m in sound for value in m.values)
+    expected = Counter(
+        (m.stream, m.label, *m.tags, m.weight, value) for m in sound for value in m.values
+    )
     assert (rows_in(samples), samples.rows) == (expected, expected.total())
     assert outcomes == Counter(found if isinstance(found, str) else "taken" for found in parsed)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from dkde_node._cli.reading import reading_options
 from dkde_node._cli.running.config_file import read_config
@@ -143,12 +144,32 @@ Examples:
     callback=_to_listen,
     help="Take StatsD timers, histograms and distributions over UDP.",
 )
-@_option("--statsd-label", metavar="TAG", help="The tag whose value labels each sample.")
+@_option(
+    "--statsd-tags",
+    metavar="A,B",
+    multiple=True,
+    callback=_parsed_by(_split),
+    help="The tags to keep with each sample.  [default: none]",
+)
+@_option(
+    "--statsd-label",
+    metavar="TAG",
+    multiple=True,  # so that a second one is refused, and does not replace the first
+    callback=_parsed_by(lambda texts: ",".join(dict.fromkeys(texts)) if texts else None),
+    help="The one tag whose value labels each sample.",
+)
 @_option(
     "--statsd-window",
     metavar="SECONDS",
     default=300.0,
     help="The window of a stream that StatsD creates; 0 keeps everything.",
+)
+@_option(
+    "--statsd-history",
+    metavar="SECONDS",
+    type=float,
+    help="How long the cluster keeps such a stream's rows; 0 for no history.  [default: 86400, or "
+    "the window if that is longer; 0 if the window is 0]",
 )
 @_option(
     "--metrics-quantiles",
@@ -192,8 +213,11 @@ def serve(log_level: str, **options: Any) -> None:
     from dkde_node._daemon.settings import Settings
     from dkde_node._protocol.settings import ProtocolSettings
 
-    for seconds in ("cycle", "round_interval", "statsd_window"):
+    for seconds in ("cycle", "round_interval", "statsd_window", "statsd_history"):
         options[f"{seconds}_s"] = options.pop(seconds)
+    source = click.get_current_context().get_parameter_source("statsd_window")
+    if options["statsd_history_s"] and source is ParameterSource.DEFAULT:
+        options["statsd_window_s"] = min(options["statsd_window_s"], options["statsd_history_s"])
     if options["name"] is None:
         del options["name"]
     if options["advertise"] == _NONE:

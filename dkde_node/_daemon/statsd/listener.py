@@ -40,6 +40,7 @@ class _Listener:
             daemon.settings.statsd_label,
             lambda name: name in daemon.keeper.holdings.streams,
             daemon.statsd_lines,
+            daemon.settings.statsd_tags,
         )
 
     def take(self, lines: bytes) -> None:
@@ -89,8 +90,9 @@ class _Listener:
 
     async def _add(self, samples: Samples) -> None:
         daemon = self._daemon
-        window_s = daemon.settings.statsd_window_s or None
-        refused = await daemon.writes.add_unattended(samples.uploads(), window_s)
+        refused = await daemon.writes.add_unattended(
+            samples.uploads(), *daemon.settings.statsd_terms
+        )
         for name, error in refused.items():
             daemon.writes.rejected_rows["statsd_refused"] += samples.rows_of(name)
             daemon.node.warn(clock.now(), "statsd", f"StatsD samples are being dropped: {error}")
