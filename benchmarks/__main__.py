@@ -26,6 +26,7 @@ NAMES = [
         "sparse_model",
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
+    *("history_accuracy", "history_week"),
 ]
 _MOST_RUNS = 5
 

@@ -8,7 +8,7 @@ them in the tails, and the test is the likelihood ratio of two shares, as in Ber
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,29 +30,43 @@ _LEAST_EVIDENCE = 10.0  # as a log of odds, and that of the number of tests on t
 _FEWEST_ROWS = 10
 # The cluster's rows reach a little farther in time than the node's, so less may be all its own.
 _LEAST_REST = 0.15
+_ALIKE = 0.15  # the widest gap between the cdfs of series that look alike
 
 _Group = tuple[str | None, tuple[str, str] | None]  # a label, or a tag and its value
 
 
 class _Side(NamedTuple):
     inside: Floats  # the weight of each series in each range
-    blur: Floats  # of all, the weight that merging may have put across a range's ends
-    rows: float  # the effective number for each unit of weight
+    squared_blur: Floats  # of the weight that merging may have put across the range's ends
+
+
+class _Others(NamedTuple):
+    whole: Summaries
+    inside: Summaries  # the node's own rows of those series
+    rests: Floats  # the weight of each series without them
+    factors: Floats  # that give the others the node's own mix of series
 
 
 def oddities(own: Summaries, whole: Summaries, columns: Sequence[Column]) -> list[Oddity]:
     """The oddest first. `whole` holds the node's rows too."""
-    own_groups, groups = _groups(own), _groups(whole)
-    least = _LEAST_EVIDENCE + math.log(len(_LOWS) * len(columns) * max(len(own_groups), 1))
+    matches = _matches(own, whole, len(columns))
+    groups = _groups(matches)
+    least = _LEAST_EVIDENCE + math.log(len(_LOWS) * len(columns) * max(len(groups), 1))
     found = []
-    for group, keys in own_groups.items():
-        if shared := [key for key in keys if key in whole.places]:
-            every = dict.fromkeys([*shared, *groups[group]])
-            ours = own.taken([own.places[key] for key in shared])
-            pooled = whole.taken([whole.places[key] for key in every])
-            if pooled.count - ours.count >= _LEAST_REST * ours.count:
-                for index in range(len(columns)):
-                    found += _excess(ours, pooled, columns[index], index, group, least)
+    for group, keys in groups.items():
+        every = list(dict.fromkeys(key for one in keys for key in matches[one]))
+        places = {key: at for at, key in enumerate(every)}
+        pooled = whole.taken([whole.places[key] for key in every])
+        inside = own.taken([own.places[key] for key in every if key in own.places])
+        rests = pooled.counts.copy()
+        rests[[places[key] for key in inside]] -= inside.counts
+        # Series by series, so that a host is not odd for serving more of a slow endpoint.
+        ours, factors = own.taken([own.places[key] for key in keys]), np.zeros(len(every))
+        for key, count in zip(keys, ours.counts.tolist(), strict=True):
+            at = [places[match] for match in matches[key]]
+            factors[at] += count / rests[at].sum()
+        for index, column in enumerate(columns):
+            found += _excess(ours, _Others(pooled, inside, rests, factors), column, index, group, least)
     return sorted(found, key=lambda oddity: -oddity.distance)
 
 
@@ -61,9 +75,46 @@ def distance_of(share: Floats | float, others_share: Floats | float) -> Floats:
     return np.asarray(2 / math.pi * (np.arcsin(np.sqrt(share)) - np.arcsin(np.sqrt(others_share))))
 
 
-def _groups(summaries: Summaries) -> dict[_Group, list[SeriesKey]]:
+def _matches(own: Summaries, whole: Summaries, width: int) -> dict[SeriesKey, list[SeriesKey]]:
+    """The series whose rows on other nodes each of this node's is compared with.
+
+    That is itself, if the others have enough of it. Otherwise, as with a new version, it is those
+    that differ from it in one tag, provided that they look alike: routes do not, and hosts do.
+    """
+    counts = dict(zip(own, own.counts.tolist(), strict=True)) if own else {}
+    totals = zip(whole, whole.counts.tolist(), strict=True) if whole else ()
+    shared = {key for key, total in totals if total > (1 + _LEAST_REST) * counts.get(key, 0.0)}
+    found = {key: [key] for key in own if key in shared}
+    lonely = [key for key in own if key in whole and key not in shared]
+    if not (lonely and shared):
+        return found
+    families: defaultdict[object, list[SeriesKey]] = defaultdict(list)
+    for key in whole:
+        for family in _families(key):
+            families[family].append(key)
+    shapes = np.hstack([_below(whole, index, _cuts(whole, index))[0] for index in range(width)])
+    shapes /= whole.counts[:, None]
+    noise = 1.5 * np.sqrt(whole.squared_weights) / whole.counts
+    for key in lonely:
+        for family in _families(key):
+            others = [other for other in families[family] if other != key]
+            if matches := [other for other in others if other in shared]:
+                at = [whole.places[other] for other in others]
+                highest = (shapes[at] - noise[at, None]).max(axis=0)
+                if (highest - (shapes[at] + noise[at, None]).min(axis=0)).max() < _ALIKE:
+                    found[key] = [*found.get(key, ()), *matches]
+    return found
+
+
+def _families(key: SeriesKey) -> list[object]:
+    """What a series has in common with those that differ from it in its label, or in one tag."""
+    tags = frozenset(tags_of(key).items())
+    return [tags, *((label_of(key), tag[0], tags - {tag}) for tag in tags)]
+
+
+def _groups(keys: Iterable[SeriesKey]) -> dict[_Group, list[SeriesKey]]:
     found: defaultdict[_Group, list[SeriesKey]] = defaultdict(list)
-    for key in summaries.labels:
+    for key in keys:
         found[None, None].append(key)
         if label := label_of(key):
             found[label, None].append(key)
@@ -73,29 +124,26 @@ def _groups(summaries: Summaries) -> dict[_Group, list[SeriesKey]]:
 
 
 def _excess(
-    own: Summaries, whole: Summaries, column: Column, index: int, group: _Group, least: float
+    own: Summaries, others: _Others, column: Column, index: int, group: _Group, least: float
 ) -> list[Oddity]:
-    """The node's series come first in `whole`, and in the same order."""
-    cuts, count = _cuts(whole, index), own.count
-    ours, pooled = _side(own, index, cuts), _side(whole, index, cuts)
-    rests, rest_counts = pooled.inside.copy(), whole.counts.copy()
-    rests[: len(own)] -= ours.inside
-    rest_counts[: len(own)] -= own.counts
-    others_count = whole.count - count
-    if min(count * ours.rows, others_count * pooled.rows) < _FEWEST_ROWS:
+    whole, inside, rests, factors = others
+    count, others_count = own.count, float(rests.sum())
+    rows = count**2 / float(own.squared_weights.sum())
+    others_rows = whole.count / float(whole.squared_weights.sum()) * count**2 / (factors**2 @ rests)
+    if min(rows, others_rows) < _FEWEST_ROWS:
         return []
-
-    # Series by series, so that a host is not odd for serving more of a slow endpoint.
-    is_matched = rest_counts[: len(own)] >= _LEAST_REST * own.counts
-    matched = np.flatnonzero(is_matched)
-    factors = np.full(len(whole), own.counts[~is_matched].sum() / others_count)
-    factors[matched] += own.counts[matched] / rest_counts[matched]
-    share, others_share = ours.inside.sum(axis=0) / count, (factors @ rests / count).clip(0, 1)
-    others_rows = pooled.rows * count**2 / (factors**2 @ np.maximum(rest_counts, 0))
-
-    surely = (share - ours.blur / count).clip(0, 1)
-    at_most = (others_share + (pooled.blur + ours.blur) / others_count).clip(0, 1)
-    evidence = _evidence(surely, count * ours.rows, at_most, others_rows)
+    is_same = own.labels == inside.labels
+    cuts = _cuts(whole if is_same else Summaries.union([whole, own]), index)
+    ours, pooled = _side(own, index, cuts), _side(whole, index, cuts)
+    if inside:
+        within, at = ours if is_same else _side(inside, index, cuts), [whole.places[k] for k in inside]
+        pooled.inside[at] -= within.inside
+        pooled.squared_blur[at] += within.squared_blur
+    share, others_share = ours.inside.sum(axis=0) / count, factors @ pooled.inside / count
+    others_share = others_share.clip(0, 1)
+    surely = (share - np.sqrt(ours.squared_blur.sum(axis=0)) / count).clip(0, 1)
+    at_most = (others_share + np.sqrt(factors**2 @ pooled.squared_blur) / count).clip(0, 1)
+    evidence = _evidence(surely, rows, at_most, others_rows)
     is_odd = (surely >= LEAST_RATIO * at_most) & (evidence >= least)
     is_odd &= distance_of(surely, at_most) >= _LEAST_DISTANCE
     if not is_odd.any():
@@ -118,15 +166,19 @@ def _cuts(whole: Summaries, index: int) -> Floats:
     return np.asarray((centres[at] + centres[np.minimum(at + 1, len(centres) - 1)]) / 2)
 
 
-def _side(summaries: Summaries, index: int, cuts: Floats) -> _Side:
+def _below(summaries: Summaries, index: int, cuts: Floats) -> tuple[Floats, Floats]:
+    """Each series' weight below each cut, and its squared blur there."""
     levels, weights = kernel_levels(summaries.kernels, index, cuts), summaries.kernels.weights
-    below = np.add.reduceat(levels * weights[:, None], summaries.offsets[:-1])
-    below = np.column_stack([np.zeros(len(below)), below, summaries.counts])
     # The errors of the kernels that lie across a cut are as likely to cancel as not.
-    across = np.minimum(levels, 1 - levels) * weights[:, None]
-    blur = np.pad(np.sqrt((across * across).sum(axis=0)), 1)
-    rows = summaries.count / float(summaries.squared_weights.sum())
-    return _Side(below[:, _HIGHS] - below[:, _LOWS], blur[_LOWS] + blur[_HIGHS], rows)
+    across, starts = np.minimum(levels, 1 - levels) * weights[:, None], summaries.offsets[:-1]
+    return np.add.reduceat(levels * weights[:, None], starts), np.add.reduceat(across**2, starts)
+
+
+def _side(summaries: Summaries, index: int, cuts: Floats) -> _Side:
+    below, blur = np.zeros((2, len(summaries), len(cuts) + 2))
+    below[:, 1:-1], blur[:, 1:-1] = _below(summaries, index, cuts)
+    below[:, -1] = summaries.counts
+    return _Side(below[:, _HIGHS] - below[:, _LOWS], blur[:, _LOWS] + blur[:, _HIGHS])
 
 
 def _evidence(share: Floats, rows: float, others_share: Floats, others_rows: float) -> Floats:
