@@ -10,9 +10,11 @@ from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.grouping import summarise_groups
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.kernels.summaries import Summaries, offsets_of
 from dkde_node._errors import InputError, LimitError
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
+from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.sorting import Sorter
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
@@ -20,6 +22,7 @@ from dkde_node._holdings.timing import Rows, moments, time_faults
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column
 from dkde_node._model.offered import Offered
+from dkde_node._model.series import SeriesKey
 from dkde_node._protocol.history.parts import Part
 
 
@@ -62,7 +65,7 @@ def ingest(
     sorter = Sorter(definition.tags, room, reasons, unattended)
     for batch in batches:
         ignored = [tag for tag in unknown if tag in ignored or tag in batch.tags]
-        values, weights = batch.values[:, places], batch.weights
+        values = batch.values[:, places]
         rows = _screen(columns, values, batch, around.time, kept_s, reasons)
         sorting = sorter.of(batch, rows)
         if not len(sorting.rows):
@@ -71,9 +74,7 @@ def ingest(
         sizing = room.sizing()
         for moment in moments(sorting.rows, batch.times, definition, around, recorded):
             order, groups = sorting.grouped(moment.rows)
-            own = values if len(order) == len(values) and len(groups) == 1 else values[order]
-            heft = None if weights is None else weights.copy() if own is values else weights[order]
-            summaries = summarise_groups(columns, own, heft, groups, sizing.kernels, sizing.cost)
+            summaries = _summarised(columns, values, batch, order, groups, sizing)
             times = moment.first - around.offset_s, moment.last - around.offset_s
             stream = stream.plus(
                 summaries,
@@ -89,6 +90,25 @@ def ingest(
     if stream.handed_floor:
         stream = replace(stream, handed_floor=0.0)
     return Intake(stream, accepted, reasons, sorter.unlabelled, sorter.overflowed, ignored, parts)
+
+
+def _summarised(
+    columns: tuple[Column, ...],
+    values: Floats,
+    batch: Batch,
+    order: Rows,
+    groups: dict[SeriesKey, int],
+    sizing: Sizing,
+) -> Summaries:
+    is_all = len(order) == len(values) and len(groups) == 1 and batch.times is None
+    weights, counts = (None if own is None else own[order] for own in (batch.weights, batch.counts))
+    rows = values if is_all else values[order]
+    if counts is None:
+        return summarise_groups(columns, rows, weights, groups, sizing.kernels, sizing.cost)
+    total = counts if weights is None else counts * weights
+    found = summarise_groups(columns, rows, total, groups, sizing.kernels, sizing.cost)
+    starts = offsets_of(list(groups.values()))[:-1]
+    return found.with_squared_weights(np.add.reduceat(total * total / counts, starts))
 
 
 def _unknown_tags(stream: LocalStream, tags: list[str]) -> InputError:
@@ -124,6 +144,9 @@ def _screen(
     found = {} if _are_plainly_sound(columns, values) else faults(columns, values)
     if weights is not None:
         found["bad_weight"] = ~((weights >= limits.MIN_WEIGHT) & (weights <= limits.MAX_WEIGHT))
+    if (counts := batch.counts) is not None:
+        total = counts if weights is None else counts * weights
+        found["bad_count"] = ~((counts >= limits.MIN_WEIGHT) & (total <= limits.MAX_WEIGHT))
     if batch.times is not None:
         found |= time_faults(batch.times, now, kept_s)
     if not found:

@@ -33,6 +33,8 @@ class Fingerprint:
             if batch.tags or batch.times is not None:
                 times = None if batch.times is None else batch.times.tobytes()
                 self._hash.update(msgspec.msgpack.encode((sorted(batch.tags.items()), times)))
+            if batch.counts is not None:
+                self._hash.update(batch.counts.tobytes())
             yield batch
 
     def digest(self) -> bytes:

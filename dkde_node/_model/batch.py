@@ -24,6 +24,7 @@ class Batch:
     weights: NDArray[np.float64] | None
     tags: Mapping[str, list[str | None]] = field(default_factory=dict)  # a row may lack one
     times: NDArray[np.float64] | None = None  # Unix seconds; NaN where one is unreadable
+    counts: NDArray[np.float64] | None = None  # how many rows each stands for
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2:
@@ -32,6 +33,7 @@ class Batch:
             "`weights`": self.weights,
             "`labels`": self.labels,
             "`times`": self.times,
+            "`counts`": self.counts,
             **{f"values of the tag {name!r}": values for name, values in self.tags.items()},
         }
         for what, given in fields.items():
@@ -54,6 +56,7 @@ class Batch:
             None if self.weights is None else self.weights[rows],
             {name: values[rows] for name, values in self.tags.items()},
             None if self.times is None else self.times[rows],
+            None if self.counts is None else self.counts[rows],
         )
 
 

@@ -17,7 +17,9 @@ def host(rng, rows, spoil=lambda route, ms: ms, rounded=False, version="v1"):
     """Each host serves its own mix of routes."""
     sizes = rng.multinomial(rows, rng.dirichlet(np.full(len(MEDIANS), 3)))
     by_key = {
-        key_of(None, [("route", route), ("version", version)]): spoil(route, rng.lognormal(np.log(median), 0.6, size))
+        key_of(None, [("route", route), ("version", version)]): spoil(
+            route, rng.lognormal(np.log(median), 0.6, size)
+        )
         for (route, median), size in zip(MEDIANS.items(), sizes, strict=True)
         if size
     }
@@ -54,7 +56,9 @@ def test_timeouts_name_their_host_and_route_and_nobody_else(version):
         return np.where((route == "c") & (rng.random(len(ms)) < 1 / 12), 2000, ms)
 
     for _ in range(5):
-        bad, *healthy = findings([host(rng, 6000, timing_out, version=version), *(host(rng, 6000) for _ in "1234")])
+        bad, *healthy = findings(
+            [host(rng, 6000, timing_out, version=version), *(host(rng, 6000) for _ in "1234")]
+        )
         assert not any(healthy)
         assert bad[0].tag == ("route", "c")
         assert bad[0].share == pytest.approx(1 / 12, abs=0.05)

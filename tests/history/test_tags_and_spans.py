@@ -33,7 +33,9 @@ def push(recorder, rng, count, times=None):
     rows = np.empty(count, ROW)
     rows["time"] = recorder.time if times is None else times
     rows["route"], rows["version"] = rng.choice(["/a", "/b"], count), rng.choice(["v1", ""], count)
-    medians = np.where(rows["route"] == "/a", 20, 300) * (1 + abs(rows["time"] - START) / 500) ** 0.5
+    medians = (
+        np.where(rows["route"] == "/a", 20, 300) * (1 + abs(rows["time"] - START) / 500) ** 0.5
+    )
     rows["ms"] = rng.lognormal(np.log(medians), 0.5)
     tags = {name: rows[name].tolist() for name in ("route", "version")}
     assert recorder.push("s", rows["ms"], tags, times).accepted == count

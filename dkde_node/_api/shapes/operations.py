@@ -141,6 +141,10 @@ class Samples(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         list[float | str | None] | float | str | None,
         Meta(description="Unix seconds or RFC 3339: one a row, or one for all. By default, now."),
     ] = None
+    counts: Annotated[
+        list[float | None] | None,
+        Meta(description="How many rows each stands for. A weight only makes one row matter more."),
+    ] = None
 
 
 class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True):

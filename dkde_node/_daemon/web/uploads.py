@@ -49,9 +49,10 @@ def _from_json(samples: Samples) -> Upload:
     values = rows_to_array(samples.samples, None)
     weights = None if samples.weights is None else np.array(samples.weights, dtype=float)
     labels = None if samples.labels is None else list(map(_label_text, samples.labels))
+    counts = None if samples.counts is None else np.array(samples.counts, dtype=float)
     times = None if samples.times is None else np.array(_each(samples.times, count, unix_time))
     offered = Offered(values.shape[1], samples.columns, tags=list(tags))
-    return Upload(offered, [Batch(values, labels, weights, tags, times)])
+    return Upload(offered, [Batch(values, labels, weights, tags, times, counts)])
 
 
 def _each(given: Any, count: int, read: Callable[[Any], _Value]) -> list[_Value]:

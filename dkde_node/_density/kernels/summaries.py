@@ -159,6 +159,10 @@ class Summaries(Mapping[Label, Summary]):
         renamed = Summaries(tuple(labels), *own)
         return renamed if len({*labels}) == len(labels) else _by_label([renamed], self.kernels)
 
+    def with_squared_weights(self, squared: Floats) -> Summaries:
+        extremes = self.minimum, self.maximum
+        return Summaries(self.labels, self.offsets, self.kernels, *extremes, squared)
+
     def marginal(self, index: int) -> Summaries:
         """Of one column."""
         extremes = self.minimum[:, [index]], self.maximum[:, [index]]

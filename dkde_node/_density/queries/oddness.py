@@ -66,7 +66,9 @@ def oddities(own: Summaries, whole: Summaries, columns: Sequence[Column]) -> lis
             at = [places[match] for match in matches[key]]
             factors[at] += count / rests[at].sum()
         for index, column in enumerate(columns):
-            found += _excess(ours, _Others(pooled, inside, rests, factors), column, index, group, least)
+            found += _excess(
+                ours, _Others(pooled, inside, rests, factors), column, index, group, least
+            )
     return sorted(found, key=lambda oddity: -oddity.distance)
 
 
@@ -136,7 +138,10 @@ def _excess(
     cuts = _cuts(whole if is_same else Summaries.union([whole, own]), index)
     ours, pooled = _side(own, index, cuts), _side(whole, index, cuts)
     if inside:
-        within, at = ours if is_same else _side(inside, index, cuts), [whole.places[k] for k in inside]
+        within, at = (
+            ours if is_same else _side(inside, index, cuts),
+            [whole.places[k] for k in inside],
+        )
         pooled.inside[at] -= within.inside
         pooled.squared_blur[at] += within.squared_blur
     share, others_share = ours.inside.sum(axis=0) / count, factors @ pooled.inside / count
