@@ -152,6 +152,7 @@ class Catalog:
             has_baseline=name in known.holdings.baselines,
             tags=definition.tags,
             history_s=definition.history_s,
+            missing=definition.missing,
         )
 
     def _disagreement(self, known: KnownStreams, name: str) -> str | None:

@@ -24,6 +24,7 @@ _HISTORY = Meta(ge=limits.MIN_HISTORY_S, le=limits.MAX_WINDOW_S)
 _FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
 BandwidthRule = Literal["auto", "scott", "silverman"]
+Missing = Literal["reject", "keep"]  # what becomes of a row that lacks some values
 Scale = Literal["linear", "log"]
 Value = Annotated[float, _VALUE]
 Width = Annotated[float, _WIDTH]
@@ -75,6 +76,7 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     min_kernel_weight: Annotated[float, _FLOOR] | None = None
     tags: Annotated[tuple[Name, ...], Meta(max_length=limits.MAX_TAGS)] = ()
     history_s: Annotated[float, _HISTORY] | None = None
+    missing: Missing = "reject"
 
     def __post_init__(self) -> None:
         force_setattr(self, "columns", tuple(self.columns))
@@ -84,6 +86,7 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
         for field, bounds in numbers:
             if (given := getattr(self, field)) is not None:
                 force_setattr(self, field, _number(f"`{field}`", given, bounds))
+        force_setattr(self, "missing", _word("`missing`", self.missing, Missing))
         force_setattr(self, "tags", check_tag_names("`tags`", self.tags))
         if self.history_s and self.history_s < (self.window_s or 0):
             raise InputError("`history_s` is shorter than `window_s`; make it at least as long")
@@ -95,8 +98,9 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
 
     @property
     def plain(self) -> Definition:
-        """As release 0.1.0 knows it, without tags and history."""
-        return replace(self, tags=(), history_s=None) if self.tags or self.history_s else self
+        """As release 0.1.0 knows it, without tags, history and gaps."""
+        is_plain = not (self.tags or self.history_s) and self.missing == "reject"
+        return self if is_plain else replace(self, tags=(), history_s=None, missing="reject")
 
     def keeping(self, earlier: Definition) -> Definition:
         """With the earlier one's tags too, as far as they fit, and its history if this has none."""

@@ -14,6 +14,7 @@ class DefinitionV2(DefinitionV1, frozen=True, forbid_unknown_fields=False):
 
     tags: tuple[str, ...] = ()
     history_s: float | None = None
+    missing: str = "reject"
 
 
 @lru_cache(limits.MAX_STREAMS)

@@ -61,7 +61,12 @@ class SharedStream:
     def precedence(self) -> tuple[int, bool, int, str]:
         """Release 0.1.0 passes a definition on without its tags and history, so those count."""
         own = self.definition
-        return self.revision, own.history_s is not None, len(own.tags), repr(own)
+        return (
+            self.revision,
+            own.history_s is not None,
+            len(own.tags) + (own.plain is not own),
+            repr(own),
+        )
 
     @property
     def key(self) -> StreamKey:

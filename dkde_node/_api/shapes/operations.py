@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from dkde_node import _limits as limits
 from dkde_node._api.shapes.rows import Rows
-from dkde_node._model.definition import BandwidthRule, Column
+from dkde_node._model.definition import BandwidthRule, Column, Missing
 from dkde_node._model.names import Name
 from dkde_node._model.provenance import Provenance
 
@@ -106,6 +106,7 @@ class StreamInfo(msgspec.Struct):
     has_baseline: bool
     tags: tuple[str, ...] = ()
     history_s: float | None = None
+    missing: Missing = "reject"
 
 
 class StreamList(msgspec.Struct):
