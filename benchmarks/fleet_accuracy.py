@@ -12,7 +12,7 @@ from dkde_node._density.kernels.sets import Floats
 
 LEVELS = (0.5, 0.99)
 
-_Series = tuple[str, str]  # a stream and a label
+_Series = tuple[str, str]  # a stream and an endpoint
 _Figures = dict[tuple[str, ...], float]
 
 
@@ -64,8 +64,14 @@ def accuracy_of(scrapes: Sequence[str], records: Sequence[Floats], window_from: 
 
 def _figures(scrape: str) -> _Figures:
     """By the metric's name, followed by the values of its labels in the order of their names."""
+
+    def values(labels: dict[str, str]) -> list[str]:
+        """The endpoint stands in for `label`, which only spells it out."""
+        own = labels | {"label": labels["endpoint"]} if "endpoint" in labels else labels
+        return [value for name, value in sorted(own.items()) if name != "endpoint"]
+
     return {
-        (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
+        (sample.name, *values(sample.labels)): sample.value
         for family in text_string_to_metric_families(scrape)
         for sample in family.samples
     }

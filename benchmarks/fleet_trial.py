@@ -28,7 +28,7 @@ WINDOW_S = 300  # of a stream that StatsD creates
 SCRAPE_S = 15
 
 _ROUND_S = CYCLE_S * ROUND_CYCLES
-_STATSD = "--statsd", "127.0.0.1:0", "--statsd-label", "endpoint"
+_STATSD = "--statsd", "127.0.0.1:0", "--statsd-tags", "endpoint"
 _AS_PROMETHEUS = {
     "Accept": "application/openmetrics-text;version=1.0.0;q=0.5,text/plain;version=0.0.4;q=0.4",
     "Accept-Encoding": "gzip",

@@ -55,8 +55,8 @@ class Timers:
         _, timers, endpoints, values = self._draw(lines).T
         for timer in np.unique(timers).astype(int).tolist():
             own = timers == timer
-            labels = list(map(endpoint_name, endpoints[own].astype(int).tolist()))
-            node.push(values[own], timer_name(timer), labels=labels)
+            names = list(map(endpoint_name, endpoints[own].astype(int).tolist()))
+            node.push(values[own], timer_name(timer), tags={"endpoint": names})
 
     def _draw(self, lines: int) -> Floats:
         series = self._rng.integers(len(self._medians_ms), size=lines)
