@@ -36,6 +36,8 @@ class Settings:
     statsd_window_s: float = 300  # of the streams that StatsD creates; 0 keeps everything
     statsd_history_s: float | None = None  # likewise; 0 keeps none, and None is the default
     metrics_quantiles: tuple[float, ...] = (0.5, 0.9, 0.99, 0.999)
+    metrics_thresholds: tuple[float, ...] = ()
+    metrics_windows_s: tuple[float, ...] = ()
 
     cluster_key_file: Path | None = None
     api_token_file: Path | None = None
@@ -55,12 +57,7 @@ class Settings:
         if self.load is None and self.reading != ReadOptions():
             raise InputError("--columns and the other reading options need a file: add --load FILE")
         self._check_statsd()
-        quantiles = self.metrics_quantiles
-        if len(quantiles) > limits.MAX_METRICS_QUANTILES or not all(0 <= q <= 1 for q in quantiles):
-            raise InputError(
-                f"--metrics-quantiles takes up to {limits.MAX_METRICS_QUANTILES} numbers "
-                "between 0 and 1"
-            )
+        self._check_metrics()
         if self.tls_cert is None and (self.tls_key is not None or self.listen.tls):
             raise InputError("serving TLS needs --tls-cert")
         self._refuse_open_listeners()
@@ -96,6 +93,24 @@ class Settings:
                 f"--statsd-history is shorter than --statsd-window, which is {window_s:g} seconds; "
                 "make it at least as long, or 0 for no history"
             )
+
+    def _check_metrics(self) -> None:
+        largest, longest_s = limits.MAX_MAGNITUDE, limits.MAX_WINDOW_S
+        for option, numbers, most, low, high in (
+            ("quantiles", self.metrics_quantiles, limits.MAX_METRICS_QUANTILES, 0, 1),
+            (
+                "thresholds",
+                self.metrics_thresholds,
+                limits.MAX_METRICS_THRESHOLDS,
+                -largest,
+                largest,
+            ),
+            ("windows", self.metrics_windows_s, limits.MAX_METRICS_WINDOWS, 1, longest_s),
+        ):
+            if len(numbers) > most or not all(low <= number <= high for number in numbers):
+                raise InputError(
+                    f"--metrics-{option} takes up to {most} numbers between {low} and {high}"
+                )
 
     def _refuse_open_listeners(self) -> None:
         secrets = {

@@ -26,7 +26,7 @@ def test_promtool_finds_no_fault_and_the_manual_lists_every_metric(node):
     text = node.request("GET", "/metrics").body.decode()
     run("promtool", "check", "metrics", input=text)
     documented = re.findall(r"^\| `(dkde_\w+)", (ROOT / "docs/monitoring.md").read_text(), re.M)
-    assert set(re.findall(r"^dkde_\w+", text, re.M)) == set(documented)
+    assert set(re.findall(r"^(?:# TYPE )?(dkde_\w+)", text, re.M)) == set(documented)
 
 
 def test_an_empty_stream_has_a_count_of_0_and_no_quantile(node):
@@ -95,3 +95,17 @@ def test_the_streams_lines_are_those_that_prometheus_client_would_write(node):
     families = list(openmetrics.text_string_to_metric_families(text))
     assert generate_latest(SimpleNamespace(collect=lambda: families)).decode() == text
     assert text.count('stream="forms"') == 3 * (2 * 2 * 4 + 2 + 2)
+
+
+def test_figures_that_lack_rows_do_not_look_sound(cluster, tmp_path):
+    (tmp_path / "rows.csv").write_text("ms\n1\n2\n")
+    definition = '[streams.default]\ncolumns = [{name = "ms"}]\nhistory_s = 600'
+    (tmp_path / "node.toml").write_text(definition)
+    node = cluster.start("--config", tmp_path / "node.toml")
+    node.push([5])
+    wait_for(lambda: node.metric("dkde_stream_caveats") == 0 < node.metric("dkde_history_bytes"))
+    wait_for(lambda: node.metric("dkde_estimate_converged") == 1)
+    cluster.start("--config", tmp_path / "node.toml", "--load", tmp_path / "rows.csv", seed=node)
+    wait_for(lambda: "not in its history" in str(node.query().get("warnings")))
+    wait_for(lambda: node.metric("dkde_stream_caveats", stream="default") == 1)
+    assert node.metric("dkde_estimate_converged") == 0

@@ -1,21 +1,35 @@
 """The streams' lines of a scrape, against the answers of the routes."""
 
+import re
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from dkde_node._daemon.web.metrics_streams import FAMILIES, StreamSamples
+from dkde_node._api.answers.memory import Memory
+from dkde_node._daemon.web.metrics.labels import RESERVED, label_names
+from dkde_node._daemon.web.metrics.lines import FAMILIES, Wanted
+from dkde_node._daemon.web.metrics.streams import StreamSamples, WindowSamples
+from dkde_node._holdings.past import Past, Slices
 from dkde_node._model.definition import Column
+from dkde_node._model.series import key_of
+from dkde_node._protocol.history.packed import Packed
 from tests.support.answering import Asker, gossiped_models, model_of
 from tests.support.hard_data import CASES, commas
 
 LEVELS = [0.0, 0.5, 0.9, 0.999, 1.0]
 
 
-def scraped(asker):
-    lines = zip(FAMILIES, StreamSamples(LEVELS).of(asker.subjects), strict=True)
+def parsed(of_stream):
+    lines = zip(FAMILIES, of_stream, strict=True)
     text = "".join(own.decode().replace("\n", f"\n{family.name}") for family, own in lines)
-    samples = [one for family in text_string_to_metric_families(text) for one in family.samples]
+    return [one for family in text_string_to_metric_families(text) for one in family.samples]
+
+
+def scraped(asker):
+    samples = parsed(StreamSamples(Wanted(LEVELS)).of(asker.subjects))
     keys = [(s.name, *map(s.labels.get, ("scope", "label", "column", "quantile"))) for s in samples]
     assert len(set(keys)) == len(keys)
     return dict(zip(keys, (sample.value for sample in samples), strict=True))
@@ -66,3 +80,63 @@ def test_so_are_odd_labels_beside_unlabelled_rows_on_a_log_scale_and_a_circle(ke
         return model_of(rows, columns, rng.choice([None, *labels], 3000), limit=kernels)
 
     assert_alike([model([*"aé\\", 'x\n"']), model([*"abc"])])
+
+
+def test_tags_add_a_line_for_each_series_and_leave_those_of_labels_as_they_were():
+    rng, odd = np.random.default_rng(0), 'a"} 1\n\\é'
+    rows = rng.lognormal(4, 1, 12_000)
+    labels, routes = rng.choice(["", "x"], len(rows)), rng.choice(["", "/a", odd], len(rows))
+    keys = [key_of(a, [("job", b)]) for a, b in zip(labels.tolist(), routes.tolist(), strict=True)]
+    asker = Asker(model_of(rows, [Column("ms", "log")], keys, tags=("job",)))
+    expected = {("", None): rows, ("x", None): rows[labels == "x"]} | {
+        (f"{label}{{{route and 'job=' + route}}}", route or None): rows[
+            (labels == label) & (routes == route)
+        ]
+        for label in ("", "x")
+        for route in ("", "/a", odd)
+    }
+    samples = parsed(StreamSamples(Wanted([0.9], [200])).of(asker.subjects))
+    for name, exact, tolerance in (
+        ("dkde_count", len, 1e-9),
+        ("dkde_quantile", lambda own: np.quantile(own, 0.9), 0.01),
+        ("dkde_share_above", lambda own: np.mean(own > 200), 0.02),
+    ):
+        own = [s for s in samples if s.name == name and s.labels["scope"] == "cluster"]
+        found = {(s.labels["label"], s.labels.get("tag_job")): s.value for s in own}
+        assert len(found) == len(own)
+        assert found == pytest.approx({k: exact(v) for k, v in expected.items()}, rel=tolerance)
+
+
+def test_rows_at_a_threshold_are_not_above_it():
+    asker = Asker(model_of([100] * 6 + [500] * 3 + [2000], [Column("ms", "log")]))
+    samples = parsed(StreamSamples(Wanted([], [-1, 0.25, 100, 500, 2000])).of(asker.subjects))
+    found = {s.labels["threshold"]: s.value for s in samples if s.name == "dkde_share_above"}
+    assert found == pytest.approx({"-1": 1, "0.25": 1, "100": 0.4, "500": 0.1, "2000": 0})
+
+
+@given(st.lists(st.text("a_.1é", min_size=1, max_size=3) | st.sampled_from(["job", "tag_job"])))
+def test_any_tags_get_different_valid_names_whatever_their_order(tags):
+    names = label_names(tags)
+    assert names == label_names(reversed(tags))
+    assert len({*names.values()} - RESERVED) == len({*tags})
+    valid = re.compile(r"(?!__)[a-zA-Z_]\w*", re.ASCII).fullmatch
+    assert all(map(valid, names.values()))
+    assert all(names[tag] == tag for tag in tags if valid(tag) and tag != "job")
+
+
+def test_a_long_window_is_renewed_after_a_large_change_or_a_sixtieth_of_its_length(monkeypatch):
+    monkeypatch.setattr("dkde_node._daemon.web.metrics.streams._SHARE_OF_A_CORE", 1e-12)
+    windows, parts = WindowSamples(Wanted([0.5]), [60, 3600, 7200]), []
+
+    def counts(now, rows):
+        model = model_of(np.arange(rows), history_s=3600)
+        parts.append((now - 1, now, Packed.of(model.series, model.definition)))
+        past = Past(Slices("s", model.definition, parts, Memory(0)), now, 3600)
+        subject = Asker(model).subjects("cluster")._replace(past=past)
+        samples = [one for own in windows.of([subject], now) for one in parsed(own)]
+        return {s.labels["window"]: round(s.value) for s in samples if s.name == "dkde_count"}
+
+    assert counts(5000, 1000) == {"60": 1000, "3600": 1000}
+    assert counts(5010, 5) == {"60": 1005, "3600": 1000}
+    assert counts(5020, 95) == {"60": 1100, "3600": 1100}
+    assert counts(5081, 1) == {"60": 1, "3600": 1101}

@@ -159,6 +159,8 @@ class Past(Protocol):
 
     def keys(self, span: Span) -> Iterable[SeriesKey]: ...
 
+    def count(self, span: Span) -> float: ...
+
     def marks(self, span: Span) -> tuple[int, ...]:
         """They stand for the rows of the span."""
 

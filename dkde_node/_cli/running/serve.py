@@ -43,6 +43,13 @@ def _split(texts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part.strip() for text in texts for part in text.split(",") if part.strip())
 
 
+def _numbers(texts: tuple[str, ...]) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, _split(texts)))
+    except ValueError:
+        raise ValueError(f"give numbers without units, not {','.join(texts)!r}") from None
+
+
 _to_listen = _parsed_by(partial(Address.parse, to_listen=True))
 
 
@@ -175,8 +182,23 @@ Examples:
     "--metrics-quantiles",
     metavar="Q,Q",
     default="0.5,0.9,0.99,0.999",
-    callback=_parsed_by(lambda text: tuple(map(float, _split((text,))))),
+    callback=_parsed_by(lambda text: _numbers((text,))),
     help="What /metrics exports.",
+)
+@_option(
+    "--metrics-thresholds",
+    metavar="V,V",
+    multiple=True,
+    callback=_parsed_by(_numbers),
+    help="/metrics exports the share of the rows above each.  [default: none]",
+)
+@_option(
+    "--metrics-windows",
+    metavar="S,S",
+    multiple=True,
+    callback=_parsed_by(_numbers),
+    help="/metrics repeats the figures of streams with history for the last so many seconds.  "
+    "[default: none]",
 )
 @_option(
     "--cluster-key-file",
@@ -213,7 +235,13 @@ def serve(log_level: str, **options: Any) -> None:
     from dkde_node._daemon.settings import Settings
     from dkde_node._protocol.settings import ProtocolSettings
 
-    for seconds in ("cycle", "round_interval", "statsd_window", "statsd_history"):
+    for seconds in (
+        "cycle",
+        "round_interval",
+        "statsd_window",
+        "statsd_history",
+        "metrics_windows",
+    ):
         options[f"{seconds}_s"] = options.pop(seconds)
     source = click.get_current_context().get_parameter_source("statsd_window")
     if options["statsd_history_s"] and source is ParameterSource.DEFAULT:

@@ -16,7 +16,7 @@ from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.connections import connection_of
 from dkde_node._daemon.web.gossip_route import GossipRoute
 from dkde_node._daemon.web.guard import Guard
-from dkde_node._daemon.web.metrics_route import MetricsRoute
+from dkde_node._daemon.web.metrics import MetricsRoute
 from dkde_node._daemon.web.node_routes import NodeRoutes
 from dkde_node._daemon.web.problems import answer, explain
 from dkde_node._daemon.web.query_route import QueryRoute

@@ -8,8 +8,12 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from dkde_node._api.answers.subject import Subject
+from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
-from dkde_node._daemon.web.metrics_streams import FAMILIES, Samples, StreamSamples
+from dkde_node._daemon.web.metrics.findings import of_answers
+from dkde_node._daemon.web.metrics.lines import FAMILIES, Samples
+from dkde_node._daemon.web.metrics.streams import StreamSamples, WindowSamples
 from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._version import VERSION
 
@@ -31,10 +35,11 @@ class _Families(NamedTuple):
 class Metrics:
     """Made on the event loop, which takes the node's state. `pieces` then suits a thread."""
 
-    def __init__(self, daemon: Daemon, samples: StreamSamples) -> None:
+    def __init__(self, daemon: Daemon, samples: StreamSamples, windows: WindowSamples) -> None:
         self._streams = daemon.catalog.all_subjects()
-        self._samples = samples
+        self._samples, self._windows = samples, windows
         self._of_node = list(_of_node(daemon))
+        self._estimate = daemon.status().estimate
 
     def pieces(self, encode: Encoder) -> Iterator[bytes]:
         """The body, in the format of one of prometheus-client's encoders."""
@@ -48,17 +53,27 @@ class Metrics:
 
     @cached_property
     def _of_streams(self) -> list[Samples]:
-        return list(map(self._samples.of, self._streams))
+        present = map(self._samples.of, self._streams)
+        return [*present, *self._windows.of(self._of_cluster, clock.now())]
+
+    @cached_property
+    def _of_cluster(self) -> list[Subject]:
+        return [subjects("cluster") for subjects in self._streams]
 
     @cached_property
     def _others(self) -> _Families:
-        return _Families([*self._of_node, *_PROCESS.collect()])
+        families = [*of_answers(self._of_cluster), *self._of_node, *_PROCESS.collect()]
+        if self._estimate is not None:
+            is_sound = self._estimate.converged and not any(s.caveats for s in self._of_cluster)
+            text = "1 if its round mixed well, and no stream's figures have caveats."
+            families.append(GaugeMetricFamily("dkde_estimate_converged", text, is_sound))
+        return _Families(families)
 
 
 def _of_node(daemon: Daemon) -> Iterator[Metric]:
     node, writes = daemon.node, daemon.writes
     status = daemon.status()
-    estimate = status.estimate
+    estimate, history = status.estimate, daemon.keeper.holdings.history
     build = {"version": VERSION, "backend": BACKEND, "cluster": node.settings.cluster}
     yield InfoMetricFamily("dkde_build", "This node's release and cluster.", build)
     gauges: list[tuple[str, str, float]] = [
@@ -74,11 +89,13 @@ def _of_node(daemon: Daemon) -> Iterator[Metric]:
             "From one round to the next.",
             status.pace.period_s,
         ),
+        ("history_bytes", "This node's copy of the history.", history.size_bytes),
+        ("history_behind", "1 while it may lack much that its peers hold.", status.is_behind),
+        ("history_losses", "Blocks of rows that the history has lost.", len(history.losses)),
     ]
     if estimate is not None:
         gauges += [
             ("estimate_age_seconds", "Since its round ended.", estimate.stamp(status.now).age_s),
-            ("estimate_converged", "1 if its round mixed well.", estimate.converged),
             ("estimate_imbalance", "How unevenly its round mixed: 0 to 1.", estimate.imbalance),
         ]
     for name, text, value in gauges:

@@ -8,8 +8,9 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
 from dkde_node._daemon.daemon import Daemon
-from dkde_node._daemon.web.metrics import Encoder, Metrics
-from dkde_node._daemon.web.metrics_streams import StreamSamples
+from dkde_node._daemon.web.metrics.lines import Wanted
+from dkde_node._daemon.web.metrics.scrape import Encoder, Metrics
+from dkde_node._daemon.web.metrics.streams import StreamSamples, WindowSamples
 
 _GZIP_LEVEL = 2  # 6 takes over three times as long, and saves a seventh
 
@@ -22,7 +23,10 @@ class MetricsRoute:
 
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._samples = StreamSamples(daemon.settings.metrics_quantiles)
+        settings = daemon.settings
+        wanted = Wanted(_once(settings.metrics_quantiles), _once(settings.metrics_thresholds))
+        self._samples = StreamSamples(wanted)
+        self._windows = WindowSamples(wanted, _once(settings.metrics_windows_s))
         self._metrics: Metrics | None = None
         self._renderings: dict[tuple[str, bool], asyncio.Task[bytes]] = {}
 
@@ -39,7 +43,7 @@ class MetricsRoute:
         return web.Response(body=body, headers=headers)
 
     def _start_rendering(self, encode: Encoder, compress: bool) -> asyncio.Task[bytes]:
-        metrics = self._metrics or Metrics(self._daemon, self._samples)
+        metrics = self._metrics or Metrics(self._daemon, self._samples, self._windows)
         job = partial(_render, metrics, encode, compress)
         rendering = asyncio.create_task(self._daemon.scrapes.run(job))
         if self._metrics is None:
@@ -49,6 +53,11 @@ class MetricsRoute:
 
     def _forget(self, _first: asyncio.Task[bytes]) -> None:
         self._metrics, self._renderings = None, {}
+
+
+def _once(numbers: tuple[float, ...]) -> list[float]:
+    """Prometheus refuses a line that is repeated."""
+    return list(dict.fromkeys(numbers))
 
 
 def _render(metrics: Metrics, encode: Encoder, compress: bool) -> bytes:
