@@ -1,13 +1,25 @@
 groups:
   - name: dkde-data
     rules:
-      # Every node repeats the cluster's figures. Those of a stale or cut-off node are left out.
+      # Every node repeats the cluster's figures. One that is stale or cut off does not speak for
+      # the fleet, nor does one that lacks history which another holds.
+      - record: instance:dkde_nodes:trusted
+        expr: |
+          dkde_nodes > on (job) group_left max by (job) (dkde_nodes) / 2
+          and on (job, instance) dkde_estimate_age_seconds <= 3 * dkde_round_period_seconds
+          unless on (job, instance)
+            dkde_history_behind > on (job) group_left min by (job) (dkde_history_behind)
+
       - record: job:dkde_quantile:max
         expr: |
           max by (job, stream, column, label, quantile) (
-            dkde_quantile{scope="cluster"}
-            and on (job, instance) dkde_estimate_age_seconds <= 3 * dkde_round_period_seconds
-            and on (job, instance) dkde_nodes > on (job) group_left max by (job) (dkde_nodes) / 2
+            dkde_quantile{scope="cluster"} and on (job, instance) instance:dkde_nodes:trusted
+          )
+
+      - record: job:dkde_share_above:max
+        expr: |
+          max by (job, stream, column, label, threshold, window) (
+            dkde_share_above{scope="cluster"} and on (job, instance) instance:dkde_nodes:trusted
           )
 
       # Set the stream and the threshold, which is in the stream's own unit.
@@ -37,6 +49,65 @@ groups:
           summary: >-
             {{ $labels.instance }} is unlike the fleet in {{ $labels.stream }}
             {{- with $labels.label }} {{ . }}{{ end }} (distance {{ printf "%.2f" $value }}).
+
+      # The nodes compare themselves, so one scraped node names any other, even one that has died.
+      - alert: DkdeOddNode
+        expr: |
+          max by (job, stream, name) (
+            dkde_odd_node and on (job, instance) instance:dkde_nodes:trusted
+          )
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.name }} is unlike the other nodes in {{ $labels.stream }};
+            `dkde odd-nodes` says how.
+
+      # The objective: 99% of all calls take 500 or less. Set the stream, the threshold and the
+      # budget. The nodes need --metrics-thresholds 500 --metrics-windows 300,1800,3600,21600.
+      - record: job:dkde_burn_rate:ratio
+        expr: |
+          job:dkde_share_above:max{stream="http.latency", label="", threshold="500", window!=""}
+          / 0.01
+
+      # A budget of 30 days loses 2% in an hour at 14.4 times the allowed rate, and 5% in six
+      # hours at 6 times. The short window ends the alert soon after the fault has ended.
+      - alert: DkdeBudgetBurning
+        expr: |
+          max without (window) (
+            (
+              job:dkde_burn_rate:ratio{window="3600"} > 14.4
+              and ignoring (window) job:dkde_burn_rate:ratio{window="300"} > 14.4
+              or
+              job:dkde_burn_rate:ratio{window="21600"} > 6
+              and ignoring (window) job:dkde_burn_rate:ratio{window="1800"} > 6
+            )
+            and on (job, stream, label, window) dkde_count{scope="history"} >= 100
+          )
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.stream }}{{ with $labels.label }} {{ . }}{{ end }} is above
+            {{ $labels.threshold }} {{ printf "%.1f" $value }} times as often as its objective allows.
+
+      # Otherwise an objective whose nodes lack a window would just never alert.
+      - alert: DkdeObjectiveUnwatched
+        expr: |
+          max by (job, stream) (job:dkde_burn_rate:ratio)
+          unless on (job, stream)
+          count by (job, stream) (
+            max by (job, stream, window) (dkde_count{window=~"300|1800|3600|21600"})
+          ) == 4
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.stream }} lacks a window that DkdeBudgetBurning needs; check
+            --metrics-windows, and that the stream keeps six hours of history.
 
   - name: dkde-presence
     rules:
@@ -103,6 +174,16 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has warnings; `dkde status` lists them."
+
+      - alert: DkdeAnswersIncomplete
+        expr: count by (job, instance) (dkde_stream_caveats > 0)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The figures of {{ $value }} stream(s) on {{ $labels.instance }} may lack rows; a query's
+            warnings say why.
 
       - alert: DkdeSamplesLost
         expr: |

@@ -304,3 +304,213 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No node can be scraped."}
+
+  - name: a fast burn alerts once its long window shows it, and ends with its short window
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="a"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="a"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="a"}'
+        values: 0x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="300"}'
+        values: 0.5x19 0x10
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="300"}'
+        values: 5000x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="1800"}'
+        values: 0.05x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="1800"}'
+        values: 5000x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="3600"}'
+        values: 0.1x9 0.2x20
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="3600"}'
+        values: 5000x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="21600"}'
+        values: 0.03x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="21600"}'
+        values: 5000x30
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: DkdeBudgetBurning
+        exp_alerts: []
+      - eval_time: 13m
+        alertname: DkdeBudgetBurning
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: critical, stream: http.latency, column: value, threshold: "500"}
+            exp_annotations: {summary: "http.latency is above 500 20.0 times as often as its objective allows."}
+      - eval_time: 21m
+        alertname: DkdeBudgetBurning
+        exp_alerts: []
+      - eval_time: 20m
+        alertname: DkdeObjectiveUnwatched
+        exp_alerts: []
+
+  - name: a slow burn alerts, and stays one alert when it turns fast
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="a"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="a"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="a"}'
+        values: 0x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="300"}'
+        values: 0.08x9 0.5x20
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="300"}'
+        values: 5000x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="1800"}'
+        values: 0.08x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="1800"}'
+        values: 5000x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="3600"}'
+        values: 0.08x9 0.3x20
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="3600"}'
+        values: 5000x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="21600"}'
+        values: 0.07x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="21600"}'
+        values: 5000x30
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: DkdeBudgetBurning
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: critical, stream: http.latency, column: value, threshold: "500"}
+            exp_annotations: {summary: "http.latency is above 500 7.0 times as often as its objective allows."}
+      - eval_time: 10m
+        alertname: DkdeBudgetBurning
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: critical, stream: http.latency, column: value, threshold: "500"}
+            exp_annotations: {summary: "http.latency is above 500 30.0 times as often as its objective allows."}
+
+  - name: a few slow calls burn no budget
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="a"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="a"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="a"}'
+        values: 0x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="300"}'
+        values: 0.5x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="300"}'
+        values: 20x30
+      - series: 'dkde_share_above{job="dkde", instance="a", stream="http.latency", column="value", label="", scope="cluster", threshold="500", window="3600"}'
+        values: 0.5x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="", scope="history", window="3600"}'
+        values: 20x30
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: DkdeBudgetBurning
+        exp_alerts: []
+      - eval_time: 15m
+        alertname: DkdeObjectiveUnwatched
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: warning, stream: http.latency}
+            exp_annotations: {summary: "http.latency lacks a window that DkdeBudgetBurning needs; check --metrics-windows, and that the stream keeps six hours of history."}
+
+  - name: a slow hour in the past is no slow endpoint now
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="a"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="a"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="a"}'
+        values: 0x30
+      - series: 'dkde_quantile{job="dkde", instance="a", stream="http.latency", column="value", label="/pay", scope="cluster", quantile="0.99"}'
+        values: 300x30
+      - series: 'dkde_quantile{job="dkde", instance="a", stream="http.latency", column="value", label="/pay", scope="history", quantile="0.99", window="3600"}'
+        values: 900x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="/pay", scope="cluster"}'
+        values: 5000x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: DkdeFleetP99High
+        exp_alerts: []
+
+  - name: a node that is behind is named, and does not speak for the fleet
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="a"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="a"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="a"}'
+        values: 0x30
+      - series: 'dkde_nodes{job="dkde", instance="new"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="new"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="new"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="new"}'
+        values: 1x30
+      - series: 'dkde_quantile{job="dkde", instance="a", stream="http.latency", column="value", label="/pay", scope="cluster", quantile="0.99"}'
+        values: 300x30
+      - series: 'dkde_quantile{job="dkde", instance="new", stream="http.latency", column="value", label="/pay", scope="cluster", quantile="0.99"}'
+        values: 900x30
+      - series: 'dkde_count{job="dkde", instance="a", stream="http.latency", label="/pay", scope="cluster"}'
+        values: 5000x30
+      - series: 'dkde_stream_caveats{job="dkde", instance="a", stream="http.latency"}'
+        values: 0x30
+      - series: 'dkde_stream_caveats{job="dkde", instance="new", stream="http.latency"}'
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: DkdeFleetP99High
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: DkdeAnswersIncomplete
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: warning, instance: new}
+            exp_annotations: {summary: "The figures of 1 stream(s) on new may lack rows; a query's warnings say why."}
+
+  - name: an odd node alerts once, whoever names it and whichever finding is its oddest
+    interval: 1m
+    input_series:
+      - series: 'dkde_nodes{job="dkde", instance="a"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="a"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="a"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="a"}'
+        values: 0x30
+      - series: 'dkde_nodes{job="dkde", instance="b"}'
+        values: 3x30
+      - series: 'dkde_estimate_age_seconds{job="dkde", instance="b"}'
+        values: 2x30
+      - series: 'dkde_round_period_seconds{job="dkde", instance="b"}'
+        values: 5x30
+      - series: 'dkde_history_behind{job="dkde", instance="b"}'
+        values: 0x30
+      - series: 'dkde_odd_node{job="dkde", instance="a", stream="http.latency", name="web-3", id="1f", column="value", route="/pay"}'
+        values: 1 1 stale
+      - series: 'dkde_odd_node{job="dkde", instance="a", stream="http.latency", name="web-3", id="1f", column="value", version="2"}'
+        values: _ _ 1x5 stale
+      - series: 'dkde_odd_node{job="dkde", instance="b", stream="http.latency", name="web-3", id="1f", column="value", version="2"}'
+        values: _ _ 1x5 stale
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: DkdeOddNode
+        exp_alerts: []
+      - eval_time: 3m
+        alertname: DkdeOddNode
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: warning, stream: http.latency, name: web-3}
+            exp_annotations: {summary: "web-3 is unlike the other nodes in http.latency; `dkde odd-nodes` says how."}
+      - eval_time: 9m
+        alertname: DkdeOddNode
+        exp_alerts: []

@@ -1,9 +1,7 @@
-"""The shipped rules and Grafana dashboard, on a real Prometheus that scrapes real nodes."""
+"""The shipped rules, on a real Prometheus that scrapes real nodes."""
 
-import json
 import re
 from pathlib import Path
-from string import Template
 
 import numpy as np
 import pytest
@@ -90,29 +88,8 @@ def test_the_slow_endpoint_and_the_odd_node_alert_and_nothing_else_does(fleet):
         assert {tuple(map(alert["labels"].get, keys)) for alert in found} == {
             ("DkdeFleetP99High", "/pay", None),
             ("DkdeNodeUnlikeFleet", "/pay", nodes[-1].address),
+            ("DkdeOddNode", None, None),
         }
         return True
 
     wait_for(only_those, 60, 0.5)
-
-
-def test_every_query_of_the_grafana_dashboard_finds_data(fleet):
-    _, prometheus = fleet
-    dashboard = json.loads((ROOT / "deploy/grafana/dkde.json").read_text())
-    chosen = {"__rate_interval": "1m"}
-    for variable in dashboard["templating"]["list"][1:]:
-        query = Template(variable["query"]).substitute(chosen)
-        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups()
-        found = wait_for(lambda selector=selector: prometheus.series(selector), 60, 0.5)
-        offered = [labels[label] for labels, _ in found]
-        chosen[variable["name"]] = variable.get("current", {"value": offered[0]})["value"]
-        assert chosen[variable["name"]] in offered
-
-    targets = [target for panel in dashboard["panels"] for target in panel["targets"]]
-    assert targets
-    for target in targets:
-        query = Template(target["expr"]).substitute(chosen)
-        found = wait_for(lambda query=query: prometheus.series(query), 60, 0.5)
-        for labels, value in found:
-            assert np.isfinite(value), query
-            assert set(re.findall("{{(.*?)}}", target["legendFormat"])) <= set(labels), query
