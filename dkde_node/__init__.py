@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from dkde_node._errors import (
     AccessError,
+    AnswerWarning,
     BusyError,
     ConflictError,
     DkdeError,
@@ -23,6 +24,7 @@ from dkde_node._version import VERSION as __version__
 
 if TYPE_CHECKING:
     from dkde_node._api.shapes.operations import Receipt
+    from dkde_node._client.breakdown import Breakdown
     from dkde_node._client.client import AsyncClient, Client
     from dkde_node._client.queries import Classification, Grid
     from dkde_node._client.snapshot import Snapshot
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AsyncClient": "dkde_node._client.client",
     "AsyncStream": "dkde_node._client.stream",
+    "Breakdown": "dkde_node._client.breakdown",
     "Classification": "dkde_node._client.queries",
     "Client": "dkde_node._client.client",
     "Column": "dkde_node._model.definition",
@@ -48,8 +51,10 @@ _HOMES = {
 
 __all__ = [
     "AccessError",
+    "AnswerWarning",
     "AsyncClient",
     "AsyncStream",
+    "Breakdown",
     "BusyError",
     "Classification",
     "Client",

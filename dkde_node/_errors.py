@@ -1,6 +1,10 @@
 """Errors, typed by who can put them right. Each message names the cause and, if any, the remedy."""
 
 
+class AnswerWarning(UserWarning):
+    """The node doubts an answer, which the client returns in a form that cannot say so."""
+
+
 class DkdeError(Exception):
     """The base of every error that this package raises on purpose."""
 

@@ -1,5 +1,6 @@
-"""Say so whenever an answer is less than it looks: local, stale or not converged."""
+"""Say so whenever an answer is less than it looks: local, stale, not converged or partial."""
 
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from dkde_node._client.client import Client
 
 _STALE_ROUNDS = 3  # as in the node's own warning
+_NOTABLE_IMBALANCE = 0.005
+_DIGITS = re.compile(r"[\d,]+")  # a warning stays the same one while its figures change
 
 
 def origin(answer: "Answer | Frozen") -> str:
@@ -43,8 +46,14 @@ class Caveats:
             caveats["stale"] = (
                 f"the estimate is stale: it is {duration(age_s)} old, and `dkde status` says why"
             )
-        for kind in caveats.keys() - self._told:
-            remark(f"Note: {caveats[kind]}.")
+        warnings: list[str] = getattr(answer, "warnings", [])
+        if warnings and answer.imbalance < _NOTABLE_IMBALANCE:  # they are the reason
+            caveats.pop("unconverged", None)
+        caveats = {kind: f"Note: {text}." for kind, text in caveats.items()}
+        caveats |= {_DIGITS.sub("", text): f"Warning: {text}." for text in warnings}
+        for kind, text in caveats.items():
+            if kind not in self._told:
+                remark(text)
         if self._told and not caveats:
             remark(f"Note: the estimate is current now, with {origin(answer)}.")
         self._told = set(caveats)

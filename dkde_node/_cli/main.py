@@ -39,6 +39,7 @@ _COMMANDS = {
         "score": "querying.evaluating",
         "classify": "querying.evaluating",
         "drift": "querying.describing",
+        "odd-nodes": "querying.odd_nodes",
         "plot": "querying.plot",
         "export": "querying.export",
     },
@@ -80,7 +81,8 @@ class _Commands(click.Group):
 def _load(name: str) -> click.Command:
     # The matrices are tiny: a pool of BLAS threads would only cost memory and spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    return cast(click.Command, getattr(import_module(f"dkde_node._cli.{_MODULES[name]}"), name))
+    module = import_module(f"dkde_node._cli.{_MODULES[name]}")
+    return cast(click.Command, getattr(module, name.replace("-", "_")))
 
 
 @click.group(
@@ -89,6 +91,7 @@ def _load(name: str) -> click.Command:
     epilog="""\b
 Examples:
   dkde demo                                 watch a local cluster converge
+  dkde demo --incident                      find the bad host of a fleet
   dkde serve --seed 127.0.0.1:7421          run a node, and join a cluster
   dkde push latency.csv --columns rtt_ms    give a node some data
   dkde quantiles -q 0.5,0.99                ask any node about all of it""",

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 import click
 
+from dkde_node._errors import InputError
+from dkde_node._sources.tables.options import split_tag
+
 # So that a negative number can be an argument. `numbers` then reports the unknown options.
 SIGNED_ARGUMENTS = {"ignore_unknown_options": True}
 
@@ -46,6 +49,36 @@ def assignments(
             raise click.BadParameter(f"write {text!r} as COLUMN=VALUE, and repeat it for another")
         values[name] = numbers(number)[0]
     return values
+
+
+def tag_values(
+    _context: click.Context, _option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[str]]:
+    """Each `TAG=VALUE`. A value may hold commas, so a tag is repeated for several."""
+    values: dict[str, list[str]] = {}
+    try:
+        for name, value in map(split_tag, texts):
+            values.setdefault(name, []).append(value)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+    return values
+
+
+def tag_names(
+    _context: click.Context, _option: click.Parameter, texts: tuple[str, ...]
+) -> list[str]:
+    """`a,b`, or the option repeated."""
+    names = [name.strip() for text in texts for name in text.split(",")]
+    if not all(names):
+        raise click.BadParameter(f"{','.join(texts)!r} is not a list of tags such as route,version")
+    return list(dict.fromkeys(names))
+
+
+def length(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """A duration that is not 0."""
+    if (value := seconds(context, option, text)) == 0:
+        raise click.BadParameter("a span of no time holds no rows; give one such as 90s or 15m")
+    return value
 
 
 def seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:

@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import click
 
@@ -37,6 +38,18 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def moment(time: float, timespec: str = "seconds") -> str:
+    """On this machine's clock, with its zone."""
+    local = datetime.fromtimestamp(time).astimezone()
+    return f"{local.replace(tzinfo=None).isoformat(' ', timespec)} {local.tzname()}"
+
+
+def period(start: float, end: float) -> str:
+    """The second time has no date if it is of the same day."""
+    first, last = moment(start), moment(end)
+    return f"{first} to {last.removeprefix(first[: first.index(' ') + 1])}"
 
 
 def figure(value: Cell) -> str:

@@ -16,6 +16,28 @@ _ROLES = (
     click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
     click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight."),
 )
+_TAGS_AND_TIME = (
+    click.option("--tags", metavar="A,B", help="The columns that hold each row's tags."),
+    click.option(
+        "--tag", metavar="NAME=VALUE", multiple=True, help="A tag of all the rows. Repeatable."
+    ),
+    click.option(
+        "--time",
+        metavar="COLUMN",
+        help="The column that holds each row's time, as RFC 3339 or Unix time; or several, such as "
+        "date,hour.  [default: now]",
+    ),
+    click.option(
+        "--time-format",
+        metavar="PATTERN",
+        help="How other times are written, such as '%d.%m.%Y %H:%M'; or s, ms, us or ns.",
+    ),
+    click.option(
+        "--timezone",
+        metavar="ZONE",
+        help="The zone of times that name none: UTC, local, +01:00 or Europe/Berlin.",
+    ),
+)
 _OPTIONS = (
     click.option(
         "--columns",
@@ -63,27 +85,34 @@ _OPTIONS = (
 
 def reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     """Add the options to a command, which takes them as its argument `reading`."""
-    return _with_reading(command, roles=True)
+    return _with_reading(command, _ROLES)
+
+
+def sample_reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Likewise for rows that go into a stream, which may have tags and times too."""
+    return _with_reading(command, _ROLES + _TAGS_AND_TIME)
 
 
 def point_reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     """Likewise for points, which have no label or weight."""
-    return _with_reading(command, roles=False)
+    return _with_reading(command, ())
 
 
-def _with_reading(command: Callable[..., _Result], *, roles: bool) -> Callable[..., _Result]:
+def _with_reading(
+    command: Callable[..., _Result], roles: tuple[Callable[[Any], Any], ...]
+) -> Callable[..., _Result]:
     names = {field.name for field in dataclasses.fields(ReadOptions)}
-    names -= set() if roles else {"label", "weight"}
+    names -= set() if roles else {"label", "weight"}  # a query has a --label of its own
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> _Result:
-        chosen = {name: given.pop(name) for name in names}
+        chosen = {name: given.pop(name) for name in names & given.keys()}
         try:
             reading = ReadOptions.as_written(**chosen)
         except InputError as error:
             raise click.UsageError(str(error)) from None
         return command(*args, reading=reading, **given)
 
-    for option in reversed((_OPTIONS[0], *_ROLES, *_OPTIONS[1:]) if roles else _OPTIONS):
+    for option in reversed((_OPTIONS[0], *roles, *_OPTIONS[1:])):
         with_reading = option(with_reading)
     return with_reading

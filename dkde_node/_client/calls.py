@@ -1,16 +1,24 @@
 """A request as a value, so that HTTP and a snapshot can both answer it."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+import inspect
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 
 from dkde_node._api.routes import ROUTES, Route
-from dkde_node._errors import InputError, LimitError
+from dkde_node._api.shapes.queries import Answer
+from dkde_node._client.frames import labels_of
+from dkde_node._errors import AnswerWarning, InputError, LimitError
 
 T = TypeVar("T")
+A = TypeVar("A", bound=Answer)
+
+Seconds = float | timedelta | np.timedelta64
 
 _ROUTES = {route.name: route for route in ROUTES}
 
@@ -43,6 +51,22 @@ def ask(
     return answer
 
 
+def ask_bare(
+    route: str, shape: type[A], stream: str, parameters: Mapping[str, object], body: object = None
+) -> Steps[A]:
+    """For a caller that gets only the answer's numbers, and must still learn of its warnings."""
+    answer = yield from ask(route, shape, stream, parameters, body)
+    for text in answer.warnings:
+        warnings.warn(text, AnswerWarning, stacklevel=_levels_to_the_caller())
+    return answer
+
+
+def seconds_of(span: Seconds) -> float:
+    if isinstance(span, np.timedelta64):
+        return float(span / np.timedelta64(1, "s"))
+    return span.total_seconds() if isinstance(span, timedelta) else span
+
+
 def in_parts(count: int, size: int, step: Callable[[slice], Steps[T]]) -> Steps[list[T]]:
     """Take one step for each part of `count` rows, and one even if there are none.
 
@@ -61,6 +85,13 @@ def in_parts(count: int, size: int, step: Callable[[slice], Steps[T]]) -> Steps[
     return answers
 
 
+def _levels_to_the_caller() -> int:
+    frame, levels = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, levels = frame.f_back, levels + 1
+    return levels
+
+
 def _json(body: object) -> bytes:
     try:
         return msgspec.json.encode(body, enc_hook=lambda value: value.tolist())
@@ -71,7 +102,11 @@ def _json(body: object) -> bytes:
 def _pairs(parameters: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     """The reverse of `_api/shapes/query_string.py`."""
     for name, value in parameters.items():
-        if isinstance(value, Mapping):
+        if name == "where" and value is not None:
+            yield from _where_pairs(value)
+        elif isinstance(value, timedelta | np.timedelta64):
+            yield name, _text(seconds_of(value))
+        elif isinstance(value, Mapping):
             yield from ((f"{name}.{key}", _text(item)) for key, item in value.items())
         elif name == "column" and isinstance(value, list | tuple):
             yield from ((name, _text(item)) for item in value)
@@ -80,6 +115,17 @@ def _pairs(parameters: Mapping[str, object]) -> Iterator[tuple[str, str]]:
             if name == "bandwidth" and len(rows) > 1:
                 raise InputError("`bandwidth` takes one standard deviation per column, no matrix")
             yield from ((name, ",".join(map(_text, row))) for row in rows if len(row))
+
+
+def _where_pairs(where: object) -> Iterator[tuple[str, str]]:
+    if not isinstance(where, Mapping):
+        raise InputError("`where` maps tags to their values, as in {'route': '/cart'}")
+    for tag, given in where.items():
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        if not (values := labels_of(list(given) if several else [given])):
+            raise InputError(f"`where` gives the tag {tag!r} no value; give one, or leave it out")
+        for value in values:
+            yield f"where.{tag}", "" if value is None or value != value else _text(value)
 
 
 def _text(value: object) -> str:

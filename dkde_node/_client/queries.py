@@ -11,7 +11,8 @@ from dkde_node import _limits as limits
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._client import frames
-from dkde_node._client.calls import Steps, ask, in_parts
+from dkde_node._client.breakdown import Breakdown
+from dkde_node._client.calls import Seconds, Steps, ask, ask_bare, in_parts
 from dkde_node._client.operation import operation
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.mixture import Mixture
@@ -19,7 +20,7 @@ from dkde_node._errors import InputError
 from dkde_node._model.definition import BandwidthRule
 from dkde_node._model.provenance import Scope
 
-T = TypeVar("T")
+T = TypeVar("T", bound=shapes.Answer)
 
 _POINTS_AT_ONCE = 20_000
 _VALUES_IN_A_URL = 200  # servers and proxies take a line of 8 KiB
@@ -27,7 +28,18 @@ _VALUES_IN_A_URL = 200  # servers and proxies take a line of 8 KiB
 Bounds = ArrayLike | Sequence[float | None] | Mapping[str, float | None] | None
 
 
-class Options(TypedDict, total=False):
+By = str | Sequence[str] | None
+
+
+class RowOptions(TypedDict, total=False):
+    """Which rows: a tag has one value or any of several, and None picks the rows that lack it."""
+
+    where: Mapping[str, object] | None
+    last: Seconds | None
+    ago: Seconds | None
+
+
+class Options(RowOptions, total=False):
     """What every query takes."""
 
     scope: Scope
@@ -80,9 +92,15 @@ class Queries:
         return (yield from ask(query.name, query.answer, self.name, fields, body))
 
     @operation
-    def summary(self, **options: Unpack[Options]) -> Steps[shapes.SummaryAnswer]:
-        """Columns, count, mean, extremes, bandwidth, classes, warnings, and the provenance."""
-        return (yield from ask("summary", shapes.SummaryAnswer, self.name, options))
+    def summary(
+        self, *, by: By = None, step: Seconds | None = None, **options: Unpack[Options]
+    ) -> Steps[shapes.SummaryAnswer]:
+        """Columns, count, mean, extremes, bandwidth, classes, tags, warnings, and the provenance.
+
+        `by` and `step` add `groups` and `steps`, of which `Breakdown.of` makes a table.
+        """
+        fields = {"by": by, "step": step, **options}
+        return (yield from ask("summary", shapes.SummaryAnswer, self.name, fields))
 
     @operation
     def mixture(self, *, smooth: bool = True, **options: Unpack[Options]) -> Steps[Mixture]:
@@ -90,7 +108,7 @@ class Queries:
 
         Kernels of a log column hold natural logarithms, and know nothing of bounds or periods.
         """
-        found = yield from ask("mixture", shapes.MixtureAnswer, self.name, options)
+        found = yield from ask_bare("mixture", shapes.MixtureAnswer, self.name, options)
         data = Mixture(found.weights, found.means, found.covariances, found.count)
         return data.smooth(found.bandwidth) if smooth and np.any(found.bandwidth) else data
 
@@ -149,10 +167,19 @@ class Queries:
         column: str | None = None,
         *,
         smooth: bool = False,
+        by: By = None,
+        step: Seconds | None = None,
         **options: Unpack[Options],
-    ) -> Steps[Floats]:
-        """A column's values at the levels `q`, from 0 to 1, in the shape of `q`."""
+    ) -> Steps[Any]:
+        """A column's values at the levels `q`, from 0 to 1, as an array in the shape of `q`.
+
+        With `by` or `step` it is a `Breakdown`, with a row for each group of tags or step of time.
+        """
         fields = {"column": column, "smooth": smooth, **options}
+        if by is not None or step is not None:
+            fields |= {"q": frames.numbers("`q`", q).ravel(), "by": by, "step": step}
+            answer = yield from ask_bare("quantiles", shapes.QuantilesAnswer, self.name, fields)
+            return Breakdown.of(answer)
         parts = yield from self._at_values("quantiles", shapes.QuantilesAnswer, "q", q, fields)
         return _joined([part.values for part in parts]).reshape(np.shape(q))
 
@@ -163,10 +190,20 @@ class Queries:
         column: str | None = None,
         *,
         smooth: bool = False,
+        by: By = None,
+        step: Seconds | None = None,
         **options: Unpack[Options],
-    ) -> Steps[Floats]:
-        """The share of a column at or below each value, in the shape of `at`."""
+    ) -> Steps[Any]:
+        """The share of a column at or below each value, as an array in the shape of `at`.
+
+        With `by` or `step` it is a `Breakdown`, with a row for each group of tags or step of time.
+        """
         fields = {"column": column, "smooth": smooth, **options}
+        if by is not None or step is not None:
+            values = frames.numbers("`at`", at).ravel()
+            fields |= {"at": values, "by": by, "step": step}
+            answer = yield from ask_bare("cdf", shapes.CdfAnswer, self.name, fields)
+            return Breakdown.of(answer, values.tolist())
         parts = yield from self._at_values("cdf", shapes.CdfAnswer, "at", at, fields)
         return _joined([part.cdf for part in parts]).reshape(np.shape(at))
 
@@ -185,7 +222,9 @@ class Queries:
             "upper": (yield from self._side("upper", upper, np.inf, options)),
         }
         fields = {"smooth": smooth, **options}
-        answer = yield from ask("probability", shapes.ProbabilityAnswer, self.name, fields, box)
+        answer = yield from ask_bare(
+            "probability", shapes.ProbabilityAnswer, self.name, fields, box
+        )
         return answer.probability
 
     @operation
@@ -201,7 +240,7 @@ class Queries:
         """The density of one or two columns, with the others integrated out."""
         names = [columns] if isinstance(columns, str) else list(columns)
         fields = {"column": names, "size": size, "lower": lower, "upper": upper, **options}
-        answer = yield from ask("grid", shapes.GridAnswer, self.name, fields)
+        answer = yield from ask_bare("grid", shapes.GridAnswer, self.name, fields)
         return Grid(tuple(answer.columns), tuple(map(np.array, answer.axes)), np.array(answer.pdf))
 
     @operation
@@ -216,7 +255,8 @@ class Queries:
             # Later parts must not repeat the first, nor the first part of a nearby seed.
             own = None if seed is None else int(seed) + (rows.start << 64)
             fields = {"n": min(rows.stop, n) - rows.start, "seed": own, **options}
-            return np.array((yield from ask("draw", shapes.DrawAnswer, self.name, fields)).samples)
+            answer = yield from ask_bare("draw", shapes.DrawAnswer, self.name, fields)
+            return np.array(answer.samples)
 
         return np.concatenate((yield from in_parts(n, limits.MAX_DRAWS, step)))
 
@@ -243,7 +283,7 @@ class Queries:
         rows = yield from self._points(points, options)
 
         def step(part: slice) -> Steps[T]:
-            return ask(route, shape, self.name, options, {"points": rows[part], **more})
+            return ask_bare(route, shape, self.name, options, {"points": rows[part], **more})
 
         return (yield from in_parts(len(rows), _POINTS_AT_ONCE, step))
 
@@ -255,7 +295,7 @@ class Queries:
             return []
 
         def step(part: slice) -> Steps[T]:
-            return ask(route, shape, self.name, {field: values[part], **others})
+            return ask_bare(route, shape, self.name, {field: values[part], **others})
 
         return (yield from in_parts(len(values), _VALUES_IN_A_URL, step))
 

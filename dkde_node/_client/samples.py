@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from dkde_node._api.shapes.operations import Receipt, StreamInfo
-from dkde_node._client import frames
+from dkde_node._client import frames, tagging
 from dkde_node._client.calls import Steps, ask, in_parts
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import DkdeError, InputError
@@ -24,6 +26,8 @@ class OutgoingRows:
     columns: Sequence[str] | None
     weights: Floats | None
     labels: list[object] | None
+    tags: dict[str, list[object] | object]  # a list has a value for each row
+    times: Floats | float | None
 
     @classmethod
     def of(
@@ -32,11 +36,14 @@ class OutgoingRows:
         columns: Sequence[str] | None,
         weights: Any,
         labels: Any,
+        tags: Any,
+        times: Any,
         known: StreamInfo | None,
     ) -> "OutgoingRows":
-        """`weights` and `labels` may name columns of the data."""
+        """`weights`, `labels`, `tags` and `times` may name columns of the data."""
         named = frames.named_columns(data)
         taken = [name for name in (weights, labels) if isinstance(name, str)]
+        taken += tagging.columns_named(tags, times, named or {})
         for name in taken:
             if name not in (named or ()):
                 raise InputError(
@@ -50,10 +57,13 @@ class OutgoingRows:
             values = frames.picked(named, columns)
         masses = None if weights is None else frames.numbers("`weights`", weights).ravel()
         classes = None if labels is None else frames.labels_of(labels)
-        for field, given in (("weights", masses), ("labels", classes)):
-            if given is not None and len(given) != len(values):
-                raise InputError(f"there are {len(given)} `{field}` for {len(values)} rows")
-        return cls(values, columns, masses, classes)
+        tagged, timed = tagging.tags_of(tags, named or {}), tagging.times_of(times, named or {})
+        fields: dict[str, object] = {"`weights`": masses, "`labels`": classes, "`times`": timed}
+        fields |= {f"values of the tag {name!r}": given for name, given in tagged.items()}
+        for field, given in fields.items():
+            if isinstance(given, list | np.ndarray) and len(given) != len(values):
+                raise InputError(f"there are {len(given)} {field} for {len(values)} rows")
+        return cls(values, columns, masses, classes, tagged, timed)
 
     def send(self, stream: str, replace: bool, key: str | None) -> Steps[Receipt]:
         prefix = uuid.uuid4().hex if key is None else hashlib.sha256(key.encode()).hexdigest()
@@ -61,12 +71,17 @@ class OutgoingRows:
 
         def step(rows: slice) -> Steps[None]:
             nonlocal total
-            body = {
+            body: dict[str, object] = {
                 "samples": frames.as_json(self.values[rows]),
                 "columns": self.columns,
                 "weights": None if self.weights is None else self.weights[rows],
                 "labels": None if self.labels is None else self.labels[rows],
             }
+            # A node of release 0.1.0 refuses these fields, even empty.
+            if self.tags:
+                body["tags"] = {name: _part(given, rows) for name, given in self.tags.items()}
+            if self.times is not None:
+                body["times"] = _part(self.times, rows)
             # The node replaces its data only once it accepts a row.
             parameters = {"replace": True} if replace and not total.accepted else {}
             part_key = f"{prefix}-{rows.start}"
@@ -88,7 +103,12 @@ def added(first: Receipt, second: Receipt) -> Receipt:
         first.rejected + second.rejected,
         dict(Counter(first.reasons) + Counter(second.reasons)),
         first.durable and second.durable,
+        tuple(dict.fromkeys(first.notes + second.notes)),
     )
+
+
+def _part(given: object, rows: slice) -> object:
+    return given[rows] if isinstance(given, list | np.ndarray) else given
 
 
 def _chosen(offered: list[str], known: StreamInfo | None) -> list[str]:

@@ -28,6 +28,8 @@ class Snapshot(Queries, Blocking):
     def __init__(self, saved: SnapshotAnswer) -> None:
         self._saved = saved
         self._subject = to_model(saved)
+        if saved.snapshot_format > 1 or not saved.converged:  # rows may be missing
+            self._subject = self._subject._replace(caveats=tuple(saved.warnings))
         self.name = saved.name
 
     def __repr__(self) -> str:

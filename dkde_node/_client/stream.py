@@ -6,15 +6,16 @@ from typing import Any, Literal, Unpack
 from numpy.typing import ArrayLike
 
 from dkde_node._api.shapes import operations as shapes
-from dkde_node._api.shapes.queries import DriftAnswer
+from dkde_node._api.shapes.queries import DriftAnswer, OddNodesAnswer
 from dkde_node._api.snapshots.v2 import SnapshotAnswer
 from dkde_node._client import frames
-from dkde_node._client.calls import Steps, ask
+from dkde_node._client.calls import Seconds, Steps, ask, seconds_of
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
 from dkde_node._client.operation import operation
-from dkde_node._client.queries import Options, Queries
+from dkde_node._client.queries import Options, Queries, RowOptions
 from dkde_node._client.samples import OutgoingRows
 from dkde_node._client.snapshot import Snapshot
+from dkde_node._client.tagging import Tags, Times
 from dkde_node._model.definition import BandwidthRule, Column
 from dkde_node._model.names import check_stream_name
 from dkde_node._model.provenance import Scope
@@ -34,17 +35,27 @@ class _Stream(Queries):
         columns: str | Sequence[str | Column | Mapping[str, Any]],
         *,
         bandwidth: BandwidthRule | ArrayLike = "auto",
-        window_s: float | None = None,
+        window_s: Seconds | None = None,
         min_kernel_weight: float | None = None,
+        tags: str | Sequence[str] = (),
+        history_s: Seconds | None = None,
     ) -> Steps[shapes.StreamInfo]:
-        """Create the stream, or set its whole definition anew. It spreads to the other nodes."""
+        """Create the stream, or set its whole definition anew. It spreads to the other nodes.
+
+        A stream keeps the tags and the history that it has, even if they are left out here.
+        """
         listed = [columns] if isinstance(columns, str) else columns
-        definition = {
+        definition: dict[str, object] = {
             "columns": [{"name": one} if isinstance(one, str) else one for one in listed],
             "bandwidth": bandwidth,
-            "window_s": window_s,
+            "window_s": None if window_s is None else seconds_of(window_s),
             "min_kernel_weight": min_kernel_weight,
         }
+        # A node of release 0.1.0 refuses these fields, even empty.
+        if len(tags):
+            definition["tags"] = [tags] if isinstance(tags, str) else list(tags)
+        if history_s is not None:
+            definition["history_s"] = seconds_of(history_s)
         return (yield from ask("define", shapes.StreamInfo, self.name, body=definition))
 
     @operation
@@ -55,6 +66,8 @@ class _Stream(Queries):
         columns: str | Sequence[str] | None = None,
         weights: ArrayLike | str | None = None,
         labels: ArrayLike | Sequence[object] | str | None = None,
+        tags: Tags | None = None,
+        times: Times | None = None,
         replace: bool = False,
         idempotency_key: str | None = None,
     ) -> Steps[shapes.Receipt]:
@@ -62,6 +75,9 @@ class _Stream(Queries):
 
         `columns` names an array's columns, or chooses a frame's; by default a frame gives the
         stream's own. `weights` and `labels` hold a value for each row, or name a frame's column.
+        `tags` names a frame's columns, or maps each tag to a value for each row or one for all.
+        `times` names a column, or is a time for each row or one for all: Unix seconds, RFC 3339,
+        a datetime with its zone, or a datetime64, which counts as UTC.
         Retries never count a row twice; with `idempotency_key`, nor does a repeat of this call.
         """
         if columns is not None:
@@ -69,13 +85,17 @@ class _Stream(Queries):
         known = None
         if columns is None and frames.named_columns(samples) is not None:
             known = yield from self._listing()
-        rows = OutgoingRows.of(samples, columns, weights, labels, known)
+        rows = OutgoingRows.of(samples, columns, weights, labels, tags, times, known)
         return (yield from rows.send(self.name, replace, idempotency_key))
 
     @operation
-    def delete(self) -> Steps[shapes.Deleted]:
-        """Drop this node's data and baseline. Other nodes keep theirs."""
-        return (yield from ask("delete", shapes.Deleted, self.name))
+    def delete(self, *, everywhere: bool = False) -> Steps[shapes.Deleted]:
+        """Drop this node's data and baseline. Other nodes keep theirs, and the shared history.
+
+        With `everywhere`, a stream that has history goes from every node, and its history too.
+        """
+        fields = {"everywhere": True} if everywhere else {}
+        return (yield from ask("delete", shapes.Deleted, self.name, fields))
 
     @operation
     def freeze_baseline(self) -> Steps[shapes.Frozen]:
@@ -89,15 +109,31 @@ class _Stream(Queries):
 
     @operation
     def drift(
-        self, against: Literal["cluster", "baseline"] = "cluster", **options: Unpack[Options]
+        self,
+        against: Literal["cluster", "baseline", "past"] = "cluster",
+        **options: Unpack[Options],
     ) -> Steps[DriftAnswer]:
-        """This node's data against the cluster's, or the estimate against the baseline."""
+        """This node's data against the cluster's, or the estimate against the baseline.
+
+        "past" compares the present with the span of the same length that ended `ago`.
+        """
         return (yield from ask("drift", DriftAnswer, self.name, {"against": against, **options}))
 
     @operation
-    def snapshot(self, *, scope: Scope = "cluster") -> Steps[Snapshot]:
-        """A copy that answers the same queries with no node, and can be saved."""
-        return Snapshot((yield from ask("snapshot", SnapshotAnswer, self.name, {"scope": scope})))
+    def odd_nodes(
+        self, *, label: str | float | None = None, **rows: Unpack[RowOptions]
+    ) -> Steps[OddNodesAnswer]:
+        """Its `odd_nodes` are those whose rows differ from the others', the oddest first."""
+        return (yield from ask("odd_nodes", OddNodesAnswer, self.name, {"label": label, **rows}))
+
+    @operation
+    def snapshot(self, *, scope: Scope = "cluster", **rows: Unpack[RowOptions]) -> Steps[Snapshot]:
+        """A copy that answers the same queries with no node, and can be saved.
+
+        It keeps the rows' tags but not their times, so choose its span here.
+        """
+        fields = {"scope": scope, **rows}
+        return Snapshot((yield from ask("snapshot", SnapshotAnswer, self.name, fields)))
 
     def _listing(self) -> Steps[shapes.StreamInfo | None]:
         listing = yield from ask("streams", shapes.StreamList)

@@ -6,7 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,7 +50,11 @@ def affordable_cycle_s(nodes: int) -> float:
 
 @contextmanager
 def local_cluster(
-    nodes: int, cycle_s: float, first_port: int, environment: dict[str, str]
+    nodes: int,
+    cycle_s: float,
+    first_port: int,
+    environment: dict[str, str],
+    names: Sequence[str] = (),
 ) -> Iterator[LocalCluster]:
     """A cluster of its own name, so that it mixes with none that takes over its ports."""
     name = f"demo-{secrets.token_hex(2)}"
@@ -63,6 +67,7 @@ def local_cluster(
         for number in range(nodes):
             own = ["--listen", f"127.0.0.1:{0 if children else first_port}"]
             own += ["--seed", children[0].url()] if children else []
+            own += ["--name", names[number]] if names else []
             path = folder / f"{number}.log"
             with path.open("wb") as log:
                 process = subprocess.Popen(serve + own, stdout=log, stderr=log, env=environment)

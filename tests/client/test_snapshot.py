@@ -80,7 +80,7 @@ def changed(part=(), **fields):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (lambda: changed(snapshot_format=2), "format 2.*upgrade"),
+        (lambda: changed(snapshot_format=3), "format 3.*upgrade"),
         (lambda: pickle.dumps(Snapshot.load(V1)), "not a snapshot"),
         (lambda: V1.read_bytes()[:-20], "damaged"),
         (lambda: b"[" * 100_000, "not a snapshot"),

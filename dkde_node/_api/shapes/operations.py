@@ -174,6 +174,19 @@ class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True)
     ] = None
     keep_totals: bool = False
     literal_labels: bool = False
+    tags: Annotated[str | None, Meta(description="The columns that hold tags, such as a,b.")] = None
+    tag: Annotated[list[str], Meta(description="NAME=VALUE: a tag of all rows. Repeatable.")] = (
+        msgspec.field(default_factory=list)
+    )
+    time: Annotated[
+        str | None, Meta(description="The column of each row's time, or those of its parts.")
+    ] = None
+    time_format: Annotated[
+        str | None, Meta(description="s, ms, us, ns, or a pattern such as %d.%m.%Y %H:%M.")
+    ] = None
+    timezone: Annotated[
+        str | None, Meta(description="Of times without one: UTC, +01:00 or Europe/Berlin.")
+    ] = None
 
 
 class Receipt(msgspec.Struct, omit_defaults=True, frozen=True):

@@ -26,6 +26,7 @@ def status(target: Target) -> None:
     print_table(
         [
             ("node", f"{node.id} at {node.address}, up {duration(node.uptime_s)}"),
+            *([("name", node.name)] if node.name else []),
             ("cluster", node.cluster),
             ("version", f"{node.version}, {node.backend} backend"),
             ("data", "kept on disk" if node.durable else "in memory only"),

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from dkde_node._cli.connecting import Target, node_options
+from dkde_node._cli.operating.receipts import explanations, unused_by
 from dkde_node._cli.printing import counted, print_json, remark
-from dkde_node._cli.reading import reading_options
+from dkde_node._cli.reading import sample_reading_options
 from dkde_node._cli.sources import opened, places_of
 from dkde_node._errors import DkdeError, InputError, UnreachableError
 from dkde_node._sources.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from dkde_node._api.shapes.operations import Receipt
+    from dkde_node._api.shapes.operations import Receipt, StreamInfo
     from dkde_node._model.batch import Batch
     from dkde_node._sources.tables.reading import Table
 
@@ -28,11 +29,12 @@ if TYPE_CHECKING:
 Examples:
   dkde push latency.csv --columns rtt_ms --label endpoint
   dkde push air.csv --stream air --columns T,RH --missing -200 --replace
+  dkde push calls.csv --tags route,version --tag host=web-1 --time at --timezone UTC
   tail -f sensor.log | dkde push -"""
 )
 @click.argument("file", metavar="FILE|-", required=False)
 @click.option("--replace", is_flag=True, help="Take the place of this node's rows of the stream.")
-@reading_options
+@sample_reading_options
 @node_options
 def push(target: Target, file: str | None, reading: ReadOptions, replace: bool) -> None:
     """Give a node the rows of a CSV, TSV or NDJSON file, or plain numbers.
@@ -67,6 +69,8 @@ class _Sender:
         self._target = target
         self._replace = replace
         self._table: Table | None = None
+        self._known: StreamInfo | None = None
+        self._explained: set[str] = set()
         self._in_flight = 0
 
     def send(self, source: BinaryIO, name: str, reading: ReadOptions) -> None:
@@ -77,6 +81,7 @@ class _Sender:
             for receipt in self._receipts(table, table.batches(), reading):
                 if news := [r for r, n in receipt.reasons.items() if n == self.total.reasons[r]]:
                     remark(f"Note: the node is rejecting some rows ({', '.join(news)}).")
+                self._explain(receipt)
             return
 
         from rich.console import Console
@@ -105,6 +110,10 @@ class _Sender:
     ) -> Iterator["Receipt"]:
         from dkde_node._client.samples import added
 
+        listed = self._target.patient.streams()
+        self._known = next((known for known in listed if known.name == self._target.stream), None)
+        for text in unused_by(self._known, table.offered, reading):
+            remark(f"Note: {text}.")
         places = self._places(table, reading)
         columns = table.columns and [table.columns[place] for place in places]
         stream = self._target.patient.stream(self._target.stream)
@@ -115,6 +124,8 @@ class _Sender:
                 columns=columns,
                 weights=batch.weights,
                 labels=batch.labels,
+                tags=batch.tags,
+                times=batch.times,
                 replace=self._replace and not self.total.accepted,
             )
             self.total, self._in_flight = added(self.total, receipt), 0
@@ -122,18 +133,24 @@ class _Sender:
 
     def _places(self, table: "Table", reading: ReadOptions) -> list[int]:
         """Unless the user chose, a stream that exists takes its own columns out of the table."""
-        for known in () if reading.columns else self._target.patient.streams():
-            wanted = [column.name for column in known.columns]
-            if known.name == self._target.stream and (places := places_of(wanted, table)):
-                if spare := [n for at, n in enumerate(table.columns or ()) if at not in places]:
-                    remark(f"Note: stream {known.name!r} has no use for the columns {spare}.")
-                return places
+        known = None if reading.columns else self._known
+        if known and (places := places_of([column.name for column in known.columns], table)):
+            if spare := [n for at, n in enumerate(table.columns or ()) if at not in places]:
+                remark(f"Note: stream {known.name!r} has no use for the columns {spare}.")
+            return places
         return list(range(table.width))
+
+    def _explain(self, receipt: "Receipt") -> None:
+        for text in explanations(receipt, self._known):
+            if text not in self._explained:
+                self._explained.add(text)
+                remark(f"Note: {text}.")
 
     def report(self) -> None:
         total = self.total
         for note in self._table.notes if self._table else ():
             remark(note)
+        self._explain(total)
         if self._target.as_json:
             print_json(total)
             return

@@ -45,6 +45,7 @@ def _per_column(name: str, text: str) -> Callable[[Callable[..., None]], Callabl
     epilog="""\b
 Examples:
   dkde define latency --columns rtt_ms --log rtt_ms --window 5m
+  dkde define latency --tags route,version --history 7d
   dkde define wind --columns speed,heading --lower speed=0 --period heading=360
   dkde define latency --window 1h"""
 )
@@ -68,6 +69,20 @@ Examples:
     help="Forget rows after this long, such as 300, 5m, 24h or 7d; 0 keeps them.",
 )
 @click.option(
+    "--history",
+    "history_s",
+    metavar="TIME",
+    callback=parsing.seconds,
+    help="Keep the rows this long on every node, by their time, also after their node has gone.",
+)
+@click.option(
+    "--tags",
+    metavar="A,B",
+    multiple=True,
+    callback=parsing.tag_names,
+    help="Add these tags, by which queries can pick and group rows.",
+)
+@click.option(
     "--min-kernel-weight",
     metavar="K",
     type=click.FloatRange(0),
@@ -81,12 +96,13 @@ def define(
     lower: dict[str, float],
     upper: dict[str, float],
     period: dict[str, float],
+    tags: list[str],
     **settings: Any,
 ) -> None:
     """Define a stream, or change its definition.
 
-    With --columns this sets the whole definition; without, it changes only what is given. The
-    definition spreads to the other nodes.
+    With --columns this sets the whole definition; without, it changes only what is given. Either
+    way the stream keeps its tags and its history. The definition spreads to the other nodes.
     """
     import msgspec
 
@@ -98,6 +114,7 @@ def define(
         if known is None:
             raise click.UsageError(f"stream {target.stream!r} is new, so give its --columns")
         fields = {name: getattr(known, name) for name in settings}
+        tags = list(dict.fromkeys([*known.tags, *tags]))
         described = {column.name: msgspec.structs.asdict(column) for column in known.columns}
     kinds: dict[str, Mapping[str, Any]] = {
         "scale": dict.fromkeys(log, "log"),
@@ -120,7 +137,9 @@ def define(
         raise click.UsageError(str(error)) from None
     fields |= {name: value for name, value in settings.items() if value is not None}
     given = {name: value for name, value in fields.items() if value}
-    defined = target.client.stream(target.stream).define(made, **given)
+    defined = target.client.stream(target.stream).define(made, tags=tags, **given)
+    if settings["history_s"] == 0 and defined.history_s:
+        remark(f"Note: the history stays. `dkde delete {defined.name} --everywhere` ends it.")
     if target.as_json:
         print_json(defined)
     else:
@@ -129,23 +148,36 @@ def define(
 
 @click.command(
     epilog="""\b
-Example:
-  dkde delete latency"""
+Examples:
+  dkde delete latency
+  dkde delete latency --everywhere"""
 )
 @stream_argument
+@click.option(
+    "--everywhere", is_flag=True, help="Delete a stream that has history from every node, with it."
+)
 @node_options
-def delete(target: Target) -> None:
+def delete(target: Target, everywhere: bool) -> None:
     """Drop this node's data and baseline of a stream.
 
-    Other nodes keep theirs. The stream must be named, even if it is `default`.
+    Other nodes keep theirs, and the shared history. The stream must be named, even if it is
+    `default`.
     """
     context = click.get_current_context()
     sources = map(context.get_parameter_source, ("stream", "stream_argument"))
     if ParameterSource.COMMANDLINE not in sources:
         raise click.UsageError("name the stream to delete, as in `dkde delete default`")
-    deleted = target.client.stream(target.stream).delete()
+    has_history = any(s.history_s for s in target.client.streams() if s.name == target.stream)
+    deleted = target.client.stream(target.stream).delete(everywhere=everywhere)
+    if has_history and not everywhere and target.client.peers():
+        remark(
+            "Note: the rows stay in the shared history until every node has deleted the stream. "
+            "--everywhere deletes it at once."
+        )
     if target.as_json:
         print_json(deleted)
+    elif everywhere:
+        click.echo(f"Deleted {deleted.name} and its history. Every node follows as it hears of it.")
     else:
         click.echo(f"Dropped this node's {counted(deleted.dropped, 'row')} of {deleted.name}.")
 
@@ -185,10 +217,14 @@ def _print_streams(known: Sequence["StreamInfo"]) -> None:
             stream.window_s and duration(stream.window_s),
             len(stream.classes) or None,
             ", ".join(map(column_text, stream.columns)),
+            stream.history_s and duration(stream.history_s),
+            ", ".join(stream.tags) or None,
         )
         for stream in known
     ]
-    print_table([("stream", "rows", "on this node", "window", "classes", "columns"), *rows])
+    headings = "stream", "rows", "on this node", "window", "classes", "columns", "history", "tags"
+    shown = None if any(stream.history_s or stream.tags for stream in known) else -2
+    print_table(row[:shown] for row in (headings, *rows))
 
 
 def column_text(column: "Column") -> str:

@@ -10,19 +10,39 @@ from dkde_node import _limits as limits
 from dkde_node._cli import parsing
 from dkde_node._cli.caveats import Caveats
 from dkde_node._cli.connecting import FILE, Command, Target, node_options, with_options
+from dkde_node._cli.printing import period, remark
 
 if TYPE_CHECKING:
     from dkde_node._client.stream import Stream
     from dkde_node._model.definition import Column
 
-_PARAMETERS = ("scope", "bandwidth", "kernels", "given", "label")
+_PARAMETERS = ("scope", "bandwidth", "kernels", "given", "label", "where", "last", "ago")
+_ROW_OPTIONS = (
+    click.option(
+        "--where",
+        metavar="TAG=VALUE",
+        multiple=True,
+        callback=parsing.tag_values,
+        help="Only the rows with this tag. Repeat it for other tags, or for any of several values.",
+    ),
+    click.option(
+        "--last",
+        metavar="TIME",
+        callback=parsing.length,
+        help="The span of history, such as 90s, 15m, 2h or 7d.  [default: the stream's window]",
+    ),
+    click.option(
+        "--ago", metavar="TIME", callback=parsing.seconds, help="How long ago that span ended."
+    ),
+    click.option("--label", metavar="CLASS", help="Answer for this class alone."),
+)
 _OPTIONS = (
+    *_ROW_OPTIONS,
     click.option(
         "--scope",
         type=click.Choice(["cluster", "live", "local", "baseline"]),
         help="The estimate, the running round, this node's own data, or its baseline.",
     ),
-    click.option("--label", metavar="CLASS", help="Answer for this class alone."),
     click.option(
         "--given",
         metavar="COLUMN=X",
@@ -61,10 +81,14 @@ class Asker:
         self.source = Snapshot.load(saved) if saved else target.client.stream(target.stream)
         self._target = None if saved else target
         self._caveats = Caveats(None if saved else target.client)
+        self._owes_span = bool(parameters.keys() & {"last", "ago"})
 
     def ask(self, route: str, **fields: Any) -> Any:
         answer = self.source.query(route, **fields, **self.parameters)
         self._caveats.tell(answer)
+        if self._owes_span and answer.start is not None:  # it may be shorter or longer than asked
+            remark(f"From {period(answer.start, answer.end)}.")
+            self._owes_span = False
         return answer
 
     def columns(self) -> tuple["Column", ...]:
@@ -80,10 +104,18 @@ class Asker:
 
 def query_options(command: Command) -> Command:
     """Add these and the node's options to a command, which takes them as its argument `asker`."""
+    return with_options(_with_asker(command), _OPTIONS)
 
+
+def row_options(command: Command) -> Command:
+    """Likewise, but only those that choose rows."""
+    return with_options(_with_asker(command), _ROW_OPTIONS)
+
+
+def _with_asker(command: Command) -> Command:
     @functools.wraps(command)
-    def with_asker(target: Target, saved: Path | None, **given: Any) -> None:
-        chosen = {name: value for name in _PARAMETERS if (value := given.pop(name))}
+    def with_asker(target: Target, saved: Path | None = None, **given: Any) -> None:
+        chosen = {name: value for name in _PARAMETERS if (value := given.pop(name, None))}
         command(asker=Asker(target, saved, chosen), **given)
 
-    return with_options(node_options(with_asker), _OPTIONS)
+    return node_options(with_asker)

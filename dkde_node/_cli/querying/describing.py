@@ -8,8 +8,11 @@ from dkde_node._cli import parsing
 from dkde_node._cli.caveats import origin
 from dkde_node._cli.connecting import stream_argument
 from dkde_node._cli.operating.streams import column_text
-from dkde_node._cli.printing import amount, counted, figure, print_json, print_table, remark
+from dkde_node._cli.printing import amount, counted, duration, figure, print_json, print_table
 from dkde_node._cli.querying.asking import Asker, query_options
+from dkde_node._cli.querying.splitting import Split, split_options
+
+_SHOWN_VALUES = 6  # of a tag
 
 _column = click.option(
     "-c", "--column", metavar="NAME", help="The column.  [default: each in turn]"
@@ -23,15 +26,20 @@ _smooth = click.option(
     epilog="""\b
 Examples:
   dkde summary
+  dkde summary latency --by route --last 1h
   dkde summary air --given O3=60 --json"""
 )
 @stream_argument
+@split_options
 @query_options
-def summary(asker: Asker) -> None:
-    """Describe a stream: count, mean, extremes, bandwidth, classes."""
-    found = asker.ask("summary")
+def summary(asker: Asker, split: Split) -> None:
+    """Describe a stream: count, mean, extremes, classes, tags."""
+    found = asker.ask("summary", **split.fields)
     if asker.as_json:
         print_json(found)
+        return
+    if split:
+        split.print({"": found})
         return
     click.echo(f"{found.name}: {origin(found)}, in {counted(found.kernels, 'kernel')}\n")
     nothing = [None] * len(found.columns)
@@ -42,8 +50,17 @@ def summary(asker: Asker) -> None:
         click.echo()
         counts = [(label, amount(count)) for label, count in found.class_counts.items()]
         print_table([("class", "rows"), *counts])
-    for warning in found.warnings:
-        remark(f"Warning: {warning}.")
+    if found.tags:
+        click.echo()
+        print_table(
+            [("tag", "rows by value"), *((t, _commonest(n)) for t, n in found.tags.items())]
+        )
+
+
+def _commonest(counts: dict[str, float]) -> str:
+    texts = [f"{value} ({amount(count)})" for value, count in counts.items()]
+    rest = f", and {len(texts) - _SHOWN_VALUES:,} more" if texts[_SHOWN_VALUES:] else ""
+    return ", ".join(texts[:_SHOWN_VALUES]) + rest
 
 
 @click.command(
@@ -52,12 +69,15 @@ def summary(asker: Asker) -> None:
 Examples:
   dkde quantiles
   dkde quantiles 0.5 0.99 --stream latency --label /checkout
+  dkde quantiles 0.99 --stream latency --by route,version --last 15m
+  dkde quantiles 0.99 --stream latency --where route=/cart --last 2h --step 5m
   dkde quantiles -q 0.1,0.9 --column PM2.5 --given O3=60""",
 )
 @click.argument("levels", metavar="[Q]...", nargs=-1)
 @click.option("-q", "--q", metavar="Q,Q", multiple=True, help="The same as the arguments.")
 @_column
 @_smooth
+@split_options
 @query_options
 def quantiles(asker: Asker, levels: tuple[str, ...], q: tuple[str, ...], **fields: Any) -> None:
     """Print quantiles, at levels from 0 to 1.
@@ -77,12 +97,14 @@ def quantiles(asker: Asker, levels: tuple[str, ...], q: tuple[str, ...], **field
     epilog="""\b
 Examples:
   dkde cdf 100 250 --stream latency
+  dkde cdf 250 --stream latency --by route --last 1d --step 1h --csv
   dkde cdf --at -5,0 --column temp""",
 )
 @click.argument("values", metavar="VALUE...", nargs=-1)
 @click.option("--at", metavar="X,X", multiple=True, help="The same as the arguments.")
 @_column
 @_smooth
+@split_options
 @query_options
 def cdf(asker: Asker, values: tuple[str, ...], at: tuple[str, ...], **fields: Any) -> None:
     """Print the share of rows at or below each value."""
@@ -93,27 +115,35 @@ def cdf(asker: Asker, values: tuple[str, ...], at: tuple[str, ...], **fields: An
         print_table([("at", *answers), *zip(wanted, *columns, strict=True)])
 
 
-def _by_column(asker: Asker, route: str, column: str | None, **fields: Any) -> dict[str, Any]:
-    """The answers to tabulate; none with --json, which prints the route's own, of one column."""
+def _by_column(
+    asker: Asker, route: str, column: str | None, split: Split, **fields: Any
+) -> dict[str, Any]:
+    """The answers that are left to tabulate. --json prints the route's own, of one column."""
+    fields |= split.fields
     if asker.as_json:
         print_json(asker.ask(route, column=column, **fields))
         return {}
     names = [column] if column else [found.name for found in asker.columns()]
-    return {name: asker.ask(route, column=name, **fields) for name in names}
+    answers = {name: asker.ask(route, column=name, **fields) for name in names}
+    if split:
+        split.print(answers, fields.get("at", ()))
+    return {} if split else answers
 
 
 @click.command(
     epilog="""\b
 Examples:
   dkde drift --node node7:7420
+  dkde drift latency --against past --ago 1d --last 1h
   dkde drift latency --against baseline --json"""
 )
 @stream_argument
 @click.option(
     "--against",
-    type=click.Choice(["cluster", "baseline"]),
+    type=click.Choice(["cluster", "baseline", "past"]),
     default="cluster",
-    help="Compare this node with the cluster (the default), or the estimate with the baseline.",
+    help="Compare this node with the cluster (the default), the estimate with the baseline, or "
+    "the present with the span that ended --ago.",
 )
 @query_options
 def drift(asker: Asker, against: str) -> None:
@@ -121,11 +151,15 @@ def drift(asker: Asker, against: str) -> None:
 
     Both distances run from 0, the same, to 1, nothing in common.
     """
+    if against == "past" and "ago" not in asker.parameters:
+        raise click.UsageError("--against past needs --ago, such as --ago 1d")
     found = asker.ask("drift", against=against)
     if asker.as_json:
         print_json(found)
         return
     other = f"this node's {amount(found.local_count)}" if against == "cluster" else "the baseline"
+    if against == "past":
+        other = f"the same span {duration(asker.parameters['ago'])} earlier"
     click.echo(f"Hellinger distance {figure(round(found.distance, 3))}: {origin(found)}", nl=False)
     click.echo(f", against {other}\n")
     ranked = sorted(found.by_column.items(), key=lambda pair: -pair[1])

@@ -47,8 +47,8 @@ def export(asker: Asker, form: str | None, output: Path | None, snapshot: Path |
     from dkde_node._client.snapshot import Snapshot
 
     if snapshot:
-        if form or output or asker.parameters.keys() - {"scope"}:
-            raise click.UsageError("a snapshot holds the whole stream, and takes only --scope")
+        if form or output or asker.parameters.keys() - {"scope", "where", "last", "ago"}:
+            raise click.UsageError("a snapshot takes only --scope, --where, --last and --ago")
         saved = asker.ask("snapshot")
         Snapshot(saved).save(snapshot)
         remark(f"Wrote {snapshot}: {origin(saved)}.")

@@ -78,7 +78,7 @@ class Picture:
         """For each cell along an axis, the round value in it, if any."""
         axis, ticks = self.axes[which], [""] * cells
         if axis[0] < axis[-1]:
-            for value in _round_values(axis[0], axis[-1], cells // gap, self.logs[which]):
+            for value in round_values(axis[0], axis[-1], cells // gap, self.logs[which]):
                 place = np.interp(value, axis, np.linspace(0, cells, len(axis)))
                 ticks[min(int(place), cells - 1)] = f"{value:.13g}"
         return ticks
@@ -112,7 +112,7 @@ def _shrunk(heights: Floats, cells: int) -> Floats:
     return np.array([run.mean(axis=0) for run in runs])
 
 
-def _round_values(low: float, high: float, most: int, log: bool) -> Floats:
+def round_values(low: float, high: float, most: int, log: bool) -> Floats:
     if log and high >= 100 * low:
         powers = np.arange(np.ceil(np.log10(low)), np.floor(np.log10(high)) + 1)
         return 10 ** powers[:: -(-len(powers) // most)]

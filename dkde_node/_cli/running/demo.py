@@ -17,12 +17,18 @@ from dkde_node._sources.tables.options import ReadOptions
 _EPILOG = """\b
 Examples:
   dkde demo
+  dkde demo --incident
   dkde demo air.csv --by station --columns PM2.5,O3
   dkde demo latency.csv --columns rtt_ms --nodes 8 --exit --json"""
 
 
 @click.command(epilog=_EPILOG)
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--incident",
+    is_flag=True,
+    help="Instead, play a fleet in which one host goes bad and dies, and find it.",
+)
 @click.option("--by", metavar="COLUMN", help="One node for each value of this column of FILE.")
 @click.option(
     "--nodes",
@@ -66,6 +72,13 @@ def demo(file: Path | None, by: str | None, reading: ReadOptions, **given: Any) 
     from dkde_node._demo.watching import Watched, feed, watch
     from dkde_node._simulator.reference import Reference
 
+    # The user's own node settings must not reach these nodes, least of all a data directory.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("DKDE_")}
+    if given["incident"]:
+        if file or by or given["nodes"] or given["bandwidth"] != "auto" or reading != ReadOptions():
+            raise click.UsageError("--incident takes only --port, --cycle, --exit and --json")
+        _play_incident(environment, given)
+        return
     if file is None and (by or reading != ReadOptions()):
         raise click.UsageError("--by, --columns and the other reading options need a FILE")
     count = given["nodes"]
@@ -80,10 +93,7 @@ def demo(file: Path | None, by: str | None, reading: ReadOptions, **given: Any) 
         f"{counted(len(reference.rows), 'row')} of {', '.join(definition.names)}."
     )
 
-    for stop in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        signal.signal(stop, signal.default_int_handler)
-    # The user's own node settings must not reach these nodes, least of all a data directory.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("DKDE_")}
+    _stop_as_on_ctrl_c()
     with ExitStack() as running:
         cluster = running.enter_context(
             local_cluster(len(data.rows), cycle_s, given["port"], environment)
@@ -106,3 +116,20 @@ def demo(file: Path | None, by: str | None, reading: ReadOptions, **given: Any) 
             else:
                 remark("Press Ctrl-C to stop the nodes.")
                 cluster.wait()
+
+
+def _play_incident(environment: dict[str, str], given: dict[str, Any]) -> None:
+    from dkde_node._cli.running.demo_incident import play
+    from dkde_node._demo.fleet import CALLS_PER_S
+    from dkde_node._demo.processes import affordable_cycle_s
+
+    _stop_as_on_ctrl_c()
+    cycle_s = given["cycle"] or affordable_cycle_s(len(CALLS_PER_S))
+    play(
+        cycle_s, given["port"], environment, as_json=given["as_json"], then_exit=given["then_exit"]
+    )
+
+
+def _stop_as_on_ctrl_c() -> None:
+    for stop in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(stop, signal.default_int_handler)

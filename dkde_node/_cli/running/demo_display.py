@@ -81,7 +81,7 @@ def print_result(nodes: list[Watched]) -> None:
 def print_suggestions(nodes: list[Watched], column: str, cluster: str) -> None:
     url = nodes[-1].client.url
     query = urlencode({"column": column, "q": "0.5,0.99"}, safe=",")
-    command = "dkde" if sys.argv[0].endswith("__main__.py") else _as_typed()
+    command = command_as_typed()
     seed = urlsplit(url).netloc
     suggestions = {
         "dashboard": f"{url}/",
@@ -94,8 +94,10 @@ def print_suggestions(nodes: list[Watched], column: str, cluster: str) -> None:
         click.echo(plain(f"  {title:<11} {text}"))
 
 
-def _as_typed() -> str:
+def command_as_typed() -> str:
     """The command's path, since another terminal may not have this environment on its PATH."""
+    if sys.argv[0].endswith("__main__.py"):
+        return "dkde"
     path = Path(sys.argv[0]).absolute()
     return shlex.quote(str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path))
 

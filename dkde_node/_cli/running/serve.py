@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from dkde_node._cli.reading import reading_options
+from dkde_node._cli.reading import sample_reading_options
 from dkde_node._cli.running.config_file import read_config
 from dkde_node._daemon.addresses import Address
 from dkde_node._errors import InputError, UnusableCredentialError, UnusableStorageError
@@ -102,7 +102,7 @@ Examples:
 )
 @_option("--load", type=_FILE, help="Local data; it replaces what an earlier --load put there.")
 @_option("--stream", metavar="NAME", default="default", help="The stream that --load fills.")
-@reading_options
+@sample_reading_options
 @_option(
     "-L",
     "--message-kernels",

@@ -1,13 +1,14 @@
 """`--load`: a file's rows replace those of the last load, and leave pushed rows alone."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from dkde_node._errors import InputError
 from dkde_node._holdings.defining import stream_for
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.ingest import ingest
+from dkde_node._holdings.ingest import Intake, ingest
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.options import ReadOptions
@@ -22,7 +23,7 @@ def load(
     try:
         with path.open("rb") as source:
             table = open_table(source, reading, name=str(path))
-            offered = Offered(table.width, table.columns, spare=not reading.columns)
+            offered = table.offered
             held = holdings.streams.get(name)
             floor = held.without_loaded().handed_floor if held else 0.0
             holdings = _without_last_load(holdings, name, offered)
@@ -34,13 +35,8 @@ def load(
     except OSError as error:
         raise InputError(f"--load {path} cannot be read: {error.strerror}") from None
     reasons = ", ".join(f"{count} {reason}" for reason, count in intake.reasons.items())
-    for note in table.notes:
+    for note in (*table.notes, *_shortfalls(intake, path)):
         _log.warning("%s", note)
-    if intake.unlabelled:
-        _log.warning(
-            "%d rows of %s count without their label, which is too long or past the limit",
-            *(intake.unlabelled, path),
-        )
     if reasons and not intake.accepted:
         raise InputError(f"--load {path} has no row that stream {name!r} can take: {reasons}")
     _log.log(
@@ -50,6 +46,29 @@ def load(
         f"; rejected {reasons}" if reasons else "",
     )
     return holdings.with_stream(intake.stream)
+
+
+def _shortfalls(intake: Intake, path: Path) -> Iterator[str]:
+    if intake.unlabelled:
+        yield (
+            f"{intake.unlabelled} rows of {path} count without their label, which is too long or "
+            "past the limit"
+        )
+    if intake.overflowed:
+        yield (
+            f"{intake.overflowed} rows of {path} count under the tag value 'other', since their "
+            "own is too long or past the limit of series"
+        )
+    if intake.ignored_tags:
+        yield (
+            f"the rows of {path} count without the tags {intake.ignored_tags}, which the stream's "
+            "definition lacks"
+        )
+    if intake.stream.definition.keeps_history:
+        yield (
+            f"the rows of {path} stay out of the stream's history, since the next --load replaces "
+            "them, and only the scope `local` has them; give them to `dkde push` instead"
+        )
 
 
 def should_load_again(holdings: Holdings, name: str, around: Surroundings) -> bool:

@@ -76,8 +76,7 @@ def _from_table(body: bytes, charset: str | None, parameters: SamplesParameters)
     if parameters.encoding is None:
         given["encoding"] = charset
     table = open_table(io.BytesIO(body), ReadOptions.as_written(**given), name="the body")
-    offered = Offered(table.width, table.columns, spare=not parameters.columns)
-    return Upload(offered, _limited(table), lambda: table.notes)
+    return Upload(table.offered, _limited(table), lambda: table.notes)
 
 
 def _limited(table: Table) -> Iterator[Batch]:

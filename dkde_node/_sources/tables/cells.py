@@ -132,6 +132,24 @@ class CellReader:
                     self._notes.count(kind, line, text)
         return [known[text] for text in texts]
 
+    def tags(self, cells: list[Cell], lines: Sequence[int], column: str) -> list[str | None]:
+        """As written: NA may be a region, and 1.0 a version."""
+        texts = [cell if isinstance(cell, str) else _json_tag(cell) for cell in cells]
+        for cell, line in zip(cells, lines, strict=True):
+            if isinstance(cell, list | dict):
+                self._notes.count(
+                    f"lists and objects in column {column}, read as no tag", line, cell
+                )
+        known = {
+            t: None if _tidied(t) in self._spellings else t.strip() or None for t in set(texts)
+        }
+        return [known[text] for text in texts]
+
+    def sole_reading(self, text: str) -> float | None:
+        """The number, if it is one under just one decimal mark. Nothing is learnt from it."""
+        values = set(_readings(_tidied(text)).values())
+        return values.pop() if len(values) == 1 else None
+
     def _plain(self, cells: list[Cell]) -> list[Cell]:
         """The cells such that `float` either reads each correctly or refuses it."""
         unsafe = {".": "_", ",": "_.", None: "_."}[self._decimal]
@@ -200,6 +218,10 @@ class CellReader:
         if whole := _WHOLE_LABEL.fullmatch(text):
             return whole[1]
         return None if tidy in _MISSING_LABEL else text
+
+
+def _json_tag(value: Cell) -> str:
+    return _json_label(value).removesuffix(".0")
 
 
 def _json_label(value: Cell) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from dkde_node._errors import InputError
+from dkde_node._sources.tables.time_options import time_pattern, zone_named
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
 FORMATS = ("csv", "ndjson")
@@ -22,6 +23,14 @@ def split_columns(text: str) -> tuple[str, ...]:
     if not names or not all(name.strip() for name in names):
         raise InputError(f"{text[:100]!r} is not a list of columns such as a,b or 2,3")
     return tuple(names)
+
+
+def split_tag(text: str) -> tuple[str, str]:
+    """`name=value`. Only the value may hold `=` itself."""
+    name, sign, value = text.partition("=")
+    if not (name.strip() and sign):
+        raise InputError(f"{text[:100]!r} is not a tag and its value, such as route=/cart")
+    return name.strip(), value
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,22 @@ class ReadOptions:
     encoding: str = "utf-8"  # of a file with no byte-order mark
     keep_totals: bool = False
     literal_labels: bool = False
+    tags: tuple[str, ...] = ()  # columns
+    tag: tuple[tuple[str, str], ...] = ()  # names, each with the value of all rows
+    time: tuple[str, ...] = ()  # a column, or those that hold the parts of a time
+    time_format: str | None = None
+    timezone: str | None = None
 
     @classmethod
     def as_written(cls, **given: Any) -> Self:
         """From a flag, a variable, a settings file or a query string. None leaves a default."""
         given = {name: value for name, value in given.items() if value is not None}
-        if "columns" in given:
+        for name in given.keys() & {"columns", "tags", "time", "tag"}:
             try:
-                given["columns"] = split_columns(given["columns"])
+                text = given[name]
+                given[name] = tuple(map(split_tag, text)) if name == "tag" else split_columns(text)
             except InputError as error:
-                raise InputError(f"--columns: {error}") from None
+                raise InputError(f"--{name}: {error}") from None
         if delimiter := given.get("delimiter"):
             given["delimiter"] = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
         given["missing"] = tuple(given.get("missing", ()))
@@ -74,8 +89,15 @@ class ReadOptions:
             raise InputError(
                 f"--encoding {self.encoding!r} is unknown; usual ones are utf-8, cp1252 and utf-16"
             ) from None
+        if not self.time and (self.time_format, self.timezone) != (None, None):
+            raise InputError("--time-format and --timezone need a column: add --time COLUMN")
+        if self.time_format is not None:
+            time_pattern(self.time_format)
+        if self.timezone is not None:
+            zone_named(self.timezone)
 
     @property
     def references(self) -> tuple[str, ...]:
         """Every column that the user asked for."""
-        return (*self.columns, *(r for r in (self.label, self.weight) if r is not None))
+        roles = (r for r in (self.label, self.weight) if r is not None)
+        return (*self.columns, *roles, *self.tags, *self.time)

@@ -14,16 +14,19 @@ from typing import BinaryIO
 import numpy as np
 
 from dkde_node import _limits as limits
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
 from dkde_node._model.batch import Batch
+from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.cells import CellReader
 from dkde_node._sources.tables.delimited import DelimitedLayout
-from dkde_node._sources.tables.layout import Layout, TooEarlyError
+from dkde_node._sources.tables.layout import Cells, Layout, TooEarlyError
 from dkde_node._sources.tables.lines import LineSource, Run
 from dkde_node._sources.tables.ndjson import JsonLayout, looks_like_json
 from dkde_node._sources.tables.notes import Notes, shown
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.selection import select, title
+from dkde_node._sources.tables.time_cells import TimeReader
 
 # How long live input may wait for company, so that a quick pipe is read as a file is.
 _HEAD_WAIT_S = 0.3
@@ -49,11 +52,22 @@ class Table:
         self._chosen = select(self._layout, options, self._cells, self._notes)
         self.columns: tuple[str, ...] | None = self._chosen.names
         self.width: int = len(self._chosen.values)
+        self._options = options
+        self._times = TimeReader(options, self._cells, self._notes)
 
         samples = self._layout.samples
         self._cells.learn(chain.from_iterable(samples[place] for place in self._chosen.values))
-        self._cells.learn(chain.from_iterable(samples))
-        self._head = self._parse(head, last=source.ended and not self._rest.lines)
+        # A tag such as 1.2 is text, and says nothing of the decimal mark.
+        texts = {*self._chosen.tags.values(), *self._chosen.time}
+        self._cells.learn(chain.from_iterable(s for at, s in enumerate(samples) if at not in texts))
+        cells = self._cut(head, last=source.ended and not self._rest.lines)
+        self._check_times(cells)
+        self._head = self._batch(cells)
+
+    @property
+    def offered(self) -> Offered:
+        tags = [*self._chosen.tags, *(name for name, _ in self._options.tag)]
+        return Offered(self.width, self.columns, spare=not self._options.columns, tags=tags)
 
     @property
     def notes(self) -> list[str]:
@@ -79,18 +93,33 @@ class Table:
                 parts = [] if source.ended else [whole[due:]]
 
     def _parse(self, run: Run, *, last: bool) -> Batch:
-        chosen = self._chosen
-        numeric = chosen.values if chosen.weight is None else [*chosen.values, chosen.weight]
-        picks = numeric if chosen.label is None else [*numeric, chosen.label]
-        columns, lines = self._layout.cut(run, picks, last=last)
-        numbers = [
-            self._cells.numbers(cells, lines, shown(title(self._layout, place)))
-            for place, cells in zip(numeric, columns, strict=False)
-        ]
+        return self._batch(self._cut(run, last=last))
+
+    def _cut(self, run: Run, *, last: bool) -> Cells:
+        return self._layout.cut(run, self._chosen.places, last=last)
+
+    def _check_times(self, head: Cells) -> None:
+        columns = dict(zip(self._chosen.places, head.columns, strict=True))
+        parts = [columns[place] for place in self._chosen.time]
+        if parts and (complaint := self._times.complaint(parts, head.lines)):
+            # One line may be the end of another, if the pipe was joined late.
+            raise (TooEarlyError if len(head.lines) == 1 else InputError)(complaint)
+
+    def _batch(self, cells: Cells) -> Batch:
+        chosen, reader, lines = self._chosen, self._cells, cells.lines
+        columns = dict(zip(chosen.places, cells.columns, strict=True))
+
+        def numbers(place: int) -> Floats:
+            return reader.numbers(columns[place], lines, shown(title(self._layout, place)))
+
+        tags = {tag: reader.tags(columns[at], lines, shown(tag)) for tag, at in chosen.tags.items()}
+        tags |= {name: [value or None] * len(lines) for name, value in self._options.tag}
         return Batch(
-            np.column_stack(numbers[: self.width]),
-            None if chosen.label is None else self._cells.labels(columns[-1], lines),
-            None if chosen.weight is None else numbers[-1],
+            np.column_stack(list(map(numbers, chosen.values))),
+            None if chosen.label is None else reader.labels(columns[chosen.label], lines),
+            None if chosen.weight is None else numbers(chosen.weight),
+            tags,
+            self._times.times([columns[at] for at in chosen.time], lines) if chosen.time else None,
         )
 
 
@@ -141,10 +170,13 @@ def _head_size(lines: list[str]) -> int | None:
 def _joined(parts: Sequence[Batch]) -> Batch:
     labels = [part.labels for part in parts if part.labels is not None]
     weights = [part.weights for part in parts if part.weights is not None]
+    times = [part.times for part in parts if part.times is not None]
     return Batch(
         np.concatenate([part.values for part in parts]),
         list(chain.from_iterable(labels)) if labels else None,
         np.concatenate(weights) if weights else None,
+        {tag: [value for part in parts for value in part.tags[tag]] for tag in parts[0].tags},
+        np.concatenate(times) if times else None,
     )
 
 

@@ -1,10 +1,11 @@
-"""Which of a table's columns are read, as values, label and weight."""
+"""Which of a table's columns are read, as values, label, weight, tags and time."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
+from dkde_node._model.names import check_tag_names
 from dkde_node._sources.tables.cells import CellReader
 from dkde_node._sources.tables.layout import Layout, TooEarlyError, folded
 from dkde_node._sources.tables.notes import Notes, listed, shown
@@ -21,15 +22,27 @@ class Selection:
     names: tuple[str, ...] | None
     label: int | None
     weight: int | None
+    tags: dict[str, int]
+    time: list[int]
+
+    @property
+    def places(self) -> list[int]:
+        """Each that is read, once."""
+        every = [*self.values, self.weight, self.label, *self.tags.values(), *self.time]
+        return [place for place in dict.fromkeys(every) if place is not None]
 
 
 def select(layout: Layout, options: ReadOptions, cells: CellReader, notes: Notes) -> Selection:
     label = None if options.label is None else _find(options.label, layout)[0]
     weight = None if options.weight is None else _find(options.weight, layout)[0]
+    tags = [_find(reference, layout) for reference in options.tags]
+    check_tag_names("--tags with --tag", [*(n for _, n in tags), *(n for n, _ in options.tag)])
+    time = [_find(reference, layout)[0] for reference in options.time]
     if options.columns:
         found = [_find(reference, layout) for reference in options.columns]
     else:
-        places = _numeric_places(layout, {label, weight}, cells, notes)
+        taken = {label, weight, *time, *(place for place, _ in tags)}
+        places = _numeric_places(layout, taken, cells, notes)
         found = [(place, layout.names[place] if layout.names else "") for place in places]
     values = [place for place, _ in found]
     names = tuple(name for _, name in found)
@@ -47,7 +60,8 @@ def select(layout: Layout, options: ReadOptions, cells: CellReader, notes: Notes
             raise _several_named(name, [place for place, other in found if other == name])
     for place in values if weight is None else [*values, weight]:
         _check_holds_numbers(layout, place, cells)
-    return Selection(values, names if layout.names else None, label, weight)
+    tagged = {name: place for place, name in tags}
+    return Selection(values, names if layout.names else None, label, weight, tagged, time)
 
 
 def title(layout: Layout, place: int) -> str | int:
