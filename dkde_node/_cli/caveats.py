@@ -12,14 +12,19 @@ if TYPE_CHECKING:
     from dkde_node._client.client import Client
 
 _STALE_ROUNDS = 3  # as in the node's own warning
-_NOTABLE_IMBALANCE = 0.005
 _DIGITS = re.compile(r"[\d,]+")  # a warning stays the same one while its figures change
 
 
 def origin(answer: "Answer | Frozen") -> str:
+    if _is_of_history(answer):  # its rows may come from nodes that have gone
+        return f"{counted(answer.count, 'row')} in the cluster's history"
     whose = "this node alone" if answer.round is None else counted(answer.nodes, "node")
     scope = {"live": ", in the running round", "baseline": ", as frozen in the baseline"}
     return f"{counted(answer.count, 'row')} from {whose}{scope.get(answer.scope, '')}"
+
+
+def _is_of_history(answer: "Answer | Frozen") -> bool:
+    return answer.scope != "local" and getattr(answer, "start", None) is not None
 
 
 class Caveats:
@@ -31,12 +36,15 @@ class Caveats:
 
     def tell(self, answer: "Answer | Frozen") -> None:
         caveats = {}
-        if answer.round is None and not answer.converged:  # it stands in for the estimate
+        warnings: list[str] = getattr(answer, "warnings", [])
+        if answer.round is None and _is_of_history(answer):
+            caveats["alone"] = "this node has finished no round yet, so its history may lack rows"
+        elif answer.round is None and not answer.converged:  # it stands in for the estimate
             caveats["local"] = (
                 "this is one node's own data, not the cluster's: the stream was in no finished "
                 "round yet"
             )
-        elif not answer.converged:
+        elif not answer.converged and not (warnings and _is_of_history(answer)):
             caveats["unconverged"] = (
                 f"the estimate has not converged (imbalance {answer.imbalance:.2f}), so some nodes "
                 "weigh too much"
@@ -46,9 +54,6 @@ class Caveats:
             caveats["stale"] = (
                 f"the estimate is stale: it is {duration(age_s)} old, and `dkde status` says why"
             )
-        warnings: list[str] = getattr(answer, "warnings", [])
-        if warnings and answer.imbalance < _NOTABLE_IMBALANCE:  # they are the reason
-            caveats.pop("unconverged", None)
         caveats = {kind: f"Note: {text}." for kind, text in caveats.items()}
         caveats |= {_DIGITS.sub("", text): f"Warning: {text}." for text in warnings}
         for kind, text in caveats.items():

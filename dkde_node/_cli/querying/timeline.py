@@ -133,6 +133,8 @@ class Timeline:
         edges = dates.date2num((self.edges * 1000).astype("datetime64[ms]"))  # type: ignore[no-untyped-call]
         drawn = [top.stairs(own.values, edges, baseline=None, linewidth=1.6) for own in self.lines]
         top.set(yscale="log" if self.is_log else "linear", ylim=(self.low, self.high))
+        if self.is_log:
+            top.set_yticks(ticks := self._round_values(), list(map(figure, ticks)))
         top.grid(alpha=0.3)
         top.set_title(self.title, parse_math=False)
         top.set_ylabel(self.column, parse_math=False)

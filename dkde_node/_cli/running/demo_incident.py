@@ -67,7 +67,8 @@ def _print_answers(incident: Incident, urls: dict[str, str], environment: dict[s
     click.echo(
         f"\nThe fleet still has {incident.surviving_rows():,.0f} of the "
         f"{incident.bad_version_rows:,} calls that {fleet.BAD_HOST} served with "
-        f"{fleet.BAD_VERSION}.\n\n  dashboard  {_dashboard(url)}\n"
+        f"{fleet.BAD_VERSION}.\nOnly those that came after its last round are lost.\n\n"
+        f"  dashboard  {_dashboard(url)}\n"
         f"  timeline   {command} plot --by route --last 30m --step 1m\n"
     )
 
