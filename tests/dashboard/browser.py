@@ -2,7 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from selenium import webdriver
 from selenium.webdriver.common.by import By
@@ -52,9 +52,27 @@ class Page:
             "Emulation.setEmulatedMedia",
             {"features": [{"name": "prefers-color-scheme", "value": theme}]},
         )
-        self.driver.get(f"{node.url}/#{urlencode(choice)}")
+        self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "UTC"})
+        self.driver.get(f"{node.url}/#{urlencode(choice, doseq=True)}")
         wait_for(lambda: self.text("#link") != "Connecting")
+        return self.ready()
+
+    def ready(self):
+        """Wait until the view has all its figures."""
+        wait_for(lambda: "true" not in self.each("#board", "e.ariaBusy"), 120)
         return self
+
+    @property
+    def choice(self):
+        return dict(parse_qsl(urlsplit(self.driver.current_url).fragment, keep_blank_values=True))
+
+    def table(self, selector):
+        cells = "[...e.cells].map(cell => cell.innerText.replace(/\\s+/g, ' ').trim())"
+        return self.each(f"{selector} tbody tr", cells)
+
+    def click(self, selector):
+        """In one script, so that no redraw comes between finding and clicking."""
+        self.script("document.querySelector(arguments[0]).click()", selector)
 
     def script(self, body, *arguments):
         return self.driver.execute_script(body, *arguments)

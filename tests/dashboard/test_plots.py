@@ -54,9 +54,11 @@ def to_float(text):
     return float(text.replace(",", ""))
 
 
-def axis(page, name, place=lambda value: value):
+def axis(page, name, place=lambda value: value, plot="#plot"):
     """The line from pixels to places that the axis's numbers give."""
-    ticks = page.each(f".{name}-tick", f"[e.getAttribute('{name}'), e.textContent]")
+    ticks = page.each(
+        f"{plot} .{name}-tick:not(.rate)", f"[e.getAttribute('{name}'), e.textContent]"
+    )
     pixels, places = zip(*((float(at), place(to_float(text))) for at, text in ticks), strict=True)
     line = np.polynomial.Polynomial.fit(pixels, places, 1)
     assert line(np.array(pixels)) == pytest.approx(places, abs=1e-6)
@@ -145,7 +147,7 @@ def test_large_values_that_lie_close_together_keep_their_digits(page, ours):
 
 
 def test_names_and_labels_that_hold_markup_stay_text_and_can_be_chosen(page, ours):
-    page.open(ours)
+    page.open(ours, view="density")
     page.choose("stream", 1)
     wait_for(lambda: page.texts("#x option") == MARKUP)
     assert page.texts("#label option") == ["all rows", *sorted(MARKUP)]

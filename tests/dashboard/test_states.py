@@ -16,7 +16,7 @@ def test_it_asks_for_the_token_and_then_says_how_to_push(page, cluster, tmp_path
     require("curl")
     (tmp_path / "api.token").write_text(f"{TOKEN}\n")
     node = cluster.start("--api-token-file", tmp_path / "api.token")
-    page.open(node)
+    page.open(node, view="density")
     assert page.text("#link") == "Locked"
     assert not page.texts("#board, #refused")
 
@@ -43,7 +43,7 @@ def test_it_asks_for_the_token_and_then_says_how_to_push(page, cluster, tmp_path
 def test_a_nodes_own_data_is_not_passed_off_as_the_clusters(page, cluster):
     node = cluster.start("--min-nodes", 2)
     node.push([[1, 2], [2, 1], [4, 4]])
-    page.open(node)
+    page.open(node, view="density")
     assert page.text("#estimate .value") == "Local only"
     assert "own data alone" in page.text("#caveat")
     assert page.texts("#samples dd") == ["–", "3 on this node"]
@@ -70,7 +70,7 @@ def test_a_round_that_mixed_badly_is_named(page, cluster):
         chain.append(cluster.start(*options, seed=chain[-1]))
     for node in chain:
         node.push([1, 2, 3])
-    page.open(chain[3])
+    page.open(chain[3], view="density")
     page.shows("#estimate, #caveat", "Not converged")
 
 
@@ -78,7 +78,7 @@ def test_it_tells_when_the_node_has_gone_and_carries_on_when_one_is_back(page, c
     node = cluster.start("--listen", f"127.0.0.1:{free_port()}")
     node.push([3.3] * 50)
     settled([node], 50)
-    page.open(node)
+    page.open(node, view="density")
     assert "bandwidth is at the floor" in page.text("#warnings")
 
     node.kill()

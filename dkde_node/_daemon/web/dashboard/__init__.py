@@ -28,10 +28,13 @@ _HEADERS = {
 
 def pages() -> Iterator[tuple[str, Handler]]:
     """Each file's path and handler."""
-    for file in files(__name__).iterdir():
-        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
-            path = "/" if file.name == "index.html" else f"/dashboard/{file.name}"
-            yield path, partial(_send, file.read_bytes(), media_type)
+    top = files(__name__)
+    folders = {f"/dashboard/{one.name}": one for one in top.iterdir() if one.is_dir()}
+    for prefix, folder in {"/dashboard": top, **folders}.items():
+        for file in folder.iterdir():
+            if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
+                path = "/" if file.name == "index.html" else f"{prefix}/{file.name}"
+                yield path, partial(_send, file.read_bytes(), media_type)
 
 
 async def _send(body: bytes, media_type: str, request: web.Request) -> web.Response:

@@ -44,7 +44,8 @@ export function extent(sides, axis) {
 export const polyline = (points) =>
   `M${points.map(([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
 
-function title({ name, scale, period }) {
+function title({ name, scale, period, hidesScale }) {
   const short = name.length > TITLE_CHARS ? `${name.slice(0, TITLE_CHARS)}…` : name;
+  if (hidesScale) return short;
   return short + (scale === "log" ? " (log scale)" : period ? " (wraps around)" : "");
 }

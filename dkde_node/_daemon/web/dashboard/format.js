@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Numbers and times as people read them.
 
 /** With enough digits to tell apart two values that differ by `resolution`. */
 export function number(value, resolution = 0) {
@@ -27,3 +27,40 @@ export function duration(seconds) {
 export function levelName(level) {
   return { 0: "min", 1: "max" }[level] ?? `p${number(100 * level)}`;
 }
+
+export function percent(share) {
+  const rounded = Number((100 * share).toPrecision(2));
+  return share >= 1e-5 ? `${rounded}%` : "0%";
+}
+
+export function rate(perSecond) {
+  const [factor, unit] =
+    perSecond >= 0.1 || !perSecond ? [1, "s"] : perSecond >= 1 / 600 ? [60, "min"] : [3600, "h"];
+  const value = factor * perSecond;
+  return `${value < 10 ? Number(value.toPrecision(2)) : count(Math.round(value))}/${unit}`;
+}
+
+const dateOf = (time) => new Date(1000 * time);
+
+export const day = (time) =>
+  dateOf(time).toLocaleDateString("en", { month: "short", day: "numeric" });
+
+/** In the browser's time zone. */
+export const clock = (time, withSeconds = true) =>
+  dateOf(time).toTimeString().slice(0, withSeconds ? 8 : 5);
+
+/** With its day, unless that is the day of `beside`. */
+export function moment(time, beside = Date.now() / 1000) {
+  const isSameDay = dateOf(time).toDateString() === dateOf(beside).toDateString();
+  return isSameDay ? clock(time) : `${day(time)} ${clock(time)}`;
+}
+
+export const period = ({ start, end }) => `${moment(start)} – ${moment(end, start)}`;
+
+export const zone = (time) =>
+  new Intl.DateTimeFormat("en", { timeZoneName: "short" })
+    .formatToParts(dateOf(time))
+    .find(({ type }) => type === "timeZoneName").value;
+
+export const counted = (amount, one, many = `${one}s`) =>
+  `${count(amount)} ${amount === 1 ? one : many}`;

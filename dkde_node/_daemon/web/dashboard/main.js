@@ -1,24 +1,32 @@
 // Ask the node once a second, and show its answers, the token form, or why there is neither.
 
-import { choose, showControls, whenChosen } from "./choice.js";
+import { choose } from "./choice.js";
+import { showControls } from "./controls.js";
+import { figuresOf } from "./density/figures.js";
+import { showStream } from "./density/panels.js";
 import { byId, fill, tell } from "./elements.js";
-import { figuresOf } from "./figures.js";
-import { showNode } from "./node-panels.js";
+import { duration } from "./format.js";
+import { Job } from "./incident/job.js";
+import { overview } from "./incident/overview.js";
+import { series } from "./incident/series.js";
+import { isStale, showNode } from "./node-panels.js";
 import { get, Refusal, Silence, token } from "./rest.js";
-import { showStream } from "./stream-panels.js";
 
 const POLL_MS = 1000;
+const LIST_MS_PER_STREAM = 20; // a long list of streams is asked for less often
 
-let timer, answeredAt;
+const jobs = { overview: new Job(overview, draw), series: new Job(series, draw) };
+let timer, answeredAt, answers;
+let listed = { dueAt: 0 };
 let latest = 0; // an answer to an earlier refresh is out of date
 
 async function refresh() {
   clearTimeout(timer);
-  if (document.hidden) return;
+  if (document.hidden) return pauseJobs();
   const turn = ++latest;
   try {
-    const view = await ask();
-    if (turn === latest) show(view);
+    const fresh = await ask();
+    if (turn === latest) show(fresh);
   } catch (error) {
     if (turn !== latest) return;
     if (error instanceof Refusal && error.status === 401) return askForToken();
@@ -28,25 +36,59 @@ async function refresh() {
 }
 
 async function ask() {
-  const [node, { peers }, { streams }] = await Promise.all(
-    ["v1/node", "v1/peers", "v1/streams"].map((path) => get(path)),
-  );
+  const [node, { peers }, streams] = await Promise.all([get("v1/node"), get("v1/peers"), list()]);
   const choice = choose(streams);
-  return { node, peers, streams, choice, figures: choice && (await figuresOf(choice, node)) };
+  const figures = choice?.view === "density" ? await figuresOf(choice, node) : null;
+  return { node, peers, streams, choice, figures };
 }
 
-function show({ node, peers, streams, choice, figures }) {
-  answeredAt = new Date();
+async function list() {
+  if (performance.now() >= listed.dueAt) {
+    const { streams } = await get("v1/streams");
+    listed = { streams, dueAt: performance.now() + LIST_MS_PER_STREAM * streams.length };
+  }
+  return listed.streams;
+}
+
+function show(fresh) {
+  [answers, answeredAt] = [fresh, new Date()];
+  const { node, streams, choice } = answers;
+  pauseJobs(choice?.view);
+  jobs[choice?.view]?.keepUp(choice, streams, node);
   enter("live", "Live");
-  showNode(node, peers, figures?.warnings ?? []);
+  draw();
+}
+
+function pauseJobs(but) {
+  for (const [name, job] of Object.entries(jobs)) if (name !== but) job.pause();
+}
+
+function draw() {
+  const { node, peers, streams, choice, figures } = answers;
+  const name = choice?.view ?? "density"; // which says how to push
+  for (const one of ["overview", "series", "density"]) byId(`${one}-view`).hidden = one !== name;
+  const subject = choice && name !== "overview" ? [choice.stream.name] : [];
+  document.title = [...subject, node.name, "dkde"].join(" · ");
   showControls(streams, choice);
-  showStream(choice, figures, node);
+  const job = jobs[name];
+  const warnings = job ? [...staleness(node), ...job.warnings] : (figures?.warnings ?? []);
+  showNode(node, peers, [...(choice?.doubts ?? []), ...warnings]);
+  byId("board").ariaBusy = Boolean(job) && !job.isCurrent;
+  if (job) job.show();
+  else showStream(choice, figures, node);
+}
+
+function staleness(node) {
+  if (!isStale(node)) return [];
+  const age = duration(node.estimate.age_s);
+  return [`This node has published no round for ${age}, so the newest rows may be missing.`];
 }
 
 function askForToken() {
   byId("refused").hidden = !token.get();
   token.forget();
   answeredAt = null;
+  pauseJobs();
   enter("locked", "Locked");
   byId("token").focus();
 }
@@ -77,6 +119,10 @@ byId("forget").addEventListener("click", () => {
   token.forget();
   location.reload();
 });
+byId("again").addEventListener("click", () => {
+  jobs[answers.choice.view].hurry();
+  refresh();
+});
 document.addEventListener("visibilitychange", refresh);
-whenChosen(refresh);
+addEventListener("hashchange", refresh);
 refresh();

@@ -3,9 +3,15 @@
 import { byId, fill, html } from "./elements.js";
 import { duration } from "./format.js";
 
+const STALE_ROUNDS = 3;
+
+export const isStale = ({ estimate, progress }) =>
+  Boolean(estimate) && estimate.age_s > STALE_ROUNDS * progress.period_s;
+
 export function showNode(node, peers, streamWarnings) {
-  document.title = `${node.address} · dkde`;
-  fill("identity", html("b", {}, node.address), ` in cluster ${node.cluster}`);
+  const nodes = node.estimate?.nodes > 1 ? ` of ${node.estimate.nodes} nodes` : "";
+  const place = ` at ${node.address} in cluster ${node.cluster}${nodes}`;
+  fill("identity", html("b", {}, node.name), place);
   const facts = [
     `dkde ${node.version}`,
     `node ${node.id}`,

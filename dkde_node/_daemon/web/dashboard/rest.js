@@ -20,11 +20,11 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-/** A parameter that is a list is repeated, and an empty one is left out. */
-export async function get(path, parameters = {}) {
+/** A parameter that is a list is repeated. An empty text is left out, unless it is in a list. */
+export async function get(path, parameters = {}, patience_ms = PATIENCE_MS) {
   const query = new URLSearchParams();
   for (const [name, values] of Object.entries(parameters)) {
-    for (const value of [values].flat()) if (value !== "") query.append(name, value);
+    if (values !== "") for (const value of [values].flat()) query.append(name, value);
   }
   // A header holds bytes.
   const secret = String.fromCharCode(...new TextEncoder().encode(token.get() ?? ""));
@@ -33,7 +33,7 @@ export async function get(path, parameters = {}) {
     response = await fetch(`${path}?${query}`, {
       headers: secret ? { Authorization: `Bearer ${secret}` } : {},
       cache: "no-store",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(patience_ms),
     });
     body = await response.json();
   } catch (cause) {

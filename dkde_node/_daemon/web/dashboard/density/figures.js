@@ -1,6 +1,6 @@
 // Fetch what is shown of the chosen stream: one side for the cluster, and one for this node.
 
-import { get, Refusal } from "./rest.js";
+import { get, Refusal } from "../rest.js";
 
 export const LEVELS = [0, 0.5, 0.9, 0.99, 0.999, 1];
 const CURVE_POINTS = 480;
@@ -16,13 +16,13 @@ export async function figuresOf(choice, node) {
   return last.figures;
 }
 
-async function fetchFigures({ stream, columns, label }) {
+async function fetchFigures({ stream, columns, label, where }) {
   const refusals = [];
 
   /** Null if it is refused. One stream's trouble must leave the others within reach. */
   async function ask(route, parameters) {
     try {
-      return await get(`v1/streams/${stream.name}${route}`, { label, ...parameters });
+      return await get(`v1/streams/${stream.name}${route}`, { label, ...where, ...parameters });
     } catch (error) {
       if (!(error instanceof Refusal) || error.status === 401) throw error;
       if (!NO_DATA.includes(error.status)) refusals.push(error.message);
@@ -50,6 +50,6 @@ async function fetchFigures({ stream, columns, label }) {
   ]);
   const drift = cluster && local && (await ask("/drift"));
   const sides = [cluster, local].filter(Boolean);
-  const warnings = [...(summary?.warnings ?? []), ...refusals];
+  const warnings = [summary, ...sides].flatMap((answer) => answer?.warnings ?? []).concat(refusals);
   return { columns, cluster, local, sides, drift, warnings };
 }

@@ -1,10 +1,10 @@
 // One column: each side's density as a curve, with the first side's quantiles.
 
-import { extent, frame, polyline } from "./axes.js";
-import { svg } from "./elements.js";
+import { extent, frame, polyline } from "../axes.js";
+import { svg } from "../elements.js";
 import { LEVELS } from "./figures.js";
-import { levelName } from "./format.js";
-import { Scale } from "./scale.js";
+import { levelName } from "../format.js";
+import { Scale } from "../scale.js";
 
 const MARKED = [0.5, 0.9, 0.99];
 const NAME_PX = 30;

@@ -1,12 +1,11 @@
 // What the page says about the chosen stream: how far to trust it, its counts and its quantiles.
 
-import { byId, fill, html, tell } from "./elements.js";
+import { byId, fill, html, tell } from "../elements.js";
+import { count, duration, levelName, number } from "../format.js";
+import { isStale } from "../node-panels.js";
+import { token } from "../rest.js";
 import { LEVELS } from "./figures.js";
-import { count, duration, levelName, number } from "./format.js";
 import { showPlot, SIDE_NAMES } from "./plot.js";
-import { token } from "./rest.js";
-
-const STALE_ROUNDS = 3;
 
 /** Without any stream, `choice` and `figures` are null. */
 export function showStream(choice, figures, node) {
@@ -24,20 +23,22 @@ export function showStream(choice, figures, node) {
   showPlot(figures);
 }
 
-function trustIn(cluster, { estimate, progress }) {
+function trustIn(cluster, node) {
+  const { estimate } = node;
   if (!cluster || !estimate) {
     const caveat = "This is this node's own data alone. No finished round holds it yet.";
     return { word: "Local only", note: "waiting for a round", tone: "doubtful", caveat };
   }
   const age = duration(estimate.age_s);
-  if (estimate.age_s > STALE_ROUNDS * progress.period_s) {
+  if (isStale(node)) {
     const caveat = `The cluster's figures are ${age} old: no newer round has been published here.`;
     return { word: "Stale", note: `${age} old`, tone: "doubtful", caveat };
   }
   if (!cluster.converged) {
-    const caveat =
-      `The last round did not mix fully (imbalance ${number(cluster.imbalance)}), ` +
-      "so some nodes' data weighs more than it should.";
+    const caveat = estimate.converged
+      ? "Rows may be missing from the cluster's figures."
+      : `The last round did not mix fully (imbalance ${number(cluster.imbalance)}), ` +
+        "so some nodes' data weighs more than it should.";
     return { word: "Not converged", note: `${age} old`, tone: "doubtful", caveat };
   }
   return { word: "Converged", note: `${age} old`, tone: "sound" };
@@ -94,7 +95,8 @@ function showHowToPush(choice) {
 
 function whyEmpty(choice) {
   if (!choice) return "No data yet";
-  const { stream, label } = choice;
+  const { stream, label, where } = choice;
+  if (Object.keys(where).length) return "No rows have these tags at present";
   const subject = label ? `The label “${label}”` : `The stream “${stream.name}”`;
   return stream.local_count && stream.min_kernel_weight
     ? `${subject} has fewer rows than its min_kernel_weight lets a node show`

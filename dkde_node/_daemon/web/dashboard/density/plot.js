@@ -1,7 +1,7 @@
 // The figure: a curve or a heat map at the size of its box, with a legend and a pointer's readout.
 
 import { curve } from "./curve.js";
-import { byId, fill, html, svg } from "./elements.js";
+import { byId, fill, html, svg } from "../elements.js";
 import { heatMap } from "./heat-map.js";
 
 export const SIDE_NAMES = { cluster: "Cluster", local: "This node" };

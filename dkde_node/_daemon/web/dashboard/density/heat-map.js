@@ -1,10 +1,10 @@
 // Two columns: the first side as shades, the second as outlines, and both in the margins.
 // Each shade or outline bounds the densest region that holds some share of the data.
 
-import { extent, frame, polyline } from "./axes.js";
+import { extent, frame, polyline } from "../axes.js";
 import { levelsHolding, outlines } from "./contours.js";
 import { hill } from "./curve.js";
-import { svg } from "./elements.js";
+import { svg } from "../elements.js";
 
 const SHADED = [0.99, 0.97, 0.94, 0.9, 0.82, 0.72, 0.61, 0.5, 0.38, 0.26, 0.15, 0.06];
 const OUTLINED = [0.9, 0.5];

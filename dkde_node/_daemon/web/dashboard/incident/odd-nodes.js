@@ -1,0 +1,60 @@
+// The odd hosts: who, in what, and since when.
+
+import { linkTo, only, TIME_NAMES } from "../address.js";
+import { fill, html } from "../elements.js";
+import { counted, moment, number, percent } from "../format.js";
+
+const MOST_SHOWN = 5;
+const ALMOST_AS_ODD = 0.6; // of a node's oddest finding
+
+const tagsOf = ({ tags, label }) => (label === null ? tags : { label });
+
+/** The names of the nodes that are chiefly odd in the rows with these tags. */
+export function namesOdd(nodes, column, tags, seriesCount) {
+  const isAbout = (finding) => {
+    const pairs = Object.entries(tagsOf(finding));
+    const matches = pairs.length ? pairs.every(([name, is]) => tags[name] === is) : seriesCount < 2;
+    return matches && finding.column === column.name;
+  };
+  const isChief = (node) => (finding) => finding.distance >= ALMOST_AS_ODD * node.distance;
+  return nodes.filter((node) => node.findings.filter(isChief(node)).some(isAbout)).map(nameOf);
+}
+
+export const nameOf = (node) => node.name || node.id;
+
+/** Each entry is a `stream` and a `node`, and may say which `finding` to tell of. */
+export function showOddNodes(id, entries) {
+  const rest = entries.length - MOST_SHOWN;
+  const names = [...new Set(entries.slice(MOST_SHOWN).map(({ node }) => nameOf(node)))];
+  const more = `And ${counted(rest, "milder finding")}, of ${names.slice(0, 20).join(", ")}.`;
+  const last = rest > 0 ? [html("li", { class: "notice" }, more)] : [];
+  fill(id, ...entries.slice(0, MOST_SHOWN).map(line), ...last);
+}
+
+function line({ stream, node, finding = node, isElsewhere }) {
+  const { column, tags, label, share, others_share } = finding;
+  const where = Object.entries(tags).map(([name, value]) => [`where.${name}`, value]);
+  const place = { view: "series", stream: stream.name, x: column, label };
+  const href = linkTo({ ...place, ...Object.fromEntries(where) }, only(...TIME_NAMES));
+  const subject = [stream.name, ...Object.values(tagsOf(finding))].join(" ");
+  return html(
+    "li",
+    { class: isElsewhere ? "notice elsewhere" : "notice bad" },
+    html("b", { class: "host", title: `node ${node.id}` }, nameOf(node)),
+    html(
+      "span",
+      {},
+      isElsewhere ? " is odd elsewhere, in " : " is odd in ",
+      html("a", { href, "data-key": href + node.id }, subject),
+      `: ${percent(share)} of its rows have ${column} ${rangeOf(finding)}, `,
+      `against ${percent(others_share)} on the other hosts. `,
+    ),
+    html("small", {}, `since ${moment(node.since)}, last seen ${moment(node.seen_at, node.since)}`),
+  );
+}
+
+function rangeOf({ lower, upper }) {
+  if (lower === null) return `below ${number(upper)}`;
+  if (upper === null) return `above ${number(lower)}`;
+  return `from ${number(lower, upper - lower)} to ${number(upper, upper - lower)}`;
+}
