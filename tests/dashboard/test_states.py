@@ -64,7 +64,7 @@ def test_a_nodes_own_data_is_not_passed_off_as_the_clusters(page, cluster):
 
 
 def test_a_round_that_mixed_badly_is_named(page, cluster):
-    options = "--round-cycles", 2, "--cycle", 0.5, "--neighbours-only"
+    options = "--round-cycles", 2, "--cycle", 0.5, "--neighbours-only", "--mixing", "gossip"
     chain = [cluster.start(*options)]
     for _ in range(6):  # a chain of four can mix exactly in two cycles
         chain.append(cluster.start(*options, seed=chain[-1]))

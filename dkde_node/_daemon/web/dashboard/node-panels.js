@@ -9,7 +9,7 @@ export const isStale = ({ estimate, progress }) =>
   Boolean(estimate) && estimate.age_s > STALE_ROUNDS * progress.period_s;
 
 export function showNode(node, peers, streamWarnings) {
-  const nodes = node.estimate?.nodes > 1 ? ` of ${node.estimate.nodes} nodes` : "";
+  const nodes = node.estimate?.nodes > 1 ? `, ${node.estimate.nodes} nodes` : "";
   const place = ` at ${node.address} in cluster ${node.cluster}${nodes}`;
   fill("identity", html("b", {}, node.name), place);
   const facts = [
@@ -25,11 +25,12 @@ export function showNode(node, peers, streamWarnings) {
   showPeers(peers, node.progress.period_s);
 }
 
-function showRound({ round, progress: { age_s, length_s, period_s } }) {
+function showRound({ round, mixing, progress: { age_s, length_s, period_s } }) {
   fill("round", String(round));
   byId("progress").value = Math.min(age_s / length_s, 1);
+  const doing = mixing === "gather" ? "Gathering" : "Gossiping";
   const [phase, end_s] =
-    age_s < length_s ? ["Gossiping; it ends", length_s] : ["Resting; the next starts", period_s];
+    age_s < length_s ? [`${doing}; it ends`, length_s] : ["Resting; the next starts", period_s];
   fill("phase", `${phase} in ${duration(Math.ceil(Math.max(end_s - age_s, 0)))}`);
 }
 

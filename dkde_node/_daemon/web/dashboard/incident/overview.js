@@ -51,7 +51,7 @@ export const overview = {
     const all = found?.rows ?? [];
     const rows = matching(all);
     const odd = (found?.odd ?? []).toSorted((a, b) => b.node.distance - a.node.distance);
-    showOddNodes("all-odd", odd);
+    showOddNodes("all-odd", odd, found);
     const size = ({ length }) => count(length);
     const risen = rows.filter(({ change }) => change?.isSure && change.size > 0);
     const amount = rows.length < all.length ? `${size(rows)} of ${size(all)}` : size(all);

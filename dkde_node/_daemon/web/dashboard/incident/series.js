@@ -44,7 +44,7 @@ export const series = {
     if (found === drawn[0] && location.hash === drawn[1]) return;
     drawn = [found, location.hash];
     const { choice, spans, timeline, curves, odd = [], by, groups = [] } = found ?? {};
-    showOddNodes("own-odd", odd.toSorted((a, b) => a.isElsewhere - b.isElsewhere));
+    showOddNodes("own-odd", odd.toSorted((a, b) => a.isElsewhere - b.isElsewhere), spans);
     tell("series-note", found ? noteOn(found) : "Loading");
     byId("timeline-card").hidden = !timeline;
     if (timeline) showMoves(timeline, choice);
@@ -92,12 +92,14 @@ async function timelineOf(inquiry, choice, filter) {
     const range = until < now ? { start: end - length_s, end } : { last: length_s };
     return inquiry.during(range, stream, route, { ...filter, step, ...parameters });
   };
-  const lines = await ask("/quantiles", { q: [...LINES, 0, 0.001, 0.999, 1] });
+  const levels = [...LINES, 0, 0.001, 0.999, 1];
+  const lines = await ask("/quantiles", { q: levels });
   const timeline = { length_s, end, isLive: until >= now, range: { start: end - length_s, end } };
   if (!lines) return timeline;
   const [least, low, high, most] = lines.values.slice(LINES.length);
-  const tops = lines.steps.map((one) => one.values?.[LINES.length - 1] ?? low);
-  const bins = binsOf(column, [[least, low, Math.max(high, ...tops), most]], MAP_BINS);
+  const top = ({ count, values }) => values?.[levels.indexOf(count < 1000 ? 0.99 : 0.999)] ?? low;
+  const highest = Math.max(high, ...lines.steps.map(top));
+  const bins = binsOf(column, [[least, low, highest, most]], MAP_BINS);
   const heat = await ask("/cdf", { at: innerEdges(bins) });
   // The rows of a young stream would be a sliver at the right.
   const first = lines.steps.find((one) => one.count).start;
