@@ -1,13 +1,16 @@
-"""Make the README's picture from six real nodes: `python -m tests.dashboard.picture`."""
+"""Make the docs' pictures from real nodes: `python -m tests.dashboard.picture [NAME...]`."""
 
 import io
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from tests.dashboard.browser import chromium
+from tests.dashboard.shop import BAD_HOST, BAD_ROUTE, BAD_STREAM, Shop
 from tests.support.nodes import Cluster, settled
 from tests.support.tools import ROOT
 
@@ -22,30 +25,59 @@ CLIMATES = [
     (31.0, 29, 2.8, 4.5),
 ]
 COLUMNS = ["temperature_c", {"name": "humidity_pct", "lower": 0, "upper": 100}]
+INCIDENT_S = 270
 
 
-def start_fleet(cluster):
+def density(cluster):
     cluster.name = "greenhouses"
-    nodes = cluster.start_many(len(CLIMATES), "--cycle", 0.25)
+    nodes = cluster.start_many(len(CLIMATES), "--cycle", 0.25, "--name", "gateway")
     random = np.random.default_rng(1)
     for node, (heat, damp, *spreads) in zip(nodes, CLIMATES, strict=True):
         noise = random.multivariate_normal([0, 0], [[1, -0.5], [-0.5, 1]], ROWS)
         node.define(COLUMNS, "climate")
         node.push(np.clip(noise * spreads + (heat, damp), -50, 100), "climate")
     settled(nodes, ROWS * len(nodes), "climate", timeout_s=90)
-    return nodes
+    with chromium() as page:
+        page.open(nodes[0], size=(1240, 860), sharpness=1.5, view="density")
+        page.shows("#estimate", "Converged")
+        page.shows("#phase", "in 2 s")
+        save(page, "dashboard")
+
+
+def incident(cluster):
+    """It is played in real time, since the nodes must find the odd host by themselves."""
+    cluster.name = "shop"
+    shop = Shop(cluster, "--cycle", 0.25)
+    shop.backfill(3 * 3600)
+
+    def play(seconds, is_failing):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            time.sleep(3)
+            shop.play(is_failing)
+
+    play(30, is_failing=False)
+    with chromium() as page:
+        play(INCIDENT_S, is_failing=True)
+        series = {"view": "series", "stream": BAD_STREAM, "where.route": BAD_ROUTE}
+        for name, height, choice in (("incident", 900, series), ("overview", 600, {})):
+            page.open(shop.nodes[1], size=(1240, height), sharpness=1.5, **choice)
+            page.shows(".odd-nodes", BAD_HOST)
+            save(page, name)
+            play(6, is_failing=True)
+
+
+def save(page, name):
+    shot = Image.open(io.BytesIO(page.driver.get_screenshot_as_png())).convert("RGB")
+    small = shot.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small.save(ROOT / f"docs/images/{name}.png", optimize=True)
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
-        nodes = start_fleet(cluster)
-        with chromium() as page:
-            page.open(nodes[0], size=(1240, 860), sharpness=1.5)
-            page.shows("#estimate", "Converged")
-            page.shows("#phase", "in 2 s")
-            shot = Image.open(io.BytesIO(page.driver.get_screenshot_as_png()))
-    small = shot.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    small.save(ROOT / "docs/images/dashboard.png", optimize=True)
+    scenes = {"density": density, "incident": incident}
+    for name in sys.argv[1:] or scenes:
+        with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
+            scenes[name](cluster)
 
 
 if __name__ == "__main__":
