@@ -4,7 +4,7 @@ import { choose } from "./choice.js";
 import { showControls } from "./controls.js";
 import { figuresOf } from "./density/figures.js";
 import { showStream } from "./density/panels.js";
-import { byId, fill, tell } from "./elements.js";
+import { byId, fill, html, tell } from "./elements.js";
 import { duration } from "./format.js";
 import { Job } from "./incident/job.js";
 import { overview } from "./incident/overview.js";
@@ -13,6 +13,7 @@ import { isStale, showNode } from "./node-panels.js";
 import { get, Refusal, Silence, token } from "./rest.js";
 
 const POLL_MS = 1000;
+const OLD_S = 30; // from when the age of a view's figures is shown
 const LIST_MS_PER_STREAM = 20; // a long list of streams is asked for less often
 
 const jobs = { overview: new Job(overview, draw), series: new Job(series, draw) };
@@ -74,6 +75,8 @@ function draw() {
   const warnings = job ? [...staleness(node), ...job.warnings] : (figures?.warnings ?? []);
   showNode(node, peers, [...(choice?.doubts ?? []), ...warnings]);
   byId("board").ariaBusy = Boolean(job) && !job.isCurrent;
+  const age_s = job?.askedAt ? (performance.now() - job.askedAt) / 1000 : 0;
+  fill("again", "Refresh", age_s > OLD_S ? html("small", {}, ` ${duration(age_s)} old`) : "");
   if (job) job.show();
   else showStream(choice, figures, node);
 }

@@ -8,6 +8,7 @@ const [LEAST_REST_MS, LONGEST_ROUND_MS] = [2000, 10_000];
 
 export class Job {
   warnings = [];
+  askedAt = null; // when the asking for what was found began
   isCurrent = false; // whether all that was found answers the present choice
   #view;
   #react;
@@ -46,8 +47,9 @@ export class Job {
 
   async #run(choice, streams, node) {
     const inquiry = (this.#inquiry = new Inquiry());
+    const askedAt = performance.now();
     const take = (found) => {
-      [this.#found, this.warnings] = [found, inquiry.warnings];
+      [this.#found, this.warnings, this.askedAt] = [found, inquiry.warnings, askedAt];
       this.#react();
     };
     try {
