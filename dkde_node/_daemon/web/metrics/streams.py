@@ -29,10 +29,9 @@ class StreamSamples:
     def of(self, subjects: Subjects) -> Samples:
         local, asked = subjects("local").stream, subjects("cluster")
         cluster = asked.stream if is_of_a_round(asked) else None
-        kept = self._kept.get(local)
-        if kept is None or kept[0] != (cluster and ref(cluster)):
-            samples = lines.of_present(cluster, local, self._wanted)
-            kept = self._kept[local] = cluster and ref(cluster), samples
+        kept, source = self._kept.get(local), ref(cluster) if cluster else None
+        if kept is None or kept[0] != source:
+            kept = self._kept[local] = source, lines.of_present(cluster, local, self._wanted)
         return kept[1]
 
 
