@@ -55,7 +55,7 @@ def _rows(name: str, trial: Trial) -> Iterator[Row]:
         trial.scrape_s / trial.gauges_s,
         unless_large(10),
         f"{duration(trial.scrape_s)} against {duration(trial.gauges_s)}",
-        f"{trial.gauges:,} figures",
+        f"{trial.gauges:,} figures; {duration(trial.scrape_cpu_s)} of CPU",
     )
     published, due = trial.rounds_published, trial.rounds_due
     rounds = f"{published} against {due}"

@@ -1,19 +1,22 @@
-"""The nodes' scrapes against numpy on the lines that were sent."""
+"""The nodes' answers against numpy on the lines that were sent.
 
-from collections import defaultdict
+Rows leave a window by time slices, whose edges a sender cannot know. So the answers are for the
+whole history, which must hold every row.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.timers import endpoint_name, timer_name
 from dkde_node._density.kernels.sets import Floats
+from tests.support.nodes import Rest
 
 LEVELS = (0.5, 0.99)
+_WHOLE_TRIAL_S = 3600
 
 _Series = tuple[str, str]  # a stream and an endpoint
-_Figures = dict[tuple[str, ...], float]
 
 
 @dataclass(frozen=True)
@@ -21,57 +24,48 @@ class Accuracy:
     """Errors are relative, and there is one for each series on each node."""
 
     sent: int
-    lost: int  # never accepted, or gone from a node before their window had passed
+    lost: int  # by the node that counts the fewest
     miscount: float  # the worst
     errors: dict[float, Floats]  # by level
     # Likewise, but any value between the two rows that numpy interpolates counts as right.
     errors_past_rows: dict[float, Floats]
 
 
-def accuracy_of(scrapes: Sequence[str], records: Sequence[Floats], window_from: float) -> Accuracy:
-    """Rows leave a window by slices, so a node's count tells which of its last rows it holds."""
-    exported = list(map(_figures, scrapes))
-    parts: dict[_Series, list[Floats]] = defaultdict(list)
-    lost = 0
-    for figures, record in zip(exported, records, strict=True):
-        lost += len(record) - round(figures["dkde_accepted_rows_total",])
-        for timer in np.unique(record[:, 1]).astype(int).tolist():
-            name, rows = timer_name(timer), record[record[:, 1] == timer]
-            held = round(figures.get(("dkde_count", "", "local", name), 0))
-            lost += max(0, np.count_nonzero(rows[:, 0] > window_from + 1) - held)
-            _, _, endpoints, values = rows[max(0, len(rows) - held) :].T
-            parts[name, ""].append(values)
-            for endpoint in np.unique(endpoints).astype(int).tolist():
-                parts[name, endpoint_name(endpoint)].append(values[endpoints == endpoint])
-    series = {key: np.concatenate(own) for key, own in parts.items()}
-
-    def answers(metric: str, *more: str, before: tuple[str, ...] = ()) -> Floats:
-        keys = [(metric, *before, label, *more, "cluster", name) for name, label in series]
-        return np.array([[figures.get(key, 0) for key in keys] for figures in exported])
-
+def accuracy_of(nodes: Sequence[Rest], records: Sequence[Floats]) -> Accuracy:
+    series = _by_series(np.concatenate(records))
+    answers = [_answers(node, {stream for stream, _ in series}) for node in nodes]
+    nothing = [0.0] * (1 + len(LEVELS))
+    counts, *quantiles = np.array(
+        [[own.get(key, nothing) for key in series] for own in answers]
+    ).transpose(2, 0, 1)
     errors, errors_past_rows = {}, {}
-    for level in LEVELS:
-        ours = answers("dkde_quantile", str(level), before=("value",))
+    for level, ours in zip(LEVELS, quantiles, strict=True):
         exact, lower, higher = (
             np.array([np.quantile(values, level, method=method) for values in series.values()])
             for method in ("linear", "lower", "higher")
         )
         errors[level] = np.abs(ours / exact - 1)
         errors_past_rows[level] = np.abs(ours / ours.clip(lower, higher) - 1)
-    miscounts = np.abs(answers("dkde_count") / list(map(len, series.values())) - 1)
-    return Accuracy(sum(map(len, records)), lost, miscounts.max(), errors, errors_past_rows)
+    sent = sum(map(len, records))
+    miscount = np.abs(counts / list(map(len, series.values())) - 1).max()
+    lost = sent - round(counts.sum(axis=1).min())
+    return Accuracy(sent, lost, miscount, errors, errors_past_rows)
 
 
-def _figures(scrape: str) -> _Figures:
-    """By the metric's name, followed by the values of its labels in the order of their names."""
-
-    def values(labels: dict[str, str]) -> list[str]:
-        """The endpoint stands in for `label`, which only spells it out."""
-        own = labels | {"label": labels["endpoint"]} if "endpoint" in labels else labels
-        return [value for name, value in sorted(own.items()) if name != "endpoint"]
-
+def _by_series(record: Floats) -> dict[_Series, Floats]:
+    ordered = record[np.lexsort((record[:, 1], record[:, 0]))]
+    starts = np.flatnonzero(np.diff(ordered[:, :2], axis=0).any(axis=1)) + 1
     return {
-        (sample.name, *values(sample.labels)): sample.value
-        for family in text_string_to_metric_families(scrape)
-        for sample in family.samples
+        (timer_name(int(own[0, 0])), endpoint_name(int(own[0, 1]))): own[:, 2]
+        for own in np.split(ordered, starts)
+    }
+
+
+def _answers(node: Rest, streams: set[str]) -> dict[_Series, list[float]]:
+    """Each series' count, and then its quantiles."""
+    asked = {"q": ",".join(map(str, LEVELS)), "by": "endpoint", "last": _WHOLE_TRIAL_S}
+    return {
+        (stream, group["tags"]["endpoint"]): [group["count"], *group["values"]]
+        for stream in streams
+        for group in node.query("/quantiles", stream, **asked)["groups"]
     }

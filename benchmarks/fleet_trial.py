@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from statistics import mean, median
+from statistics import mean
 from types import SimpleNamespace
 
 import numpy as np
@@ -33,7 +33,7 @@ _AS_PROMETHEUS = {
     "Accept": "application/openmetrics-text;version=1.0.0;q=0.5,text/plain;version=0.0.4;q=0.4",
     "Accept-Encoding": "gzip",
 }
-_LOOKS = 12  # at the nodes' answers, a round apart, until they are of the same rows
+_LOOKS = 6  # at the nodes' answers, until they hold every row
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Trial:
     agent: Cost
     peak_mb: float  # of the largest node, since its start
     scrape_s: float  # the median, as the scraper sees it
+    scrape_cpu_s: float  # of the whole node meanwhile, which other programs hardly change
     gauges: int
     gauges_s: float  # for prometheus-client to write them
     rounds_due: int  # on all nodes together
@@ -89,14 +90,14 @@ def run_trial(case: Case, form: Form) -> Trial:
         with _feeding(case, hosts, ports), _watching(watchers):
             time.sleep(form.warm_up_s)
             node, peer = _costs(watchers, agent, form.span_s)
-            scrapes_s = [took for watcher in watchers for took in watcher.scrapes_s]
+            scrape_s = np.median([took for one in watchers for took in one.scrapes_s], axis=0)
             rounds = [watcher.rounds(case.nodes, form.span_s) for watcher in watchers]
         accuracy = _settled_accuracy(nodes, hosts)
         wait_for(lambda: agent.collected_rows == hosts[0].lines - unseen_by_agent, 3 * FLUSH_S, 1)
         peak_mb = max(peak_megabytes_of(node.process.pid) for node in nodes)
         gauges = _ready_made(watchers[0].body)
     due, published = np.sum(rounds, axis=0).tolist()
-    return Trial(node, peer, peak_mb, median(scrapes_s), *gauges, due, published, accuracy)
+    return Trial(node, peer, peak_mb, *scrape_s, *gauges, due, published, accuracy)
 
 
 def _fill(
@@ -160,15 +161,18 @@ class _Watcher:
         self.forget()
 
     def forget(self) -> None:
-        self.scrapes_s: list[float] = []
+        self.scrapes_s: list[np.ndarray] = []  # the wait, and the node's CPU time
         self._estimates: dict[int, dict] = {}
 
     def scrape(self) -> None:
-        start = time.perf_counter()
+        start = self._clocks()
         answer = self.node.request("GET", "/metrics", headers=_AS_PROMETHEUS)
-        self.scrapes_s.append(time.perf_counter() - start)
+        self.scrapes_s.append(self._clocks() - start)
         assert answer.status == 200, answer.body
         self.body = answer.body
+
+    def _clocks(self) -> np.ndarray:
+        return np.array([time.perf_counter(), cpu_seconds_of(self.node.process.pid)])
 
     def look(self) -> None:
         if estimate := self.node.get("/v1/node")["estimate"]:
@@ -215,18 +219,13 @@ def _bytes_sent(node: NodeProcess) -> tuple[float, float]:
 
 
 def _settled_accuracy(nodes: Sequence[NodeProcess], hosts: Sequence[Timers]) -> Accuracy:
-    """Rows go on leaving the window, so the estimate is not always of the rows that nodes hold."""
+    """The last rows take a round or two to reach every node."""
     records = [host.record() for host in hosts]
-    time.sleep(2 * _ROUND_S)
-    looks = []
     for _ in range(_LOOKS):
-        time.sleep(_ROUND_S)
-        asked_at = time.monotonic()
-        scrapes = [node.request("GET", "/metrics").body.decode() for node in nodes]
-        looks.append(accuracy_of(scrapes, records, asked_at - WINDOW_S))
-        if looks[-1].miscount < 1e-3:
+        time.sleep(2 * _ROUND_S)
+        if not (accuracy := accuracy_of(nodes, records)).lost:
             break
-    return min(looks, key=lambda look: look.miscount)
+    return accuracy
 
 
 def _ready_made(body: bytes) -> tuple[int, float]:

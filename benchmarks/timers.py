@@ -1,7 +1,6 @@
 """The StatsD timers of a service on one host, and a record of every line that it has sent."""
 
 import socket
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,13 +36,13 @@ class Timers:
         return sum(map(len, self._sent))
 
     def record(self) -> Floats:
-        """A row for each line, in the order of sending: the time, timer, endpoint and value."""
+        """A row for each line, in the order of sending: the timer, endpoint and value."""
         return np.concatenate(self._sent)
 
     def send(self, lines: int, out: socket.socket, ports: Sequence[int]) -> None:
         text = [
             f"{timer_name(int(timer))}:{ms}|ms|#endpoint:{endpoint_name(int(endpoint))}"
-            for _, timer, endpoint, ms in self._draw(lines).tolist()
+            for timer, endpoint, ms in self._draw(lines).tolist()
         ]
         for start in range(0, lines, PACKET_LINES):
             packet = "\n".join(text[start : start + PACKET_LINES]).encode()
@@ -52,7 +51,7 @@ class Timers:
 
     def push(self, lines: int, node: Rest) -> None:
         """The same rows by REST, which loses none however fast they come."""
-        _, timers, endpoints, values = self._draw(lines).T
+        timers, endpoints, values = self._draw(lines).T
         for timer in np.unique(timers).astype(int).tolist():
             own = timers == timer
             names = list(map(endpoint_name, endpoints[own].astype(int).tolist()))
@@ -61,6 +60,5 @@ class Timers:
     def _draw(self, lines: int) -> Floats:
         series = self._rng.integers(len(self._medians_ms), size=lines)
         values = (self._medians_ms[series] * self._rng.lognormal(0, SPREAD, lines)).round(3)
-        now = np.full(lines, time.monotonic())
-        self._sent.append(np.column_stack([now, *np.divmod(series, self._endpoints), values]))
+        self._sent.append(np.column_stack([*np.divmod(series, self._endpoints), values]))
         return self._sent[-1]
