@@ -18,12 +18,16 @@ def kernel_levels(kernels: Kernels, index: int, places: Floats) -> Floats:
     means = kernels.means[:, index, None]
     spreads = np.sqrt(np.maximum(kernels.covariances[:, index, index, None], 0))
     blur = SAME_VALUE * np.abs(means)
-    with np.errstate(all="ignore"):
-        steps = (places - means) * (1 / (np.maximum(spreads, 1e-300) * (whites[1] - whites[0])))
-    at = np.clip(np.nan_to_num(steps, copy=False) + len(whites) // 2, 0, len(whites) - 1.000001)
-    below = at.astype(np.intp)
-    smooth = levels[below] + (at - below) * np.diff(levels)[below]
-    return np.where(spreads <= blur, places >= means - blur, smooth)
+    offsets = places - means
+    found = (places >= means - blur).astype(np.float64)
+    # Most kernels lie wholly on one side of a place, and need no table.
+    near = np.flatnonzero(np.abs(offsets) < np.where(spreads > blur, whites[-1] * spreads, 0))
+    at = (offsets.ravel()[near] / spreads[near // offsets.shape[1], 0] - whites[0]) / (
+        whites[1] - whites[0]
+    )
+    below = np.minimum(at.astype(np.intp), len(whites) - 2)
+    found.put(near, levels[below] + (at - below) * (levels[below + 1] - levels[below]))
+    return found
 
 
 def shares_below(summaries: Summaries, column: Column, index: int, values: Floats) -> Floats:
