@@ -47,6 +47,7 @@ class Daemon:
         self.queries = Workers("queries", threads=2)
         self.bulk_queries = Workers("large queries", threads=1)
         self.scrapes = Workers("scrapes", threads=1)
+        self.comparisons = Workers("comparisons with the cluster", threads=1)
         self.advertised = Advertised(bound, settings.advertise)
         self.seeds = Seeds(settings.seeds, bound.tls)
         # Loaded rows stay on the node until it has heard how the cluster defines their stream.
@@ -61,7 +62,7 @@ class Daemon:
         )
         self.catalog = Catalog(self.keeper, self.status, lambda heard: self.writes.is_echo(heard))
         self.odd_watch = OddWatch(
-            opened.identity.id, self.shelf, self.catalog, self.status, self.scrapes
+            opened.identity.id, self.shelf, self.catalog, self.status, self.comparisons
         )
         self.node = Node(
             settings.protocol,
