@@ -45,7 +45,7 @@ def scraped(tmp_path_factory):
         nodes[-1].kill()
         wait_for(lambda: first.metric("dkde_nodes") == 2, 60, 0.5)
         with scraping([first], folder) as prometheus:
-            wait_for(lambda: prometheus.series("dkde_count"), 60, 0.5)
+            wait_for(lambda: prometheus.series('dkde_count{window="21600"}'), 60, 0.5)
             yield first, prometheus
 
 

@@ -11,7 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from dkde_node._api.answers.memory import Memory
 from dkde_node._daemon.web.metrics.labels import RESERVED, label_names
 from dkde_node._daemon.web.metrics.lines import FAMILIES, Wanted
-from dkde_node._daemon.web.metrics.streams import StreamSamples, WindowSamples
+from dkde_node._daemon.web.metrics.streams import StreamSamples
+from dkde_node._daemon.web.metrics.windows import WindowSamples
 from dkde_node._holdings.past import Past, Slices
 from dkde_node._model.definition import Column
 from dkde_node._model.series import key_of
@@ -124,11 +125,19 @@ def test_any_tags_get_different_valid_names_whatever_their_order(tags):
     assert all(names[tag] == tag for tag in tags if valid(tag) and tag != "job")
 
 
-def test_a_long_window_is_renewed_after_a_large_change_or_a_sixtieth_of_its_length(monkeypatch):
-    monkeypatch.setattr("dkde_node._daemon.web.metrics.streams._SHARE_OF_A_CORE", 1e-12)
-    windows, parts = WindowSamples(Wanted([0.5]), [60, 3600, 7200]), []
+@pytest.fixture
+def windows(monkeypatch):
+    """As if they were very costly."""
+    monkeypatch.setattr("dkde_node._daemon.web.metrics.windows._SHARE_OF_A_CORE", 1e-12)
+    return WindowSamples(Wanted([0.5]), [60, 3600, 7200])
 
-    def counts(now, rows):
+
+@pytest.fixture
+def counts(windows):
+    """Adds so many rows at that time, and gives each window's count in a scrape."""
+    parts = []
+
+    def scrape(now, rows):
         model = model_of(np.arange(rows), history_s=3600)
         parts.append((now - 1, now, Packed.of(model.series, model.definition)))
         past = Past(Slices("s", model.definition, parts, Memory(0)), now, 3600)
@@ -136,7 +145,22 @@ def test_a_long_window_is_renewed_after_a_large_change_or_a_sixtieth_of_its_leng
         samples = [one for own in windows.of([subject], now) for one in parsed(own)]
         return {s.labels["window"]: round(s.value) for s in samples if s.name == "dkde_count"}
 
+    return scrape
+
+
+def test_a_long_window_is_renewed_after_a_large_change_or_a_sixtieth_of_its_length(counts):
     assert counts(5000, 1000) == {"60": 1000, "3600": 1000}
     assert counts(5010, 5) == {"60": 1005, "3600": 1000}
     assert counts(5020, 95) == {"60": 1100, "3600": 1100}
     assert counts(5081, 1) == {"60": 1, "3600": 1101}
+
+
+def test_windows_that_a_scrape_has_no_time_for_come_with_the_next_unless_that_is_late(
+    windows, counts, monkeypatch
+):
+    monkeypatch.setattr("dkde_node._daemon.web.metrics.windows._CPU_OF_A_SCRAPE_S", 0)
+    assert counts(5000, 1000) == {}
+    while windows.is_renewing:
+        windows.renew_one()
+    assert counts(5015, 500) == {"60": 1000, "3600": 1000}
+    assert counts(5500, 500) == {}

@@ -10,7 +10,8 @@ from prometheus_client.exposition import choose_encoder, gzip_accepted
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.metrics.lines import Wanted
 from dkde_node._daemon.web.metrics.scrape import Encoder, Metrics
-from dkde_node._daemon.web.metrics.streams import StreamSamples, WindowSamples
+from dkde_node._daemon.web.metrics.streams import StreamSamples
+from dkde_node._daemon.web.metrics.windows import WindowSamples
 
 _GZIP_LEVEL = 2  # 6 takes over three times as long, and saves a seventh
 
@@ -27,6 +28,7 @@ class MetricsRoute:
         wanted = Wanted(_once(settings.metrics_quantiles), _once(settings.metrics_thresholds))
         self._samples = StreamSamples(wanted)
         self._windows = WindowSamples(wanted, _once(settings.metrics_windows_s))
+        self._renewal: asyncio.Task[None] | None = None
         self._metrics: Metrics | None = None
         self._renderings: dict[tuple[str, bool], asyncio.Task[bytes]] = {}
 
@@ -53,6 +55,13 @@ class MetricsRoute:
 
     def _forget(self, _first: asyncio.Task[bytes]) -> None:
         self._metrics, self._renderings = None, {}
+        if self._windows.is_renewing and (self._renewal is None or self._renewal.done()):
+            self._renewal = asyncio.create_task(self._daemon.background.attempt(self._renew))
+
+    async def _renew(self) -> None:
+        """A window at a time, so that a scrape need not wait for them all."""
+        while self._windows.is_renewing and not self._daemon.stopping.is_set():
+            await self._daemon.scrapes.run(self._windows.renew_one)
 
 
 def _once(numbers: tuple[float, ...]) -> list[float]:

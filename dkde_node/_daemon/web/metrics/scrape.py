@@ -13,7 +13,8 @@ from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.metrics.findings import of_answers
 from dkde_node._daemon.web.metrics.lines import FAMILIES, Samples
-from dkde_node._daemon.web.metrics.streams import StreamSamples, WindowSamples
+from dkde_node._daemon.web.metrics.streams import StreamSamples
+from dkde_node._daemon.web.metrics.windows import WindowSamples
 from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._version import VERSION
 
