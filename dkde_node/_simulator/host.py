@@ -3,6 +3,7 @@
 from random import Random
 from typing import Literal
 
+from dkde_node._protocol.history.shelf import Shelf
 from dkde_node._protocol.messages import Identity
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.rounds.succession import Contribution
@@ -24,11 +25,12 @@ class Host:
         data: SharedStreams | Contribution | None,
         rng: Random,
         now: float,
+        shelf: Shelf | None = None,
     ) -> None:
         self.address = address  # where it listens
         self.data = data  # read as each round starts; None while it is not ready to be counted
         self.brought: SharedStreams | None = None  # to the last round that asked
-        self.node = Node(settings, identity, advertised, self._contribution, rng, now)
+        self.node = Node(settings, identity, advertised, self._contribution, rng, now, shelf)
         self.state: Literal["up", "frozen", "down"] = "up"
         self.conditions: Conditions | None = None  # of its own links, in place of the network's
         self.is_behind_nat = False  # calls to it vanish

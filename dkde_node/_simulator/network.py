@@ -31,6 +31,7 @@ from functools import partial
 from random import Random
 
 from dkde_node._protocol.calls import Call, Failure
+from dkde_node._protocol.history.shelf import Shelf
 from dkde_node._protocol.messages import FIRST_VERSION, Identity, Reply, Request, Versions
 from dkde_node._protocol.rounds.succession import Contribution
 from dkde_node._protocol.settings import ProtocolSettings
@@ -111,6 +112,7 @@ class Network:
         identity: Identity | None = None,
         is_behind_nat: bool = False,
         is_first_release: bool = False,
+        shelf: Shelf | None = None,
     ) -> Host:
         settings = settings or self.settings
         address = address or f"node{next(self._numbers)}:7420"
@@ -124,6 +126,7 @@ class Network:
             data,
             Random(self._rng.getrandbits(63)),
             self.now,
+            shelf,
         )
         host.is_behind_nat, host.is_first_release = is_behind_nat, is_first_release
         if is_first_release:
@@ -167,6 +170,10 @@ class Network:
 
         host.run(spread)
 
+    def wake(self, host: Host) -> None:
+        """Before its deadline, since something that it waits for has happened."""
+        host.run(lambda: self._follow_up(host, host.node.advance(self.now)))
+
     def leave(self, host: Host) -> None:
         """Start a graceful exit. The host goes down once its node has left."""
         host.run(lambda: self._follow_up(host, host.node.leave(self.now)))
@@ -205,6 +212,11 @@ class Network:
 
     def heal(self) -> None:
         self._cuts.clear()
+
+    def can_call(self, caller: Host, callee: Host) -> bool:
+        there, back = (caller.address, callee.address), (callee.address, caller.address)
+        is_cut = self._is_cut(*there, False) or self._is_cut(*back, True)
+        return callee.state == "up" and not (callee.is_behind_nat or is_cut)
 
     # The driver
 

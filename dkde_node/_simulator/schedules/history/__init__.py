@@ -1,0 +1,1 @@
+"""Fault schedules for the replicated history, checked by the rows that the nodes hold."""
