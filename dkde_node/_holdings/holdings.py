@@ -54,9 +54,9 @@ class Holdings:
         is_same = history is self.history and outbox is self.outbox
         return self if is_same else replace(self, history=history, outbox=outbox)
 
-    def taken_at(self, name: str, time: float) -> float:
-        """For new rows, which no earlier deletion may void, whatever the clocks say."""
-        return max(time, self.history.erasures.get(name, 0.0), self.disowned.get(name, 0.0))
+    def era(self, name: str) -> float:
+        """When the stream was last deleted, as far as this node knows."""
+        return max(self.history.erasures.get(name, 0.0), self.disowned.get(name, 0.0))
 
     @cached_property
     def is_recording(self) -> bool:

@@ -85,8 +85,8 @@ def ingest(
                 times=None if batch.times is None else times,
             )
             if moment.slot is not None:
-                taken_at = holdings.taken_at(stream.name, around.time)
-                parts.append(Part.of(stream.declaration, moment.slot, summaries, taken_at))
+                era = holdings.era(stream.name)
+                parts.append(Part.of(stream.declaration, moment.slot, summaries, around.time, era))
     if stream.handed_floor:
         stream = replace(stream, handed_floor=0.0)
     return Intake(stream, accepted, reasons, sorter.unlabelled, sorter.overflowed, ignored, parts)

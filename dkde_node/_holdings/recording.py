@@ -72,19 +72,19 @@ def _with_earlier_rows(holdings: Holdings, around: Surroundings) -> Holdings:
     """Rows from before their stream had history join it, at the time of their slice's last row."""
     for stream in holdings.streams.values():
         if stream.definition.keeps_history and any(part.is_recordable for part in stream.slices):
-            parts = _parts_of(stream, around, holdings.taken_at(stream.name, around.time))
+            parts = _parts_of(stream, around, holdings.era(stream.name))
             slices = (replace(p, recorded=True) if p.is_recordable else p for p in stream.slices)
             holdings = holdings.with_stream(stream.with_slices(slices), parts, around.time)
     return holdings
 
 
-def _parts_of(stream: LocalStream, around: Surroundings, taken_at: float) -> list[Part]:
+def _parts_of(stream: LocalStream, around: Surroundings, era: float) -> list[Part]:
     parts = []
     for part in stream.slices:
         if part.is_recordable:
             time = part.last_at + around.offset_s if part.last_wall is None else part.last_wall
             slot = slot_of(min(time, around.time), stream.definition, around.time)
-            parts.append(Part.of(stream.declaration, slot, part.summaries, taken_at))
+            parts.append(Part.of(stream.declaration, slot, part.summaries, around.time, era))
     return parts
 
 
@@ -97,7 +97,7 @@ def deleting(holdings: Holdings, name: str, everywhere: bool, around: Surroundin
         p for block in (*holdings.history.blocks, *holdings.outbox.blocks) for p in block.parts
     )
     latest = max((part.taken_at for part in parts if part.stream.name == name), default=0.0)
-    at = max(holdings.taken_at(name, around.time), latest) + 1e-6
+    at = max(around.time, holdings.era(name), latest) + 1e-6
     if everywhere:
         return taking(rest, [Arrival(erasures={name: at})], around)
     return replace(rest, disowned={**rest.disowned, name: at})

@@ -29,11 +29,11 @@ class Greeter:
         longest_s = rounds.paces.longest_silence_s
         self.cadence.step(now, rounds.round, settled, self._is_calm(now), longest_s)
 
-    def greet(self, now: float, header: Header, skew: Skew | None) -> list[Call]:
+    def greet(self, now: float, header: Header, skew: Skew | None, wall: float) -> list[Call]:
         rounds, doubted = self._rounds, self._rounds.paces.in_doubt(now)
         counted = self._counted(now)
         return self._membership.greet(
-            now, header, rounds.round, rounds.known_nodes, counted, doubted, skew
+            now, header, rounds.round, rounds.known_nodes, counted, doubted, skew, wall
         )
 
     def learn(self, now: float, news: SharedStreams) -> None:

@@ -154,6 +154,7 @@ class Greeting(Struct, frozen=True):
     view: tuple[Descriptor, ...]
     call_back: bool = False  # the sender wants to know whether it can be called
     skew: Skew | None = None
+    wall: float | None = None  # the sender's own Unix time, if nobody can call it and ask
 
 
 class Greeted(Struct, frozen=True):

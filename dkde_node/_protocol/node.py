@@ -60,7 +60,6 @@ from dkde_node._protocol.wire import codec
 class _Departure:
     farewells_out: int
     heirs: list[tuple[str, Header]] = field(default_factory=list)  # peers that have answered
-    keepers: list[tuple[str, Header]] = field(default_factory=list)  # those yet to get the history
 
 
 class Node:
@@ -121,7 +120,7 @@ class Node:
     def has_left(self) -> bool:
         if self._departure is None or self._departure.farewells_out or self._attempts:
             return False
-        if self.historian.is_talking or self._departure.keepers:
+        if self.historian.is_bequeathing:
             return False
         return self._gathering is None or not self._gathering.owes
 
@@ -197,7 +196,8 @@ class Node:
             self.historian.keep_time(now, self._round, self.membership.is_alone)
             self.historian.offerer.note_company(self.rounds.known_nodes, now)
             if not self.leaving:
-                calls += self._greeter.greet(now, self._header(now), self.historian.own_skew(now))
+                skew, wall = self.historian.own_skew(now), self.historian.shelf.wall()
+                calls += self._greeter.greet(now, self._header(now), skew, wall)
         return calls + self._follow_up(now)
 
     def leave(self, now: float) -> list[Call]:
@@ -235,15 +235,16 @@ class Node:
         self.rounds.overhear(now, request.header)
         self._follow_round(now)
         if isinstance(request, Sync):
-            note = self.historian.on_sync(now, self._round, request.header, request.note)
+            leaves = request.header.sender.id in self.rounds.attendance.gone
+            note = self.historian.on_sync(now, self._round, request.header, request.note, leaves)
             return Synced(self._header(now, voting=False), note)
         if isinstance(request, Fetch):
             return self._copier.answer(now, self._header(now), request)
         view = self.membership.on_greeting(now, request) if isinstance(request, Greeting) else ()
         stamp = self.rounds.estimate.stamp(now) if self.rounds.estimate else None
         sightings, news = self.rounds.paces.sightings(now), self.rounds.news.to_tell(now)
-        if isinstance(request, Greeting) and request.skew and request.header.dials_out:
-            self.warn(now, *diagnosis.of_clock(request.skew))
+        if isinstance(request, Greeting):
+            self.historian.on_greeting(now, request, self._round, self._crowd)
         shelf, skew = self.historian.shelf, self.historian.own_skew(now)
         told = stamp, sightings, news, shelf.wall(), shelf.history.digest, skew
         return Greeted(self._header(now), view, *told)
@@ -310,9 +311,8 @@ class Node:
                     self._copier.give_up()
                 else:
                     self._copier.on_fetched(now, call, fetched)
-            case Farewell(), Greeted(digest=digest) if self._departure is not None:
-                if self.historian.wants_keeper(digest):
-                    self._departure.keepers.append((call.address, reply.header))
+            case Farewell(), Greeted() as greeted if self._departure is not None:
+                self.historian.on_farewell_answered(call.address, greeted)
                 self._departure.farewells_out -= 1
                 self._departure.heirs.append((call.address, reply.header))
             case _, Refusal(reason=reason):
@@ -372,12 +372,17 @@ class Node:
         if offered and not self._expects(now, offered) and self._copier.wants(now, offered):
             calls.append(self._copier.ask(now, self._header(now), call.address, peer))
         expects = self._gathering is not None and self._gathering.is_spreading(now)
-        if self.historian.on_greeted(now, call, reply, expects):
+        if self.historian.on_greeted(now, call, reply, self._crowd, expects):
             calls.append(self._compare(now, call.address, peer))
         # A redialled address gets no mass, so that partners stay a uniform sample.
         if call.peer is not None and self._round.way.gossips and not self._round.closed:
             calls.append(self._lend(now, call.address, peer, now - call.sent_at, final=False))
         return calls
+
+    @property
+    def _crowd(self) -> int:
+        """The cluster's size, which a newcomer's view shows before any round does."""
+        return max(self.rounds.known_nodes, len(self.membership.view.peers) + 1)
 
     def _expects(self, now: float, offered: Stamp) -> bool:
         """Whether that estimate is likely to come down the tree."""
@@ -404,8 +409,8 @@ class Node:
         """
         if self._departure is None:
             return []
-        if self._departure.keepers and self.historian.can_talk:
-            return [self._compare(now, *self._departure.keepers.pop()), *self._bequeath(now)]
+        if keeper := self.historian.next_keeper():
+            return [self._compare(now, keeper.address, keeper.header), *self._bequeath(now)]
         if self._attempts or not self._departure.heirs:
             return []
         gossips = self._round.way.gossips and not self._round.closed

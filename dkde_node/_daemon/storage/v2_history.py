@@ -10,9 +10,9 @@ import msgspec
 
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._protocol.history.blocks import Block
+from dkde_node._protocol.history.blocks import Block, Loss
 from dkde_node._protocol.history.cover import Cover
-from dkde_node._protocol.history.history import History, Loss
+from dkde_node._protocol.history.history import History
 from dkde_node._protocol.history.outbox import Outbox
 from dkde_node._protocol.wire import v2_history as wire
 from dkde_node._protocol.wire.v2_kernels import PackedSeries

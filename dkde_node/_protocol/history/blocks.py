@@ -2,7 +2,8 @@
 
 A batch is offered *first* only once, and to one parent. So no two blocks of first offers can share
 a batch, unless one was folded from the other. A batch whose fate its node cannot learn is offered
-again as a *retry*. Retries are kept in blocks of their own, which give way to the first kind.
+again as a *retry*. Retries are kept in blocks of their own, which give way to the first kind. While
+they are few, they are not merged with each other either, so each gives way whole or not at all.
 """
 
 from __future__ import annotations
@@ -46,6 +47,19 @@ class Head(NamedTuple):
     @property
     def mark(self) -> int:
         return self.cover.mark ^ self.is_retry
+
+
+class Loss(NamedTuple):
+    """A block that had to give way, though not all of its batches are in others yet."""
+
+    cover: Cover
+    start: float
+    end: float
+    expires_at: float
+
+    @property
+    def mark(self) -> int:
+        return self.cover.mark ^ 2  # so that it is not the block's own
 
 
 def still_needed(heads: Sequence[Head], now: float) -> Callable[[Head], bool]:

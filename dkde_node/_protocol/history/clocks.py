@@ -1,5 +1,10 @@
-"""The cluster's time. A node whose clock is out of line with most of its peers' goes by theirs."""
+"""The cluster's time. A node whose clock is out of line with most of its peers' goes by theirs.
 
+Times are kept as offsets from the node's steady clock, which nobody sets. So a node that is cut off
+keeps the time that was last agreed, whatever its wall clock does.
+"""
+
+import math
 from collections.abc import Callable
 from statistics import median_low
 from typing import NamedTuple
@@ -10,7 +15,8 @@ TOLERANCE_S = 5.0  # half the width of a young slice
 
 _MOST_KEPT = 32
 _KEPT_ROUNDS = 6
-_SLOWEST_ANSWER_S = 2.0
+_ENOUGH_CLOCKS = 5  # to set the time, however large the cluster is
+_HELD_S = 86_400.0  # in which a steady clock drifts by less than the tolerance
 _CATCHING_UP = 1.1  # times as fast as time passes
 _STEADY_S = 3600.0
 _TRUSTED_S = 7 * 86_400.0  # by when somebody has set a wrong clock right
@@ -26,16 +32,27 @@ class Skew(Struct, frozen=True):
 
 class _Reading(NamedTuple):
     offset_s: float  # the peer's wall clock, less this node's steady one
+    address: str
     who: str
     read_at: float
+
+
+class _Noted(NamedTuple):
+    value: float
+    at: float = -math.inf
 
 
 class Clocks:
     def __init__(self, wall: Callable[[], float], now: float) -> None:
         self._wall = wall
         self._readings: dict[int, _Reading] = {}
+        self._agreed = _Noted(0.0)  # the offset
+        self._voters = _Noted(0)  # the most clocks that have lately shared it
+        self._earliest = _Noted(0.0)  # of the offsets, when they last failed to agree
         self._proven, self._proven_at = wall(), now
-        self._steady_since, self._steady_offset_s = now, wall() - now
+        self._is_guess = True  # the proven time is only what this node's clock said
+        self._steady = _Noted(wall() - now, now)  # the offset that it goes by, and since when
+        self._is_lone = False
 
     @property
     def proven(self) -> float:
@@ -43,60 +60,82 @@ class Clocks:
         return self._proven
 
     def resume(self, proven: float) -> None:
-        self._proven = proven
+        self._proven, self._is_guess = proven, False
 
-    def read(self, peer: int, who: str, wall: float, asked_at: float, now: float) -> None:
-        if now - asked_at <= _SLOWEST_ANSWER_S:
-            self._readings.pop(peer, None)
-            self._readings[peer] = _Reading(wall - (asked_at + now) / 2, who, now)
-            if len(self._readings) > _MOST_KEPT:
-                del self._readings[next(iter(self._readings))]
+    def read(
+        self, peer: int, address: str, name: str | None, offset_s: float, now: float, nodes: int
+    ) -> None:
+        """A machine has one vote, also if its node has restarted under a new id."""
+        others = ((p, r) for p, r in self._readings.items() if p != peer and r.address != address)
+        reading = _Reading(offset_s, address, f"{name} ({address})" if name else address, now)
+        self._readings = dict([*others, (peer, reading)][-_MOST_KEPT:])
+        self._vote(now, nodes)
 
-    def keep_time(self, now: float, period_s: float, is_blank: bool) -> None:
-        """A node that holds no history yet loses nothing by trusting its clock."""
+    def keep_time(self, now: float, period_s: float, is_blank: bool, is_lone: bool) -> None:
+        """A node that holds no history yet loses nothing by trusting its clock.
+
+        One that `is_lone` knows of no cluster, so its clock is all that it will ever have.
+        """
         long_ago = now - _KEPT_ROUNDS * period_s
         self._readings = {p: r for p, r in self._readings.items() if r.read_at > long_ago}
+        self._is_lone = is_lone
         time, passed_s = self.time(now), now - self._proven_at
         lag_s = max(time - self._proven - passed_s, 0.0)
         self._proven += passed_s + min(lag_s, (_CATCHING_UP - 1) * passed_s)
         self._proven_at = now
-        if abs(time - now - self._steady_offset_s) > TOLERANCE_S:
-            self._steady_since, self._steady_offset_s = now, time - now
-        if is_blank or now - self._steady_since > _TRUSTED_S:
-            self._proven = time
+        if abs(time - now - self._steady.value) > TOLERANCE_S:
+            self._steady = _Noted(time - now, now)
+        if is_blank or now - self._steady.at > _TRUSTED_S:
+            self._proven, self._is_guess = time, not self._is_agreed(now)
 
     def time(self, now: float) -> float:
-        wall, agreed = self._wall(), self._agreed_s(now)
-        is_off = agreed is not None and abs(wall - now - agreed) > TOLERANCE_S
-        return now + agreed if is_off and agreed is not None else wall
+        wall, agreed = self._wall(), now + self._agreed.value
+        return agreed if self._is_agreed(now) and abs(wall - agreed) > TOLERANCE_S else wall
 
     def delete_at(self, now: float) -> float:
-        """Rows go only once this node has itself seen their time pass, and not while in doubt."""
-        is_in_doubt = self._readings and self._agreed_s(now) is None
-        return 0.0 if is_in_doubt else min(self.time(now), self._proven)
+        """Rows go only once this node has itself seen their time pass."""
+        return min(self._by_every_clock(now), self._proven)
 
     def widen_at(self, now: float) -> float:
-        is_sure = self._agreed_s(now) is not None or now - self._steady_since > _STEADY_S
-        return self.time(now) if is_sure else min(self.time(now), self._proven)
+        is_sure = self._is_agreed(now) or (self._is_lone and now - self._steady.at > _STEADY_S)
+        return self._by_every_clock(now) if is_sure else self.delete_at(now)
 
     def own_skew(self, name: str, now: float) -> Skew | None:
-        own_s, agreed = self._wall() - now, self._agreed_s(now)
-        against = [reading.offset_s for reading in self._readings.values()]
-        gaps = [own_s - offset_s for offset_s in (against if agreed is None else [agreed])]
-        ahead_s = max(gaps, key=abs, default=0.0)
-        return Skew(name, ahead_s, agreed is not None) if abs(ahead_s) > TOLERANCE_S else None
+        own_s, is_agreed = self._wall() - now, self._is_agreed(now)
+        against = [self._agreed.value] if is_agreed else self._offsets()
+        ahead_s = max((own_s - offset_s for offset_s in against), key=abs, default=0.0)
+        return Skew(name, ahead_s, is_agreed) if abs(ahead_s) > TOLERANCE_S else None
 
     def skews(self, now: float) -> list[Skew]:
         """Of the peers whose clocks differ from the cluster's, or else from this node's."""
-        offset_s, is_agreed = self.time(now) - now, self._agreed_s(now) is not None
+        offset_s, is_agreed = self.time(now) - now, self._is_agreed(now)
         found = (Skew(r.who, r.offset_s - offset_s, is_agreed) for r in self._readings.values())
         return [skew for skew in found if abs(skew.ahead_s) > TOLERANCE_S]
 
-    def _agreed_s(self, now: float) -> float | None:
-        """The offset that over half of the clocks share, this node's among them or not."""
-        if not self._readings:
-            return None
-        offsets = [self._wall() - now, *(reading.offset_s for reading in self._readings.values())]
+    def _is_agreed(self, now: float) -> bool:
+        return now < self._agreed.at + _HELD_S
+
+    def _by_every_clock(self, now: float) -> float:
+        """The time, or the earliest that it may be while nobody can tell which clock is right."""
+        is_in_doubt = not self._is_agreed(now) and now < self._earliest.at + _TRUSTED_S
+        return min(self.time(now), now + self._earliest.value if is_in_doubt else math.inf)
+
+    def _offsets(self) -> list[float]:
+        return [reading.offset_s for reading in self._readings.values()]
+
+    def _vote(self, now: float, nodes: int) -> None:
+        """Over half of the clocks must agree. For a new time, also half of those not yet read."""
+        offsets = [self._wall() - now, *self._offsets()]
         middle = median_low(offsets)
         close = sum(abs(offset_s - middle) <= TOLERANCE_S for offset_s in offsets)
-        return middle if 2 * close > len(offsets) else None
+        is_same = self._is_agreed(now) and abs(middle - self._agreed.value) <= TOLERANCE_S
+        voters = self._voters.value if now < self._voters.at + _HELD_S else 0
+        is_enough = is_same or 2 * close > max(nodes, voters) or close >= _ENOUGH_CLOCKS
+        if not (is_enough and 2 * close > len(offsets)):
+            self._earliest = _Noted(min(offsets), now)
+            return
+        self._agreed = _Noted(middle, now)
+        if close >= voters or not is_same:
+            self._voters = _Noted(close, now)
+        if self._is_guess:
+            self._proven, self._proven_at, self._is_guess = self.time(now), now, False

@@ -13,25 +13,23 @@ from dkde_node._protocol.history.blocks import Block, Link
 _SETTLING_ROUNDS = 4  # and as many as it holds, so that a node that lags can fetch small blocks
 _CLOSED_ROUNDS = 12  # after which a chain is taken to have ended
 
-MOST_RETRIES = 16  # their nodes still hold their rows, so folding them risks little
-MOST_LOOSE = 64, 256  # that are over an hour old; and of any age
+# Of each kind, outside the chains that still grow: those over an hour old, and all.
+MOST_LOOSE = 64, 192
 _SAFE_AGE_S = 3600
 
 
 def folded(blocks: Sequence[Block], now: float, period_s: float) -> Sequence[Block]:
     """The very same value if nothing folds."""
     chained = _along_chains(blocks, now, period_s)
-    live = {
-        block.link.chain
-        for block in chained
-        if block.link and abs(now - block.made_at) < _CLOSED_ROUNDS * period_s
-    }
-    kept = [block for block in chained if block.link and block.link.chain in live]
-    ended = [block for block in chained if not (block.link and block.link.chain in live)]
-    firsts = [block for block in ended if not block.is_retry]
-    old = [block for block in firsts if now - block.made_at > _SAFE_AGE_S]
-    firsts = [*_fewer(old, MOST_LOOSE[0]), *(block for block in firsts if block not in old)]
-    kept += _fewer(firsts, MOST_LOOSE[1]) + _fewer([b for b in ended if b.is_retry], MOST_RETRIES)
+    young = {block for block in chained if abs(now - block.made_at) < _CLOSED_ROUNDS * period_s}
+    live = {block.link.chain for block in young if block.link}
+    kept = [b for b in chained if b in young or (b.link and b.link.chain in live)]
+    loose = [b for b in chained if not (b in young or (b.link and b.link.chain in live))]
+    for is_retry in False, True:
+        alike = [block for block in loose if block.is_retry == is_retry]
+        old = [block for block in alike if now - block.made_at > _SAFE_AGE_S]
+        rest = [block for block in alike if not now - block.made_at > _SAFE_AGE_S]
+        kept += _fewer([*_fewer(old, MOST_LOOSE[0]), *rest], MOST_LOOSE[1])
     return blocks if len(kept) == len(blocks) else kept
 
 

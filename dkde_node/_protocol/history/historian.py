@@ -4,17 +4,18 @@ import math
 from random import Random
 
 from dkde_node._protocol.calls import Call
+from dkde_node._protocol.history.bequest import Bequest, Keeper
 from dkde_node._protocol.history.clocks import Clocks, Skew
 from dkde_node._protocol.history.notes import Note
 from dkde_node._protocol.history.offering import Offerer
 from dkde_node._protocol.history.shelf import Shelf
 from dkde_node._protocol.history.syncing import Syncer
-from dkde_node._protocol.messages import GATHERING_VERSION, Greeted, Header, Sync
+from dkde_node._protocol.messages import GATHERING_VERSION, Greeted, Greeting, Header, Sync
 from dkde_node._protocol.rounds.timing import Round
 
 _LEAST_TIMEOUT_S = 1.0
 _SLOW_LINK_S = 8.0  # in which a slow link carries a whole page
-_MOST_KEEPERS = 2
+_SLOWEST_READING_S = 2.0  # a message that takes longer says too little of its sender's clock
 _REMEMBERED_ROUNDS = 4
 _FRESH_ROUNDS = 2  # to lack only blocks this young is no more than the usual delay
 
@@ -24,34 +25,33 @@ class Historian:
         self.shelf = shelf
         self.clocks = Clocks(shelf.wall, now)
         self.offerer = Offerer(shelf, rng)
-        self._syncer = Syncer(shelf)
+        self._syncer, self._bequest = Syncer(shelf), Bequest()
         self._has_compared = False  # with a peer, since the node last had none
         self._accompanied_at = now
         self._call: Call | None = None  # the one that is out
         self._rests_until = -math.inf
         self._kept_in: Round | None = None
-        self._keepers = 0
         self._met_first_release_at = -math.inf
 
     @property
-    def is_talking(self) -> bool:
-        return self._call is not None
-
-    @property
-    def can_talk(self) -> bool:
-        return self._call is None and not self.shelf.is_busy
+    def is_bequeathing(self) -> bool:
+        """Whether a node that leaves should stay a little longer."""
+        return self._call is not None or self._bequest.is_pending
 
     def retire(self, now: float) -> None:
         """The node leaves, so whatever the history does not hold yet becomes a block of its own."""
-        self.offerer.may_retry = True
+        self.offerer.may_retry = self._syncer.is_leaving = True
         self.offerer.keep_own(now, 0.0, self.clocks.time(now))
 
-    def wants_keeper(self, digest: int | None) -> bool:
-        """Whether a peer that has answered a farewell should get the chance to fetch."""
-        differs = self.shelf.is_busy or digest != self.shelf.history.digest
-        is_wanted = digest is not None and differs and self._keepers < _MOST_KEEPERS
-        self._keepers += is_wanted
-        return is_wanted
+    def on_farewell_answered(self, address: str, reply: Greeted) -> None:
+        if reply.digest is not None:
+            is_same = not self.shelf.is_busy and reply.digest == self.shelf.history.digest
+            self._bequest.on_answer(Keeper(address, reply.header), is_same)
+
+    def next_keeper(self) -> Keeper | None:
+        """Whom a node that leaves should compare with now."""
+        is_ready = self._call is None and not self.shelf.is_busy
+        return self._bequest.next_keeper() if is_ready and self._bequest.is_pending else None
 
     def is_behind(self, now: float, period_s: float, is_alone: bool) -> bool:
         """Whether its history may lack much that its peers hold."""
@@ -63,7 +63,7 @@ class Historian:
         """With each greeting."""
         period_s = current.pace.period_s
         is_blank = not (self.shelf.history.blocks or self.shelf.outbox.blocks)
-        self.clocks.keep_time(now, period_s, is_blank)
+        self.clocks.keep_time(now, period_s, is_blank, is_lone=self.offerer.company == 1)
         self._has_compared &= not is_alone
         self._accompanied_at = self._accompanied_at if is_alone else now
         is_long_alone = now > self._accompanied_at + current.pace.length_s
@@ -80,12 +80,25 @@ class Historian:
     def own_skew(self, now: float) -> Skew | None:
         return self.clocks.own_skew(self.shelf.name, now)
 
-    def on_greeted(self, now: float, call: Call, reply: Greeted, expects_result: bool) -> bool:
+    def on_greeting(self, now: float, greeting: Greeting, current: Round, nodes: int) -> None:
+        """The age of its round tells how long a greeting has been on its way."""
+        heard = greeting.header.clock
+        delay_s = abs(now - current.started_at - heard.age_s)
+        if heard.number == current.number and delay_s <= _SLOWEST_READING_S:
+            self._read_clock(now, greeting, now, nodes)
+
+    def _read_clock(self, now: float, told: Greeting | Greeted, at: float, nodes: int) -> None:
+        if told.wall is not None:
+            peer, name = told.header, told.skew.name if told.skew else None
+            self.clocks.read(peer.sender.id, peer.address, name, told.wall - at, now, nodes)
+
+    def on_greeted(
+        self, now: float, call: Call, reply: Greeted, nodes: int, expects_result: bool
+    ) -> bool:
         """True if the two should compare their histories now."""
         peer = reply.header
-        if reply.wall is not None:
-            who = f"{reply.skew.name} ({peer.address})" if reply.skew else peer.address
-            self.clocks.read(peer.sender.id, who, reply.wall, call.sent_at, now)
+        if now - call.sent_at <= _SLOWEST_READING_S:
+            self._read_clock(now, reply, (call.sent_at + now) / 2, nodes)
         if GATHERING_VERSION not in peer.speaks:
             self._met_first_release_at = now
         if reply.digest is None or self.shelf.is_busy:
@@ -94,16 +107,21 @@ class Historian:
             self._has_compared, self._syncer.lacks_since = True, None
             return False
         is_urgent = not self._has_compared or self._syncer.lacks_since is not None
-        is_free = not (self.is_talking or self._syncer.is_fetching(now))
+        is_free = not (self._call or self._syncer.is_fetching(now))
         return is_free and (is_urgent or (now >= self._rests_until and not expects_result))
 
     def open(self, now: float, header: Header, current: Round, address: str, to: Header) -> Call:
         self._rests_until = now + current.quarter_s
         return self._calling(now, header, current, address, to, self._syncer.opening())
 
-    def on_sync(self, now: float, current: Round, peer: Header, note: Note) -> Note:
-        time, patience_s = self.clocks.time(now), 2 * _timeout_s(current, note.want is not None)
-        answer = self._syncer.answer(now, time, peer.sender.id, note, patience_s)
+    def on_sync(
+        self, now: float, current: Round, peer: Header, note: Note, is_last_chance: bool = False
+    ) -> Note:
+        time, patience_s = (
+            self.clocks.delete_at(now),
+            2 * _timeout_s(current, note.want is not None),
+        )
+        answer = self._syncer.answer(now, time, peer.sender.id, note, patience_s, is_last_chance)
         self._has_compared |= note.has is not None and not note.opens
         return answer
 
@@ -113,10 +131,15 @@ class Historian:
         if call is not self._call:
             return []
         self._call, answer = None, self.on_sync(now, current, peer, note)
-        return [self._calling(now, header, current, call.address, peer, answer)] if answer else []
+        if not answer:
+            self._bequest.on_end(has_finished=True)
+            return []
+        return [self._calling(now, header, current, call.address, peer, answer)]
 
     def on_failure(self, call: Call) -> None:
-        self._call = None if call is self._call else self._call
+        if call is self._call:
+            self._call = None
+            self._bequest.on_end(has_finished=False)
 
     def _calling(
         self, now: float, header: Header, current: Round, address: str, to: Header, note: Note

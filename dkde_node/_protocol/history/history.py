@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
@@ -15,14 +15,12 @@ from dkde_node import _limits as limits
 from dkde_node._model.marks import mark_of
 from dkde_node._model.oddity import Report
 from dkde_node._protocol.history import folding
-from dkde_node._protocol.history.blocks import Block, Erasures, Retentions, still_needed
+from dkde_node._protocol.history.blocks import Block, Erasures, Loss, Retentions, still_needed
 from dkde_node._protocol.history.choosing import best_of
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.history.reports import kept_of
 from dkde_node._protocol.streams import SharedStreams, StreamKey
-
-_MOST_LOSSES = 64
 
 
 class Arrival(NamedTuple):
@@ -31,15 +29,7 @@ class Arrival(NamedTuple):
     blocks: Sequence[Block] = ()
     erasures: Erasures = MappingProxyType({})
     reports: Sequence[Report] = ()
-
-
-class Loss(NamedTuple):
-    """A block that had to give way, though not all of its batches are in others yet."""
-
-    cover: Cover
-    start: float
-    end: float
-    expires_at: float
+    losses: Sequence[Loss] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +51,10 @@ class History:
     @cached_property
     def digest(self) -> int:
         """The same on two nodes that hold the same, however each has folded it. 0 for nothing."""
-        if not (self.blocks or self.erasures or self.reports):
+        if not (self.blocks or self.erasures or self.reports or self.losses):
             return 0
         marks = [self.cover.mark, self.settled.mark, *(report.mark for report in self.reports)]
+        marks += [loss.mark for loss in self.losses]
         return mark_of(msgspec.msgpack.encode([marks, sorted(self.erasures.items())]))
 
     @cached_property
@@ -100,6 +91,7 @@ class History:
             own, offered = ([b.head for b in side] for side in (self.blocks, arrival.blocks))
             chosen = [known[head.mark] for head in best_of(own, offered)]
         gone = [_loss_of(block) for block in self.blocks if block.parts and block not in chosen]
+        gone += [loss for loss in arrival.losses if now < loss.expires_at]
         voided = erasures if erasures is not self.erasures else {}
         blocks = tuple(b.without(voided if b in self.blocks else erasures) for b in chosen)
         reports = (r for r in (*self.reports, *arrival.reports) if _outlives(r, erasures))
@@ -129,12 +121,9 @@ class History:
         reports: tuple[Report, ...],
         losses: tuple[Loss, ...],
     ) -> History:
-        same = {*blocks} == {*self.blocks} and (erasures, reports) == (self.erasures, self.reports)
-        if same and losses == self.losses:
-            return self
-        new = History(blocks, erasures, reports)
-        open_losses = tuple(loss for loss in losses if not new.cover.holds(loss.cover))
-        return replace(new, losses=open_losses[-_MOST_LOSSES:]) if open_losses else new
+        new = History(blocks, erasures, reports, _still_open(losses, blocks))
+        facts = [(one.erasures, one.reports, one.losses) for one in (self, new)]
+        return self if {*blocks} == {*self.blocks} and facts[0] == facts[1] else new
 
 
 def _latest(own: Erasures, heard: Erasures) -> Erasures:
@@ -143,6 +132,16 @@ def _latest(own: Erasures, heard: Erasures) -> Erasures:
     both = dict(sorted([*own.items(), *heard.items()], key=lambda item: item[::-1]))
     kept = dict(sorted(both.items(), key=lambda item: item[::-1])[-limits.MAX_ERASURES :])
     return own if kept == own else kept
+
+
+def _still_open(losses: Sequence[Loss], blocks: Sequence[Block]) -> tuple[Loss, ...]:
+    """The same on every node, in whatever order they came."""
+    if not losses:
+        return ()
+    held = Cover.union(block.cover for block in blocks)
+    by_mark = {loss.mark: loss for loss in reversed(losses) if not held.holds(loss.cover)}
+    ranked = sorted(by_mark.values(), key=lambda loss: (loss.expires_at, loss.mark))
+    return tuple(ranked[-limits.MAX_LOSSES :])
 
 
 def _outlives(report: Report, erasures: Erasures) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dkde_node._model.oddity import Report
-from dkde_node._protocol.history.blocks import Block, Erasures, Head
+from dkde_node._protocol.history.blocks import Block, Erasures, Head, Loss
 
 
 class Want(NamedTuple):
@@ -25,12 +25,13 @@ class Page(NamedTuple):
 class Note:
     has: tuple[int, ...] | None = None  # the marks of the sender's blocks, reports and erasures
     opens: bool = False  # the sender wants the same in return
-    heads: tuple[Head, ...] = ()  # this and the next two answer `has`
+    heads: tuple[Head, ...] = ()  # this and the next three answer `has`
     reports: tuple[Report, ...] = ()
     erasures: Erasures = field(default_factory=dict)
+    losses: tuple[Loss, ...] = ()
     want: Want | None = None
     page: Page | None = None
 
     def __bool__(self) -> bool:
-        told = self.heads or self.reports or self.erasures
+        told = self.heads or self.reports or self.erasures or self.losses
         return bool(told) or any(part is not None for part in (self.has, self.want, self.page))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from types import MappingProxyType
 
+from dkde_node import _limits as limits
 from dkde_node._protocol.history.blocks import Block, Erasures, Link
 from dkde_node._protocol.history.cover import Cover
 
@@ -18,7 +19,7 @@ class Offer:
         token: Link | None = None,
         disowned: Erasures = MappingProxyType({}),
     ) -> None:
-        self.blocks = blocks  # one of first offers and one of retries, at most
+        self.blocks = blocks  # at most one of first offers, and then a few retries
         self.token = token  # the right to add this link to its chain
         self.disowned = disowned  # the streams that every node in the parcel has deleted, and when
 
@@ -34,15 +35,19 @@ class Offer:
 
     def plus(self, blocks: Sequence[Block], tokens: Sequence[Link]) -> Offer:
         """Only the longest chain goes on."""
-        kinds: tuple[list[Block], list[Block]] = [], []
+        firsts: list[Block] = []
+        retries: list[Block] = []
         taken = Cover({})
-        for block in sorted([*self.blocks, *blocks], key=lambda block: block.is_retry):
+        for block in sorted([*self.blocks, *blocks], key=lambda b: (b.is_retry, -b.cover.size)):
             if not taken.overlaps(block.cover):
-                kinds[block.is_retry].append(block)
+                (retries if block.is_retry else firsts).append(block)
                 taken = Cover.union([taken, block.cover])
+        if len(retries) > limits.MAX_RETRIES_IN_A_MESSAGE:
+            retries = [Block.union(retries)]
         every = [*tokens, self.token] if self.token else tokens
         token = max(every, key=lambda link: (link.first, link.chain), default=None)
-        return Offer(tuple(Block.union(own) for own in kinds if own), token, self.disowned)
+        merged = [Block.union(firsts)] if firsts else []
+        return Offer((*merged, *retries), token, self.disowned)
 
     def as_spare(self) -> Offer:
         """It may be on its way by another parent too."""

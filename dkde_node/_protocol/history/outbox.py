@@ -35,7 +35,9 @@ class Outbox:
             return self
         was = self.open or Block(Cover.of(self.origin, self.batches), (), now)
         held = (*was.parts, *parts)
-        if len(held) > _MOST_UNMERGED + len({(part.stream.key, part.slot) for part in held}):
+        if len(held) > _MOST_UNMERGED + len(
+            {(part.stream.key, part.era, part.slot) for part in held}
+        ):
             held = merging.merged(held, now)
         batches = self.batches + (self.open is None)
         return replace(self, batches=batches, open=replace(was, parts=held, made_at=now))

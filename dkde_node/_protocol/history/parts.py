@@ -25,12 +25,18 @@ class Part:
     packed: Packed
     taken_at: float  # when a node took its earliest row; a deletion after that voids it
     keep_s: float  # the `history_s` under which its rows were taken
+    # The last deletion that its node knew of then. Eras never merge, since older rows that a
+    # deletion has yet to reach would take the newer ones with them.
+    era: float = 0.0
 
     @classmethod
-    def of(cls, stream: SharedStream, slot: Slot, summaries: Summaries, taken_at: float) -> Part:
+    def of(
+        cls, stream: SharedStream, slot: Slot, summaries: Summaries, time: float, era: float = 0.0
+    ) -> Part:
+        """No earlier deletion may void it, whatever the clocks say."""
         keep_s = stream.definition.history_s
         assert keep_s is not None
-        return cls(stream, slot, _packed(stream, summaries), taken_at, keep_s)
+        return cls(stream, slot, _packed(stream, summaries), max(time, era), keep_s, era)
 
     @property
     def expires_at(self) -> float:
@@ -49,11 +55,12 @@ class Part:
 
 
 def merged(parts: Iterable[Part], now: float | None = None) -> tuple[Part, ...]:
-    """One part for each stream and slot. With `now`, slots first widen as far as their age lets."""
-    found: defaultdict[tuple[StreamKey, Slot], list[Part]] = defaultdict(list)
+    """One part for each stream, era and slot. With `now`, slots first widen as their age lets."""
+    found: defaultdict[tuple[StreamKey, float, Slot], list[Part]] = defaultdict(list)
     for part in parts:
-        found[part.stream.key, part.slot if now is None else part.slot.at(now)].append(part)
-    return tuple(_one_of(alike, slot) for (_, slot), alike in found.items())
+        slot = part.slot if now is None else part.slot.at(now)
+        found[part.stream.key, part.era, slot].append(part)
+    return tuple(_one_of(alike, slot) for (_, _, slot), alike in found.items())
 
 
 def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
@@ -64,7 +71,7 @@ def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
     kernels = _kernels_for(max(len(part.packed.keys) for part in parts))
     packed = _packed(stream, joined(items, by_series, stream.definition.columns, kernels))
     taken_at, keep_s = min(part.taken_at for part in parts), max(part.keep_s for part in parts)
-    return Part(stream, slot, packed, taken_at, keep_s)
+    return Part(stream, slot, packed, taken_at, keep_s, parts[0].era)
 
 
 def _kernels_for(series: int) -> int:

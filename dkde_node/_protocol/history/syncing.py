@@ -19,11 +19,11 @@ from dkde_node._protocol.history.shelf import Shelf
 
 _MOST_HEADS, _HEAD_BYTES = 1000, limits.MIB
 _MOST_REPORTS = 100
+_MOST_DOWNLOADS = 8  # one, unless the peers are about to leave
 
 
 @dataclass(slots=True)
 class _Download:
-    peer: int
     heads: list[Head]  # still to fetch; the last one first
     lapses_at: float
     parts: list[Part] = field(default_factory=list)
@@ -38,21 +38,31 @@ class _Download:
 class Syncer:
     def __init__(self, shelf: Shelf) -> None:
         self.lacks_since: float | None = None  # the oldest block that it knows of and lacks
+        self.is_leaving = False  # so it only gives
         self._shelf = shelf
-        self._download: _Download | None = None
+        self._downloads: dict[int, _Download] = {}  # by peer
 
     def is_fetching(self, now: float) -> bool:
-        return self._download is not None and now < self._download.lapses_at
+        return any(now < download.lapses_at for download in self._downloads.values())
 
     def opening(self) -> Note:
         return Note(self._marks(), opens=True)
 
-    def answer(self, now: float, time: float, peer: int, note: Note, patience_s: float) -> Note:
-        if note.reports or note.erasures:
-            self._shelf.take(Arrival((), note.erasures, note.reports))
-        if note.heads and not self.is_fetching(now):
+    def answer(
+        self,
+        now: float,
+        time: float,
+        peer: int,
+        note: Note,
+        patience_s: float,
+        is_last_chance: bool,
+    ) -> Note:
+        if note.reports or note.erasures or note.losses:
+            self._shelf.take(Arrival((), note.erasures, note.reports, note.losses))
+        has_room = is_last_chance and len(self._downloads) < _MOST_DOWNLOADS
+        if note.heads and (has_room or not self.is_fetching(now)):
             self._plan(peer, note.heads, now, time)
-        download = self._download if self._download and self._download.peer == peer else None
+        download = None if self.is_leaving else self._downloads.get(peer)
         if download and note.page and note.page.want == download.want:
             self._take(download, note.page)
         answer = Note(page=note.want and self._page(note.want))
@@ -74,13 +84,14 @@ class Syncer:
             has=self._marks() if asked.opens else None,
             heads=tuple(heads),
             reports=tuple(r for r in history.reports if r.mark not in known)[:_MOST_REPORTS],
+            losses=tuple(loss for loss in history.losses if loss.mark not in known),
             erasures={} if self._erasures_mark() in known else history.erasures,
         )
 
     def _marks(self) -> tuple[int, ...]:
         history = self._shelf.history
         blocks, reports = (b.head.mark for b in history.blocks), (r.mark for r in history.reports)
-        return self._erasures_mark(), *reports, *blocks
+        return self._erasures_mark(), *reports, *(loss.mark for loss in history.losses), *blocks
 
     def _erasures_mark(self) -> int:
         return mark_of(msgspec.msgpack.encode(sorted(self._shelf.history.erasures.items())))
@@ -92,7 +103,10 @@ class Syncer:
         wanted = [head for head in best_of(own, offered) if head.mark not in held]
         # The newest are asked for most, and fold soonest.
         wanted.sort(key=lambda head: head.made_at)
-        self._download = _Download(peer, wanted, now) if wanted else None
+        others = ((p, own) for p, own in self._downloads.items() if p != peer)
+        self._downloads = {p: own for p, own in others if now < own.lapses_at}
+        if wanted:
+            self._downloads[peer] = _Download(wanted, now)
         self.lacks_since = wanted[0].made_at if wanted else None
 
     def _take(self, download: _Download, page: Page) -> None:
@@ -114,7 +128,7 @@ class Syncer:
         download.heads.pop()
         download.parts = []
         if not download.heads:
-            self._download = None
+            self._downloads = {p: own for p, own in self._downloads.items() if own.heads}
             self.lacks_since = None if is_sound else self.lacks_since
 
     def _page(self, want: Want) -> Page:

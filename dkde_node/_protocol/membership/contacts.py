@@ -50,6 +50,7 @@ class Membership:
         counted: Container[int],
         also: list[str],
         skew: Skew | None,
+        wall: float,
     ) -> list[Call]:
         """One cycle's greetings: to a random peer, and now and then to seeds and lost peers.
 
@@ -81,9 +82,8 @@ class Membership:
         calls = []
         for address, peer_id in targets:
             offer = self.view.offer(now, short=peer_id is not None and self.view.is_full(nodes))
-            calls.append(
-                Call(address, Greeting(header, offer, skew=skew), now, timeout_s(current), peer_id)
-            )
+            greeting = Greeting(header, offer, skew=skew, wall=wall if header.dials_out else None)
+            calls.append(Call(address, greeting, now, timeout_s(current), peer_id))
         if asked := self.reach.to_ask(now, current.pace.period_s):
             calls.append(Call(asked, Greeting(header, (), True), now, timeout_s(current)))
         return calls

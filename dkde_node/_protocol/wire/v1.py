@@ -124,6 +124,7 @@ class Greeting(Array, frozen=True, tag=1):
     view: _View
     call_back: bool = False
     skew: Skew | None = None
+    wall: Time | None = None
 
 
 class Greeted(Array, frozen=True, tag=2):

@@ -13,7 +13,7 @@ from dkde_node._model import definition_v2
 from dkde_node._model.definition_v2 import DefinitionV2
 from dkde_node._model.names import STREAM_NAME_PATTERN, check_stream_name
 from dkde_node._model.oddity import Report
-from dkde_node._protocol.history.blocks import Block, Head, Link
+from dkde_node._protocol.history.blocks import Block, Head, Link, Loss
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.ladder import WIDTHS_MS, Slot
 from dkde_node._protocol.history.notes import Note, Page, Want
@@ -45,6 +45,7 @@ class PartV2(Array, frozen=True):
     taken_at: Time
     keep_s: Annotated[float, Meta(gt=0, le=1e9)]
     series: PackedSeries | int  # or, in storage, their mark
+    era: Time = 0.0
 
 
 class BlockV2(Array, frozen=True):
@@ -56,7 +57,7 @@ class BlockV2(Array, frozen=True):
     parts: tuple[PartV2, ...]
 
 
-Blocks = Annotated[tuple[BlockV2, ...], Meta(max_length=2)]
+Blocks = Annotated[tuple[BlockV2, ...], Meta(max_length=1 + limits.MAX_RETRIES_IN_A_MESSAGE)]
 
 
 class OfferV2(Array, frozen=True):
@@ -102,6 +103,9 @@ class NoteV2(Array, frozen=True):
     heads: tuple[tuple[bytes, bool, Time, Time], ...]
     reports: tuple[ReportV2, ...]
     erasures: tuple[tuple[_Name, Time], ...]
+    losses: Annotated[
+        tuple[tuple[bytes, Time, Time, Time], ...], Meta(max_length=limits.MAX_LOSSES)
+    ]
     want: tuple[Id, _Index] | None
     page: _Page | None
 
@@ -116,6 +120,7 @@ def spell_block(block: Block, by_mark: bool = False) -> BlockV2:
             part.taken_at,
             part.keep_s,
             part.packed.mark if by_mark else part.packed.series,
+            part.era,
         )
         for part in block.parts
     )
@@ -145,7 +150,7 @@ def read_block(spelled: BlockV2, stored: dict[int, PackedSeries]) -> Block:
         series = stored[part.series] if isinstance(part.series, int) else part.series
         stream, slot = streams[part.stream], Slot(part.start_ms, part.width_ms)
         packed = Packed.checked(series, stream.definition.columns)
-        parts.append(Part(stream, slot, packed, part.taken_at, part.keep_s))
+        parts.append(Part(stream, slot, packed, part.taken_at, part.keep_s, part.era))
     link = None if spelled.is_retry or spelled.link is None else Link(*spelled.link)
     if link and (link.size & (link.size - 1) or link.first % link.size):
         raise ValueError("a block is not an aligned stretch of its chain")
@@ -185,6 +190,7 @@ def spell_note(note: Note) -> NoteV2:
         tuple((head.cover.packed, *head[1:]) for head in note.heads),
         tuple(map(spell_report, note.reports)),
         tuple(note.erasures.items()),
+        tuple((loss.cover.packed, *loss[1:]) for loss in note.losses),
         note.want and (note.want.block, note.want.first),
         None if page is None else _spell_page(page),
     )
@@ -206,6 +212,7 @@ def read_note(spelled: NoteV2) -> Note:
         tuple(Head(Cover.from_bytes(head[0]), *head[1:]) for head in spelled.heads),
         tuple(map(read_report, spelled.reports)),
         dict(spelled.erasures),
+        tuple(Loss(Cover.from_bytes(loss[0]), *loss[1:]) for loss in spelled.losses),
         spelled.want and Want(*spelled.want),
         None if page is None else Page(Want(*page.want), block, page.parts, page.edition),
     )

@@ -138,10 +138,10 @@ class Saboteur:
     def _watch(self, host: Host) -> None:
         if host in self._leaving and host.node.has_left:
             self._network.clock.after(0, partial(self._check_leave, host))
-        if self._wants_root and (result := host.node.rounds.result) and result.blocks:
-            if result.finished_at == self._network.now:
-                self._wants_root = False
-                self._strike(host)
+        result = host.node.rounds.result if self._wants_root else None
+        if result and result.blocks and result.finished_at == self._network.now:
+            self._wants_root = False
+            self._strike(host)
 
     def _spring_ambush(self, delivery: Delivery) -> None:
         if self._ambush and self._ambush(delivery):
@@ -161,13 +161,13 @@ class Saboteur:
     # Clocks
 
     def jump(self) -> None:
-        """Of a minority of the machines, which may all be wrong alike."""
+        """Of a minority of the machines, each by its own amount."""
         machines, machine = list(self._fleet.processes), self._rng.choice([*self._fleet.processes])
         wrong = [other for other in machines if other.was_ever_wrong and other is not machine]
         if 2 * (len(wrong) + 1) >= len(machines):
             return
         jumps_s = [sign * jump_s for jump_s in _JUMPS_S for sign in (-1, 1)]
-        machine.ahead_s = self._rng.choice([*jumps_s, *(other.ahead_s for other in wrong * 4)])
+        machine.ahead_s = round(self._rng.choice(jumps_s) * self._rng.uniform(1, 2))
         machine.was_ever_wrong = True
         self._fleet.note(f"the clock of {machine.address} is {machine.ahead_s:,} s ahead")
         process = self._fleet.processes[machine]
@@ -175,6 +175,15 @@ class Saboteur:
             self._rng.choice([self.kill, self.partition])(process)
         if self._rng.random() < 0.3:
             self._lasts(10, lambda: setattr(machine, "ahead_s", 0.0))
+
+    def jump_alike(self) -> None:
+        """As with a bad time server. Other faults could make these the most that a node hears."""
+        machines = list(self._fleet.processes)
+        ahead_s = self._rng.choice(_JUMPS_S) * self._rng.choice([-1, 1])
+        for machine in machines[-((len(machines) - 1) // 2) :]:
+            machine.ahead_s, machine.was_ever_wrong = ahead_s, True
+            self._fleet.note(f"the clock of {machine.address} is {ahead_s:,} s ahead")
+        self._rng.choice([self.kill, self.partition])()
 
     # Users
 

@@ -17,6 +17,7 @@ from dkde_node._simulator.schedules.history.register import Rows, named
 RECOVERY_ROUNDS = 12
 
 _ROUND_CYCLES = 6
+_MOST_NODES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ class Trial:
 
     def _form(self) -> None:
         rng, fleet, settings = self._rng, self.fleet, self._network.settings
-        for number in range(1, 1 + rng.choice([2, 3, 3, 3, 3, 4, 5])):
+        for number in range(1, 1 + rng.choice([2, 3, 3, 3, 3, 4, _MOST_NODES])):
             is_behind_nat = number > 2 and rng.random() < 0.15
             own = replace(settings, dials_out=is_behind_nat and rng.random() < 0.7)
             commit_s = rng.choice([0.005, 0.005, 0.3])
@@ -105,8 +106,12 @@ class Trial:
     def _strike(self) -> None:
         rng, network, period_s = self._rng, self._network, self.fleet.period_s
         span_s = rng.uniform(1, 8) * period_s
-        for _ in range(rng.randint(1, 7)):
-            network.clock.after(rng.random() * span_s, self._faults.any)
+        if len(self.fleet.processes) == _MOST_NODES and rng.random() < 0.2:
+            network.clock.after(3 * period_s, self._faults.jump_alike)
+            span_s += 3 * period_s
+        else:
+            for _ in range(rng.randint(1, 7)):
+                network.clock.after(rng.random() * span_s, self._faults.any)
         network.run_for(span_s + period_s / 2)
         network.run_until(lambda: self._faults.is_mended, 30 * period_s)
         self._faults.end()
