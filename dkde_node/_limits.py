@@ -21,6 +21,7 @@ MAX_FUTURE_S = 60  # a row's time may be so far ahead, and then counts as now
 MAX_HISTORY_BYTES = 1024 * MIB  # past this, streams with history take no more rows
 MAX_PART_BYTES = 3 * MIB // 2  # of one stream's time slice; past this, it gets fewer kernels
 MAX_RETRIES_IN_A_MESSAGE = 16  # blocks; past this, they are merged
+MAX_COVER_BYTES = 2 * MIB  # of the lists of batches in one message
 MAX_LOSSES = 64  # that a history keeps note of
 MAX_PARTS_IN_A_MESSAGE = 1_024
 MAX_RETAINED_BYTES = 32 * MIB  # of own batches that the history holds only as retries

@@ -9,20 +9,42 @@ from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._errors import DkdeError
 from dkde_node._protocol import messages as m
 from dkde_node._protocol.calls import Call
+from dkde_node._protocol.history.history import Arrival, History
+from dkde_node._protocol.history.notes import Note, Want
+from dkde_node._protocol.history.packed import by_series, joined
+from dkde_node._protocol.history.shelf import BareShelf
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._protocol.wire import codec
 from tests.fuzz.mutating import mutated_tree
 from tests.support.answering import Asker
-from tests.support.wire_examples import EXAMPLES, EXAMPLES_2
+from tests.support.wire_examples import (
+    BLOCK,
+    EXAMPLES,
+    EXAMPLES_2,
+    HISTORY_EXAMPLES,
+    OWN_BLOCK,
+    WALL,
+)
 
 _BOTH = 1, 2
-SEEDS = [codec.encode(message, _BOTH) for message in (*EXAMPLES.values(), *EXAMPLES_2.values())]
+SEEDS = [
+    codec.encode(message, _BOTH)
+    for examples in (EXAMPLES, EXAMPLES_2, HISTORY_EXAMPLES)
+    for message in examples.values()
+]
 
 _EXCHANGE = EXAMPLES["exchange"]
 _OWN = _EXCHANGE.mass.streams
 _SMALL = ProtocolSettings(message_kernels=2, stored_kernels=3)  # so that every exchange merges
 _NOW = 6.0  # in round 2, as the examples are
+
+
+class _Shelf(BareShelf):
+    history = History((OWN_BLOCK,))
+
+    def take(self, arrival):
+        self.history = self.history.plus(arrival, WALL)
 
 
 def mutate(data, rng, mutate_bytes):
@@ -42,15 +64,23 @@ def check(data):
             message = decode(data)
         except codec.MessageError:
             continue
-        node = Node(_SMALL, _EXCHANGE.to, "own:1", lambda: _OWN, Random(0), 0)
+        node = Node(_SMALL, _EXCHANGE.to, "own:1", lambda: _OWN, Random(0), 0, _Shelf(lambda: WALL))
         _run(node, _NOW)
         if not message.header.clock.way.gossips:
             node.on_request(_NOW, EXAMPLES_2["knock"])  # it has a child, and gathers
+        if isinstance(message, m.Sync | m.Synced) and message.note.page:
+            _announce_block(node, message.note.page.block or BLOCK)
         deliver(node, message)
+        _assert_history_works(node, message)
         _assert_still_works(node)
         accepted = True
     assert codec.encode(_EXCHANGE) == own_before, "the node's own data has changed"
     return accepted
+
+
+def _announce_block(node, block):
+    """So that the node wants its pages."""
+    node.on_request(_NOW, m.Sync(EXAMPLES_2["knock"].header, Note(heads=(block.head,))))
 
 
 def _as_callee(node, request):
@@ -71,6 +101,9 @@ def _as_caller(node, reply):
     else:
         asked = (EXAMPLES_2[name] for name in ("knock", "hand-over", "fetch", "announce"))
         calls += [Call("peer:1", request, _NOW, 1.0, greeting.peer) for request in asked]
+    if isinstance(reply, m.Synced):
+        header = EXAMPLES_2["knock"].header
+        calls = [node.historian.open(_NOW, header, node.rounds.round, "peer:1", header)]
     for call in calls:
         for following in node.on_reply(_NOW, call, reply):
             _send(following)
@@ -95,6 +128,27 @@ def _assert_still_works(node):
     node.warnings(_NOW + 6)
     for fetch in EXAMPLES["fetch"], EXAMPLES_2["fetch"]:
         codec.decode_reply(codec.encode(node.on_request(_NOW + 6, fetch), fetch.header.speaks))
+
+
+def _assert_history_works(node, message):
+    """What the node makes of it must pass its peers' checks, which are also those of its disk."""
+    shelf, header = node.historian.shelf, EXAMPLES_2["knock"].header
+    if isinstance(message, m.Fetched):
+        shelf.take(Arrival(message.blocks))
+    if isinstance(message, m.HandOver):
+        node.historian.offerer.conclude(message.parcel.offer, 1, WALL)
+    if shelf.history is _Shelf.history:
+        return
+    for later in WALL, WALL + 3600:
+        shelf.history = shelf.history.aged(later, later, later, 5.0, {})
+        blocks = shelf.history.blocks
+        assert sum(block.cover.size for block in blocks) == shelf.history.cover.size
+        assert shelf.history.digest >= 0
+        for note in Note((), opens=True), *(Note(want=Want(b.head.mark, 0)) for b in blocks):
+            codec.decode_reply(codec.encode(node.on_request(_NOW, m.Sync(header, note)), _BOTH))
+    for stream in shelf.history.streams.all:
+        packs = [(part.packed, "") for part in shelf.history.by_stream[stream.key]]
+        _query(stream.holding(joined(packs, by_series, stream.definition.columns, 8)))
 
 
 def _query(stream):

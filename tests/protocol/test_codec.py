@@ -17,6 +17,7 @@ from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column
 from dkde_node._protocol.fitting import kernel_bytes
+from dkde_node._protocol.history.offer import Offer
 from dkde_node._protocol.messages import Exchanged, Identity, Reply, Request
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
@@ -24,7 +25,7 @@ from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._protocol.wire.codec import MessageError
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
-from tests.support.wire_examples import EXAMPLES, EXAMPLES_2
+from tests.support.wire_examples import EXAMPLES, EXAMPLES_2, HISTORY_EXAMPLES
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "wire-v1"
 
@@ -49,6 +50,8 @@ def plain(message):
                 [s.name, s.definition, s.revision, list(s.summaries.items())] for s in value.all
             ]
             return [parts, value.left_out]
+        if isinstance(value, Offer):
+            return [value.blocks, value.token, dict(value.disowned)]
         return value.tolist()
 
     return msgspec.to_builtins(message, enc_hook=fields)
@@ -102,7 +105,8 @@ def test_a_message_that_version_1_wrote_is_read_for_ever(name):
 
 
 def test_every_kind_of_message_has_an_example():
-    assert {type(message) for message in EXAMPLES_2.values()} == set(get_args(Request | Reply))
+    examples = *EXAMPLES_2.values(), *HISTORY_EXAMPLES.values()
+    assert {type(message) for message in examples} == set(get_args(Request | Reply))
 
 
 @pytest.mark.parametrize("name", EXAMPLES_2)

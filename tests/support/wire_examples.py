@@ -6,6 +6,8 @@ from msgspec.structs import replace
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
+from dkde_node._model.oddity import Oddity, Report
+from dkde_node._model.series import key_of
 from dkde_node._protocol import messages as m
 from dkde_node._protocol.gather.marks import Mark, id_of
 from dkde_node._protocol.gather.parcel import Parcel
@@ -14,6 +16,13 @@ from dkde_node._protocol.gather.tally import Entry, Lag, Tally
 from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.gossip.sample import RowToken
+from dkde_node._protocol.history.blocks import Block, Link, Loss
+from dkde_node._protocol.history.clocks import Skew
+from dkde_node._protocol.history.cover import Cover
+from dkde_node._protocol.history.ladder import Slot
+from dkde_node._protocol.history.notes import Note, Page, Want
+from dkde_node._protocol.history.offer import Offer
+from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
@@ -95,4 +104,51 @@ EXAMPLES_2 = {
     "announce": m.Announce(_GATHERING, _NEWS),
     "accepted": m.Accepted(_GATHERING),
     "referred": m.Referred(_GATHERING, _CANDIDATES, is_full=True),
+}
+
+WALL = 1_800_000_000.0
+_RECORDED = SharedStream(
+    "calls", Definition(_COLUMNS, window_s=300, tags=("route", "version"), history_s=86_400), 2, {}
+)
+_KEYS = key_of("süd", [("route", "/cart"), ("version", "v2")]), key_of(None, [("route", "/")])
+_SERIES = _RECORDED.holding(
+    dict(zip(_KEYS, next(iter(_STREAMS.all)).summaries.values(), strict=True))
+)
+_PARTS = tuple(
+    Part.of(_RECORDED, slot, _SERIES.summaries, WALL - 1, era)
+    for slot, era in [(Slot(1_799_999_990_000, 10_000), 0), (Slot(1_799_996_400_000, 300_000), 9)]
+)
+
+
+def _block(runs, **more):
+    return Block(Cover(runs), _PARTS, WALL - 1, **more)
+
+
+# The first is the other half of the second, so the two fold.
+OWN_BLOCK = _block({5: [(0, 2)]}, link=Link(8, 0, 2))
+BLOCK = _block({5: [(2, 3), (7, 9)], 1 << 62: [(0, 1)]}, link=Link(8, 2, 2))
+_RETRY = _block({6: [(4, 5)]}, is_retry=True)
+_ODDITY = Oddity("rtt_ms", "süd", ("route", "/cart"), 0.5, 40, 900, 250.0, None, 0.25, 0.0)
+_SKEW = Skew("web-3", -3600.0, is_outvoted=True)
+_TELLING = Note(
+    has=(77, 1 << 62),
+    heads=(BLOCK.head, _RETRY.head),
+    reports=(Report(5, "web-3", "calls", WALL - 60, WALL, WALL + 600, False, (_ODDITY,)),),
+    erasures={"calls": 9.0, "wind": WALL - 5},
+    losses=(Loss(Cover.of(9, 3), WALL - 20, WALL - 10, WALL + 600),),
+)
+_PAGING = Note(want=Want(OWN_BLOCK.head.mark, 1), page=Page(Want(BLOCK.head.mark, 0), BLOCK, 2, 3))
+_OFFER = Offer((BLOCK, _RETRY), Link(8, 4), {"wind": WALL - 5})
+
+HISTORY_EXAMPLES = {
+    "greeting": m.Greeting(_GATHERING, (), skew=_SKEW, wall=WALL - 3600),
+    "greeted": m.Greeted(_GATHERING, _VIEW, None, wall=WALL - 3600, digest=77, skew=_SKEW),
+    "hand-over": m.HandOver(_GATHERING, EXAMPLES_2["hand-over"].parcel.offering(_OFFER)),
+    "fetched": replace(EXAMPLES_2["fetched"], blocks=(BLOCK, _RETRY)),
+    "opening": m.Sync(_GATHERING, Note((77,), opens=True)),
+    "telling": m.Sync(_GATHERING, _TELLING),
+    "paging": m.Sync(_GATHERING, _PAGING),
+    "told": m.Synced(_GATHERING, _TELLING),
+    "paged": m.Synced(_GATHERING, _PAGING),
+    "no such block": m.Synced(_GATHERING, Note(page=Page(Want(BLOCK.head.mark, 0), None))),
 }

@@ -23,6 +23,8 @@ from dkde_node._protocol.streams import SharedStream, StreamKey
 Erasures = Mapping[str, float]  # when each stream was last deleted everywhere
 Retentions = Mapping[str, float]  # each stream's `history_s`
 
+LONGEST_CHAIN = 1 << 31
+
 
 class Link(NamedTuple):
     """A stretch of a chain. Only the holder of a chain's one token adds to it."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dkde_node._protocol.history.blocks import Head
-from dkde_node._protocol.history.cover import Cover
+from dkde_node._protocol.history.cover import Claims, Cover
 
 
 def best_of(own: Sequence[Head], offered: Sequence[Head]) -> Sequence[Head]:
@@ -21,13 +21,8 @@ def best_of(own: Sequence[Head], offered: Sequence[Head]) -> Sequence[Head]:
 
 
 def _disjoint(heads: Iterable[Head]) -> list[Head]:
-    chosen: list[Head] = []
-    taken = Cover({})
-    for head in sorted(heads, key=lambda head: head.is_retry):
-        if not taken.overlaps(head.cover):
-            chosen.append(head)
-            taken = Cover.union([taken, head.cover])
-    return chosen
+    claims = Claims()
+    return [head for head in sorted(heads, key=lambda h: h.is_retry) if claims.claim(head.cover)]
 
 
 def _worth(heads: Sequence[Head]) -> tuple[int, ...]:

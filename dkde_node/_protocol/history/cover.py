@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import struct
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 from dkde_node._model.marks import mark_of
 
@@ -59,19 +61,36 @@ class Cover:
     def size(self) -> int:
         return sum(end - first for runs in self.runs.values() for first, end in runs)
 
-    def overlaps(self, other: Cover) -> bool:
-        return any(self._common(other))
-
     def holds(self, other: Cover) -> bool:
-        return sum(self._common(other)) == other.size
+        return sum(_common(self.runs, other)) == other.size
 
-    def _common(self, other: Cover) -> Iterator[int]:
-        """The lengths of the runs that both have."""
-        for origin in self.runs.keys() & other.runs.keys():
-            for first, end in other.runs[origin]:
-                for own_first, own_end in self.runs[origin]:
-                    if own_first < end and first < own_end:
-                        yield min(end, own_end) - max(first, own_first)
+
+class Claims:
+    """The batches of the blocks that have been chosen so far."""
+
+    def __init__(self) -> None:
+        self._runs: dict[int, list[tuple[int, int]]] = {}
+
+    def claim(self, cover: Cover) -> bool:
+        """False, and nothing changes, if any of its batches is taken."""
+        if any(_common(self._runs, cover)):
+            return False
+        for origin, runs in cover.runs.items():
+            own = self._runs.setdefault(origin, [])
+            for run in runs:
+                insort(own, run)
+        return True
+
+
+def _common(runs: Mapping[int, _Runs], other: Cover) -> Iterator[int]:
+    """The lengths of the runs that both have."""
+    for origin in runs.keys() & other.runs.keys():
+        own = runs[origin]
+        for first, end in other.runs[origin]:
+            at = bisect_right(own, first, key=itemgetter(1))
+            while at < len(own) and own[at][0] < end:
+                yield min(end, own[at][1]) - max(first, own[at][0])
+                at += 1
 
 
 def _joined(runs: list[tuple[int, int]]) -> _Runs:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.history.blocks import Block, Erasures, Link
-from dkde_node._protocol.history.cover import Cover
+from dkde_node._protocol.history.cover import Claims
 
 
 class Offer:
@@ -37,11 +37,10 @@ class Offer:
         """Only the longest chain goes on."""
         firsts: list[Block] = []
         retries: list[Block] = []
-        taken = Cover({})
+        claims = Claims()
         for block in sorted([*self.blocks, *blocks], key=lambda b: (b.is_retry, -b.cover.size)):
-            if not taken.overlaps(block.cover):
+            if claims.claim(block.cover):
                 (retries if block.is_retry else firsts).append(block)
-                taken = Cover.union([taken, block.cover])
         if len(retries) > limits.MAX_RETRIES_IN_A_MESSAGE:
             retries = [Block.union(retries)]
         every = [*tokens, self.token] if self.token else tokens

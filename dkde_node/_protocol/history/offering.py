@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 
 from dkde_node import _limits as limits
-from dkde_node._protocol.history.blocks import Block, Link
+from dkde_node._protocol.history.blocks import LONGEST_CHAIN, Block, Link
 from dkde_node._protocol.history.history import Arrival
 from dkde_node._protocol.history.offer import Offer
 from dkde_node._protocol.history.shelf import Shelf
@@ -55,7 +55,7 @@ class Offerer:
         for block in offer.plus((), ()).blocks:
             blocks.append(replace(block, made_at=time, link=None if block.is_retry else token))
             token = token if block.is_retry else token.next
-        self._token = token if token.first else None
+        self._token = token if 0 < token.first < LONGEST_CHAIN else None
         erasures = offer.disowned if 3 * everyone > 2 * self.company else {}
         if blocks or erasures:
             self._shelf.take(Arrival(blocks, erasures))
@@ -99,4 +99,5 @@ def fits(blocks: Sequence[Block], beside_bytes: int) -> bool:
     parts = [part for block in blocks for part in block.parts]
     is_light = sum(part.unpacked_bytes for part in parts) <= limits.MAX_UNPACKED_KERNEL_BYTES
     is_small = sum(block.size_bytes for block in blocks) <= _MESSAGE_BYTES - 2 * beside_bytes
+    is_small &= sum(len(block.cover.packed) for block in blocks) <= limits.MAX_COVER_BYTES
     return not blocks or (is_light and is_small and len(parts) <= limits.MAX_PARTS_IN_A_MESSAGE)

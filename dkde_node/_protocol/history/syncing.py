@@ -10,14 +10,14 @@ import msgspec
 
 from dkde_node import _limits as limits
 from dkde_node._model.marks import mark_of
-from dkde_node._protocol.history.blocks import Block, Head, still_needed
+from dkde_node._protocol.history.blocks import Block, Head, Loss, still_needed
 from dkde_node._protocol.history.choosing import best_of
 from dkde_node._protocol.history.history import Arrival
 from dkde_node._protocol.history.notes import Note, Page, Want
 from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.history.shelf import Shelf
 
-_MOST_HEADS, _HEAD_BYTES = 1000, limits.MIB
+_MOST_HEADS = 1000
 _MOST_REPORTS = 100
 _MOST_DOWNLOADS = 8  # one, unless the peers are about to leave
 
@@ -28,6 +28,7 @@ class _Download:
     lapses_at: float
     parts: list[Part] = field(default_factory=list)
     edition: int = 0
+    size_bytes: int = 0  # of all that it has brought, also in vain
     fetched: list[Block] = field(default_factory=list)
 
     @property
@@ -73,18 +74,21 @@ class Syncer:
 
     def _telling(self, answer: Note, asked: Note) -> Note:
         history, known = self._shelf.history, {*(asked.has or ())}
-        heads: list[Head] = []
-        room = _HEAD_BYTES
-        for block in sorted(history.blocks, key=lambda block: -block.made_at):
-            if block.head.mark not in known and room > 0 and len(heads) < _MOST_HEADS:
-                heads.append(block.head)
-                room -= len(block.cover.packed)
+        heads = sorted((block.head for block in history.blocks), key=lambda head: -head.made_at)
+        told: list[Head | Loss] = []
+        room = limits.MAX_COVER_BYTES
+        items: list[Head | Loss] = [*heads, *history.losses]
+        for item in items:
+            size_bytes = len(item.cover.packed)
+            if item.mark not in known and size_bytes <= room and len(told) < _MOST_HEADS:
+                told.append(item)
+                room -= size_bytes
         return replace(
             answer,
             has=self._marks() if asked.opens else None,
-            heads=tuple(heads),
+            heads=tuple(item for item in told if isinstance(item, Head)),
             reports=tuple(r for r in history.reports if r.mark not in known)[:_MOST_REPORTS],
-            losses=tuple(loss for loss in history.losses if loss.mark not in known),
+            losses=tuple(item for item in told if isinstance(item, Loss)),
             erasures={} if self._erasures_mark() in known else history.erasures,
         )
 
@@ -111,6 +115,10 @@ class Syncer:
 
     def _take(self, download: _Download, page: Page) -> None:
         block = page.block
+        download.size_bytes += block.size_bytes if block else 0
+        if download.size_bytes > 2 * limits.MAX_HISTORY_BYTES:
+            download.heads.clear()
+            return
         if download.parts and page.edition != download.edition and block is not None:
             download.parts = []
             return

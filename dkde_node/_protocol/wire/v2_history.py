@@ -1,7 +1,7 @@
 """Blocks, offers and notes in wire format 2. `docs/wire-format.md` describes them."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from dkde_node._model import definition_v2
 from dkde_node._model.definition_v2 import DefinitionV2
 from dkde_node._model.names import STREAM_NAME_PATTERN, check_stream_name
 from dkde_node._model.oddity import Report
-from dkde_node._protocol.history.blocks import Block, Head, Link, Loss
+from dkde_node._protocol.history.blocks import LONGEST_CHAIN, Block, Head, Link, Loss
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.ladder import WIDTHS_MS, Slot
 from dkde_node._protocol.history.notes import Note, Page, Want
@@ -40,7 +40,7 @@ class StreamV2(Array, frozen=True):
 
 class PartV2(Array, frozen=True):
     stream: _Index  # its place among the block's
-    start_ms: Annotated[int, Meta(ge=-(10**15), le=10**15)]
+    start_ms: Annotated[int, Meta(ge=-9 * 10**14, le=9 * 10**14)]  # so that it expires at a `Time`
     width_ms: int
     taken_at: Time
     keep_s: Annotated[float, Meta(gt=0, le=1e9)]
@@ -62,7 +62,7 @@ Blocks = Annotated[tuple[BlockV2, ...], Meta(max_length=1 + limits.MAX_RETRIES_I
 
 class OfferV2(Array, frozen=True):
     blocks: Blocks
-    token: tuple[Id, Annotated[int, Meta(ge=0, lt=1 << 31)]] | None
+    token: tuple[Id, Annotated[int, Meta(ge=0, lt=LONGEST_CHAIN)]] | None
     disowned: Annotated[tuple[tuple[_Name, Time], ...], Meta(max_length=500)]
 
 
@@ -130,6 +130,7 @@ def spell_block(block: Block, by_mark: bool = False) -> BlockV2:
 
 def read_blocks(spelled: Sequence[BlockV2]) -> tuple[Block, ...]:
     """Of one message. Raises ValueError or `msgspec.ValidationError`."""
+    _check_covers(block.cover for block in spelled)
     numbers = 0
     for block in spelled:
         for part in block.parts:
@@ -142,6 +143,11 @@ def read_blocks(spelled: Sequence[BlockV2]) -> tuple[Block, ...]:
     return tuple(read_block(block, {}) for block in spelled)
 
 
+def _check_covers(covers: Iterable[bytes]) -> None:
+    if sum(map(len, covers)) > limits.MAX_COVER_BYTES:
+        raise ValueError(f"its lists of batches take over {limits.MAX_COVER_BYTES} bytes")
+
+
 def read_block(spelled: BlockV2, stored: dict[int, PackedSeries]) -> Block:
     streams, parts = list(map(_declaration, spelled.streams)), []
     for part in spelled.parts:
@@ -152,7 +158,9 @@ def read_block(spelled: BlockV2, stored: dict[int, PackedSeries]) -> Block:
         packed = Packed.checked(series, stream.definition.columns)
         parts.append(Part(stream, slot, packed, part.taken_at, part.keep_s, part.era))
     link = None if spelled.is_retry or spelled.link is None else Link(*spelled.link)
-    if link and (link.size & (link.size - 1) or link.first % link.size):
+    if link and (
+        link.size & (link.size - 1) or link.first % link.size or link.next.first > LONGEST_CHAIN
+    ):
         raise ValueError("a block is not an aligned stretch of its chain")
     cover = Cover.from_bytes(spelled.cover)
     return Block(cover, tuple(parts), spelled.made_at, spelled.is_retry, link)
@@ -161,6 +169,8 @@ def read_block(spelled: BlockV2, stored: dict[int, PackedSeries]) -> Block:
 @lru_cache(4 * limits.MAX_STREAMS)
 def _declaration(stream: StreamV2) -> SharedStream:
     definition = definition_v2.to_model(stream.definition)
+    if definition.history_s is None:
+        raise ValueError("a slice is of a stream without history")
     return SharedStream(check_stream_name(stream.name), definition, stream.revision, {})
 
 
@@ -205,6 +215,7 @@ def read_note(spelled: NoteV2) -> Note:
     has, page = spelled.has, spelled.page
     if len(has or b"") % 8:
         raise ValueError("the marks are not of eight bytes each")
+    _check_covers(item[0] for item in (*spelled.heads, *spelled.losses))
     block = read_blocks([page.block])[0] if page and page.block else None
     return Note(
         None if has is None else struct.unpack(f"<{len(has) // 8}Q", has),

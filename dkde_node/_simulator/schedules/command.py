@@ -32,7 +32,7 @@ def command_for(
         if replay is not None:
             schedule_of(replay, click.echo).run()
             return
-        verdicts = []
+        verdicts: list[_Verdict_co] = []
         for done, seed in enumerate(range(first_seed, first_seed + count)):
             if done and done % _REPORT_EVERY == 0:
                 click.echo(f"{done} of {count} run, {done - len(verdicts)} broken", err=True)
