@@ -44,6 +44,7 @@ class _Noted(NamedTuple):
 
 class Clocks:
     def __init__(self, wall: Callable[[], float], now: float) -> None:
+        self.is_lone = False  # it knows of no cluster, so its own clock is all that it will have
         self._wall = wall
         self._readings: dict[int, _Reading] = {}
         self._agreed = _Noted(0.0)  # the offset
@@ -52,12 +53,11 @@ class Clocks:
         self._proven, self._proven_at = wall(), now
         self._is_guess = True  # the proven time is only what this node's clock said
         self._steady = _Noted(wall() - now, now)  # the offset that it goes by, and since when
-        self._is_lone = False
 
     @property
-    def proven(self) -> float:
+    def proven(self) -> float | None:
         """A time that has surely come, which a node keeps across a restart."""
-        return self._proven
+        return None if self._is_guess and not self.is_lone else self._proven
 
     def resume(self, proven: float) -> None:
         self._proven, self._is_guess = proven, False
@@ -71,14 +71,14 @@ class Clocks:
         self._readings = dict([*others, (peer, reading)][-_MOST_KEPT:])
         self._vote(now, nodes)
 
-    def keep_time(self, now: float, period_s: float, is_blank: bool, is_lone: bool) -> None:
-        """A node that holds no history yet loses nothing by trusting its clock.
+    def doubt(self, offset_s: float, now: float) -> None:
+        """An answer that came too late for a vote still shows that it may be no later than this."""
+        self._earliest = _Noted(min([offset_s, *self._offsets()]), now)
 
-        One that `is_lone` knows of no cluster, so its clock is all that it will ever have.
-        """
+    def keep_time(self, now: float, period_s: float, is_blank: bool) -> None:
+        """A node that holds no history yet loses nothing by trusting its clock."""
         long_ago = now - _KEPT_ROUNDS * period_s
         self._readings = {p: r for p, r in self._readings.items() if r.read_at > long_ago}
-        self._is_lone = is_lone
         time, passed_s = self.time(now), now - self._proven_at
         lag_s = max(time - self._proven - passed_s, 0.0)
         self._proven += passed_s + min(lag_s, (_CATCHING_UP - 1) * passed_s)
@@ -86,7 +86,7 @@ class Clocks:
         if abs(time - now - self._steady.value) > TOLERANCE_S:
             self._steady = _Noted(time - now, now)
         if is_blank or now - self._steady.at > _TRUSTED_S:
-            self._proven, self._is_guess = time, not self._is_agreed(now)
+            self._proven, self._is_guess = time, is_blank and not self._is_agreed(now)
 
     def time(self, now: float) -> float:
         wall, agreed = self._wall(), now + self._agreed.value
@@ -97,7 +97,7 @@ class Clocks:
         return min(self._by_every_clock(now), self._proven)
 
     def widen_at(self, now: float) -> float:
-        is_sure = self._is_agreed(now) or (self._is_lone and now - self._steady.at > _STEADY_S)
+        is_sure = self._is_agreed(now) or (self.is_lone and now - self._steady.at > _STEADY_S)
         return self._by_every_clock(now) if is_sure else self.delete_at(now)
 
     def own_skew(self, name: str, now: float) -> Skew | None:
@@ -117,8 +117,9 @@ class Clocks:
 
     def _by_every_clock(self, now: float) -> float:
         """The time, or the earliest that it may be while nobody can tell which clock is right."""
-        is_in_doubt = not self._is_agreed(now) and now < self._earliest.at + _TRUSTED_S
-        return min(self.time(now), now + self._earliest.value if is_in_doubt else math.inf)
+        if not self._is_agreed(now) and now < self._earliest.at + _TRUSTED_S:
+            return min(self.time(now), now + self._earliest.value)
+        return 0.0 if self.proven is None else self.time(now)
 
     def _offsets(self) -> list[float]:
         return [reading.offset_s for reading in self._readings.values()]

@@ -63,7 +63,8 @@ class Historian:
         """With each greeting."""
         period_s = current.pace.period_s
         is_blank = not (self.shelf.history.blocks or self.shelf.outbox.blocks)
-        self.clocks.keep_time(now, period_s, is_blank, is_lone=self.offerer.company == 1)
+        self.clocks.is_lone = self.offerer.company == 1
+        self.clocks.keep_time(now, period_s, is_blank)
         self._has_compared &= not is_alone
         self._accompanied_at = self._accompanied_at if is_alone else now
         is_long_alone = now > self._accompanied_at + current.pace.length_s
@@ -99,6 +100,8 @@ class Historian:
         peer = reply.header
         if now - call.sent_at <= _SLOWEST_READING_S:
             self._read_clock(now, reply, (call.sent_at + now) / 2, nodes)
+        elif reply.wall is not None:
+            self.clocks.doubt(reply.wall - now, now)
         if GATHERING_VERSION not in peer.speaks:
             self._met_first_release_at = now
         if reply.digest is None or self.shelf.is_busy:
@@ -117,6 +120,8 @@ class Historian:
     def on_sync(
         self, now: float, current: Round, peer: Header, note: Note, is_last_chance: bool = False
     ) -> Note:
+        self.offerer.note_company(2, now)
+        self.clocks.is_lone = False
         time, patience_s = (
             self.clocks.delete_at(now),
             2 * _timeout_s(current, note.want is not None),
