@@ -287,7 +287,7 @@ def test_a_small_message_that_claims_many_wide_kernels_is_refused_before_they_ge
     [
         (STREAM, lambda fields: [*fields, {"new": 1}]),
         (SERIES, lambda fields: [*fields, b"new"]),
-        ((*STREAM, 1), lambda definition: definition | {"tags": ["route"]}),
+        ((*STREAM, 1), lambda definition: definition | {"unit": "ms"}),
     ],
 )
 def test_a_field_that_a_later_release_adds_is_skipped(path, more):

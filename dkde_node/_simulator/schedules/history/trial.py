@@ -132,6 +132,8 @@ class Trial:
             held = process.directory.held
             if lost := owed & ~held:
                 return f"{process.name} lacks {named(lost)}"
+            if self._owed() & ~held and not process.history.losses:
+                return f"{process.name} lacks rows, and shows no loss"
             if apart := register.unexpired((held ^ first.directory.held) & ~register.misdated):
                 return f"{process.name} and {first.name} differ in {named(apart)}"
             if stale := first.directory.held & process.directory.erased:
