@@ -16,7 +16,7 @@ from dkde_node._client.queries import Options, Queries, RowOptions
 from dkde_node._client.samples import OutgoingRows
 from dkde_node._client.snapshot import Snapshot
 from dkde_node._client.tagging import Tags, Times
-from dkde_node._model.definition import BandwidthRule, Column
+from dkde_node._model.definition import BandwidthRule, Column, Missing
 from dkde_node._model.names import check_stream_name
 from dkde_node._model.provenance import Scope
 
@@ -39,6 +39,7 @@ class _Stream(Queries):
         min_kernel_weight: float | None = None,
         tags: str | Sequence[str] = (),
         history_s: Seconds | None = None,
+        missing: Missing = "reject",
     ) -> Steps[shapes.StreamInfo]:
         """Create the stream, or set its whole definition anew. It spreads to the other nodes.
 
@@ -54,6 +55,8 @@ class _Stream(Queries):
         # A node of release 0.1.0 refuses these fields, even empty.
         if len(tags):
             definition["tags"] = [tags] if isinstance(tags, str) else list(tags)
+        if missing != "reject":
+            definition["missing"] = missing
         if history_s is not None:
             definition["history_s"] = seconds_of(history_s)
         return (yield from ask("define", shapes.StreamInfo, self.name, body=definition))

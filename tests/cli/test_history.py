@@ -57,6 +57,11 @@ def test_the_name_the_tags_and_the_history_are_shown(calls):
     assert "history stays" in calls("define", "--history", 0).stderr
 
 
+def test_adding_a_tag_leaves_the_rest_of_a_definition(node, cli):
+    before = node.define(["ms"], cli.stream, tags=["a"], window_s=60, history_s=90, missing="keep")
+    assert cli.json("define", "--tags", "b") == before | {"tags": ["a", "b"]}
+
+
 def test_a_loaded_file_has_tags_and_its_overflow_is_told_in_the_log_and_on_stderr(node, cli):
     assert "1 rows of" in next(line for line in node.log.splitlines() if "'other'" in line)
     result = cli("quantiles", 0, "--stream", "default", "--by", "path,site", "--scope", "local")

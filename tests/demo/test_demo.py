@@ -77,3 +77,8 @@ def test_an_unknown_column_is_named_before_any_node_starts(tmp_path, options, ca
     assert result.returncode != 0
     assert cause in result.stderr
     assert "Starting" not in result.stderr
+
+
+def test_the_incident_takes_no_data_of_the_users():
+    result = dkde("demo", "--incident", "--nodes", 3)
+    assert (result.returncode, "--incident takes only" in result.stderr) == (2, True)

@@ -113,7 +113,7 @@ def define(
         known = next((s for s in target.client.streams() if s.name == target.stream), None)
         if known is None:
             raise click.UsageError(f"stream {target.stream!r} is new, so give its --columns")
-        fields = {name: getattr(known, name) for name in settings}
+        fields = {name: getattr(known, name) for name in (*settings, "missing")}
         tags = list(dict.fromkeys([*known.tags, *tags]))
         described = {column.name: msgspec.structs.asdict(column) for column in known.columns}
     kinds: dict[str, Mapping[str, Any]] = {

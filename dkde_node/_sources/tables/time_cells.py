@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timezone
 from itertools import product
 
 import numpy as np
@@ -127,6 +127,8 @@ class TimeReader:
             return moment.timestamp()
         if not self._knows_zone:
             return _NO_ZONE
+        if isinstance(self._zone, timezone):  # a fixed offset
+            return datetime.combine(moment, moment.time(), self._zone).timestamp()
         try:
             first, second = (moment.replace(tzinfo=self._zone, fold=n).timestamp() for n in (0, 1))
         except (OverflowError, OSError):
