@@ -21,9 +21,11 @@ class Breakdown(dict[str, NDArray[Any]]):
     `figures`, such as `p99`, `cdf(250)` or `mean(ms)`, which are NaN where there are no rows.
     """
 
-    tags: tuple[str, ...]
-    figures: tuple[str, ...]
-    answer: _Answer  # all of it, with its provenance and its warnings
+    def __init__(self, answer: _Answer, figures: Sequence[str]) -> None:
+        """Empty; `of` fills it."""
+        self.answer = answer  # all of it, with its provenance and its warnings
+        self.figures = tuple(dict.fromkeys(figures))
+        self.tags: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, answer: _Answer, at: Sequence[float] = ()) -> Self:
@@ -33,18 +35,14 @@ class Breakdown(dict[str, NDArray[Any]]):
         field, figures = _figures(answer, at)
         cells = list(_cells(answer))
         fixed = [*(_TIMES if answer.steps is not None else ()), "count"]
-        table = cls()
+        table = cls(answer, figures)
         names = list(cells[0][0]) if cells else []
         for name in names:
             heading = name
             while heading in (*fixed, *figures) or (heading != name and heading in names):
                 heading = f"tag_{heading}"
             table[heading] = np.array([tags[name] for tags, _ in cells], dtype=object)
-        table.tags, table.figures, table.answer = (
-            tuple(table),
-            tuple(dict.fromkeys(figures)),
-            answer,
-        )
+        table.tags = tuple(table)
         for name in fixed:
             table[name] = np.array([getattr(cell, name) for _, cell in cells], dtype=float)
         rows = [getattr(cell, field) or [None] * len(figures) for _, cell in cells]
