@@ -1,6 +1,9 @@
 """Five nodes in containers, the rows that each was given, and how long they take to agree."""
 
+from collections import Counter
+
 import numpy as np
+import pytest
 
 from tests.deploy.containers import SECRET_OPTIONS
 from tests.support.nodes import wait_for
@@ -10,6 +13,7 @@ NODES = 5
 SEED = 0
 CYCLE_S = 0.125  # twice the default pace; a quicker one makes a busy machine look like a fault
 BANDWIDTH = 0.3
+RECORDED = "calls"  # a stream with history
 
 
 class Fleet:
@@ -17,6 +21,7 @@ class Fleet:
         self._network = network
         self._rng = np.random.default_rng(0)
         self.nodes = {}
+        self.recorded = Counter()  # how many rows of `RECORDED` have each value of its tag
         self.rows = {number: np.empty(0) for number in range(NODES)}
         for number in self.rows:
             self.start(number, volume=number)
@@ -39,6 +44,28 @@ class Fleet:
         rows = self._rng.normal(self._rng.uniform(0, 20), 0.5, self._rng.integers(300, 900))
         assert self.nodes[number].push(rows)["accepted"] == len(rows)
         self.rows[number] = np.concatenate([self.rows[number], rows])
+
+    def record(self, number, lot):
+        rows = self._rng.lognormal(3, 1, self._rng.integers(300, 900))
+        node = self.nodes[number]
+        node.define([{"name": "ms"}], RECORDED, tags=["lot"], history_s=3600)
+        assert node.push(rows, RECORDED, tags={"lot": lot})["accepted"] == len(rows)
+        self.recorded[lot] += len(rows)
+
+    def wait_for_history(self, numbers=range(NODES), without=()):
+        """Until each of these nodes counts exactly the recorded rows of every other lot."""
+        expected = {lot: count for lot, count in self.recorded.items() if lot not in without}
+
+        def agree():
+            for number in numbers:
+                answer = self.nodes[number].request("GET", f"/v1/streams/{RECORDED}", by="lot")
+                assert answer.status == 200, answer.body
+                counts = {group["tags"]["lot"]: group["count"] for group in answer.json["groups"]}
+                assert counts == pytest.approx(expected, abs=1e-6)
+                assert answer.json["converged"], answer.json
+            return True
+
+        wait_for(agree, 120, 0.1)
 
     def others(self, *numbers):
         return [number for number in self.nodes if number not in numbers]

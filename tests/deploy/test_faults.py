@@ -44,10 +44,14 @@ def dropping(fleet, matches):
             fleet.nodes[number].drop_incoming()
 
 
+def partition(fleet, sides):
+    cut = {n: f"ip saddr {fleet.addresses(fleet.others(*side))}" for side in sides for n in side}
+    return dropping(fleet, cut)
+
+
 def test_a_partition_heals_after_both_sides_have_forgotten_each_other(fleet):
     sides = [SEED, 1], [2, 3, 4]
-    cut = {n: f"ip saddr {fleet.addresses(fleet.others(*side))}" for side in sides for n in side}
-    with dropping(fleet, cut):
+    with partition(fleet, sides):
         for side in sides:
             fleet.feed(side[0])
         for side in sides:
@@ -113,3 +117,35 @@ def test_the_old_peers_find_an_empty_seed_at_a_new_address(fleet):
     finally:
         fleet.start(SEED, volume="replacement").wait_until_serving()
     assert_recovers(fleet, "seed replaced")
+
+
+# A stream with history makes the fleet gather, so these come last.
+
+
+def test_rows_from_both_sides_of_a_partition_count_once_after_it_heals(fleet):
+    fleet.record(SEED, "before")
+    fleet.wait_for_history()
+    left, right = [SEED, 1], [2, 3, 4]
+    with partition(fleet, [left, right]):
+        for side, lot in (left, "left"), (right, "right"):
+            for number in side:
+                fleet.record(number, lot)
+        fleet.wait_for_history(left, without=["right"])
+        fleet.wait_for_history(right, without=["left"])
+    fleet.wait_for_history()
+
+
+def test_the_history_outlives_a_rolling_replacement_of_every_node(fleet):
+    identities = {node.get("/v1/node")["id"] for node in fleet.nodes.values()}
+    for number, old in list(fleet.nodes.items()):
+        fleet.record(number, f"last of {number}")
+        docker("stop", old.name)
+        about = inspect(old.name)
+        assert about["State"]["ExitCode"] == 0
+        docker("rm", old.name)
+        docker("volume", "rm", *(m["Name"] for m in about["Mounts"] if m["Type"] == "volume"))
+        fleet.rows[number] = np.empty(0)
+        fleet.start(number, volume=f"new-{number}").wait_until_serving()
+        fleet.wait_for_history([number])
+    fleet.wait_for_history()
+    assert not identities & {node.get("/v1/node")["id"] for node in fleet.nodes.values()}

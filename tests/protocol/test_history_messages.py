@@ -105,5 +105,6 @@ def test_covers_agree_with_plain_sets():
         for (batches, cover), (others, other) in [(drawn(), drawn()) for _ in range(4)]:
             assert Cover.from_bytes(cover.packed).size == len(batches)
             assert cover.holds(other) == (batches >= others)
-            assert claims.claim(other) == (is_free := not claimed & others)
+            is_free = not claimed & others
+            assert claims.claim(other) == is_free
             claimed |= others if is_free else set()

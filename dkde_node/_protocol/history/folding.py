@@ -13,9 +13,9 @@ from dkde_node._protocol.history.blocks import Block, Link
 _SETTLING_ROUNDS = 4  # and as many as it holds, so that a node that lags can fetch small blocks
 _CLOSED_ROUNDS = 12  # after which a chain is taken to have ended
 
-# Of each kind, outside the chains that still grow: those over an hour old, and all.
+# Of each kind, outside the chains that still grow: those over a day old, and all.
 MOST_LOOSE = 64, 192
-_SAFE_AGE_S = 3600
+_SAFE_AGE_S = 86_400  # longer than partitions last
 
 
 def folded(blocks: Sequence[Block], now: float, period_s: float) -> Sequence[Block]:
@@ -51,10 +51,11 @@ def _along_chains(blocks: Sequence[Block], now: float, period_s: float) -> list[
 
 
 def _fewer(blocks: list[Block], most: int) -> list[Block]:
-    """The smallest neighbours in time fold first, which puts the least at risk."""
+    """The smallest neighbours in time fold first. The newest, which some node may lack, do not."""
     blocks = sorted(blocks, key=lambda block: (block.made_at, block.head.mark))
     while len(blocks) > most:
-        sizes = [one.cover.size + other.cover.size for one, other in pairwise(blocks)]
+        older = blocks[: len(blocks) - most // 2]
+        sizes = [one.cover.size + other.cover.size for one, other in pairwise(older)]
         at = sizes.index(min(sizes))
         blocks[at : at + 2] = [Block.union(blocks[at : at + 2])]
     return blocks
