@@ -169,6 +169,7 @@ class Node:
         """Replace the seeds. One that is new is dialled at once."""
         before = set(self.membership.redial.seeds)
         self.membership.redial.set_seeds(addresses)
+        self.historian.offerer.has_seeds = bool({*self.membership.redial.seeds} - {self.address})
         if not before.issuperset(self.membership.redial.seeds):
             self.membership.redial_now()
             self._cadence.hurry(now)

@@ -44,7 +44,7 @@ class _Noted(NamedTuple):
 
 class Clocks:
     def __init__(self, wall: Callable[[], float], now: float) -> None:
-        self.is_lone = False  # it knows of no cluster, so its own clock is all that it will have
+        self.is_lone = False  # no peer will tell it the time, or give it rows
         self._wall = wall
         self._readings: dict[int, _Reading] = {}
         self._agreed = _Noted(0.0)  # the offset

@@ -27,6 +27,7 @@ class Historian:
         self.offerer = Offerer(shelf, rng)
         self._syncer, self._bequest = Syncer(shelf), Bequest()
         self._has_compared = False  # with a peer, since the node last had none
+        self._has_synced = False  # ever
         self._accompanied_at = now
         self._call: Call | None = None  # the one that is out
         self._rests_until = -math.inf
@@ -63,7 +64,8 @@ class Historian:
         """With each greeting."""
         period_s = current.pace.period_s
         is_blank = not (self.shelf.history.blocks or self.shelf.outbox.blocks)
-        self.clocks.is_lone = self.offerer.company == 1
+        has_no_clock_to_read = self.offerer.company == 1 or self.has_met_first_release(now, current)
+        self.clocks.is_lone = has_no_clock_to_read and not self._has_synced
         self.clocks.keep_time(now, period_s, is_blank)
         self._has_compared &= not is_alone
         self._accompanied_at = self._accompanied_at if is_alone else now
@@ -107,7 +109,8 @@ class Historian:
         if reply.digest is None or self.shelf.is_busy:
             return False
         if reply.digest == self.shelf.history.digest:
-            self._has_compared, self._syncer.lacks_since = True, None
+            self._has_compared = True
+            self._syncer.on_level(now)
             return False
         is_urgent = not self._has_compared or self._syncer.lacks_since is not None
         is_free = not (self._call or self._syncer.is_fetching(now))
@@ -120,8 +123,7 @@ class Historian:
     def on_sync(
         self, now: float, current: Round, peer: Header, note: Note, is_last_chance: bool = False
     ) -> Note:
-        self.offerer.note_company(2, now)
-        self.clocks.is_lone = False
+        self._has_synced, self.clocks.is_lone = True, False
         time, patience_s = (
             self.clocks.delete_at(now),
             2 * _timeout_s(current, note.want is not None),

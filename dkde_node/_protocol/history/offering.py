@@ -19,6 +19,7 @@ class Offerer:
     def __init__(self, shelf: Shelf, rng: Random) -> None:
         self.may_retry = False  # not before the node has had the chance to learn what others hold
         self.company, self._company_at = 1, 0.0  # the most nodes that it has lately been among
+        self.has_seeds = False
         self._shelf, self._rng = shelf, rng
         self._token: Link | None = None  # of the chain that goes from root to root
         self._own_token: Link | None = None  # of the blocks that this node makes alone
@@ -49,14 +50,17 @@ class Offerer:
     def conclude(self, offer: Offer, everyone: int, time: float) -> tuple[Block, ...]:
         """As the root of a round, which counts `everyone` nodes, or 0 if some are missing.
 
-        A stream goes once every node has deleted it. The smaller side of a partition cannot tell.
+        A stream goes once every node has deleted it. The smaller side of a partition cannot tell,
+        and nor can a node that has yet to reach its seeds.
         """
         token, blocks = offer.token or self._new_chain(), []
         for block in offer.plus((), ()).blocks:
             blocks.append(replace(block, made_at=time, link=None if block.is_retry else token))
             token = token if block.is_retry else token.next
         self._token = token if 0 < token.first < LONGEST_CHAIN else None
-        erasures = offer.disowned if 3 * everyone > 2 * self.company else {}
+        erasures = (
+            offer.disowned if 3 * everyone > 2 * max(self.company, 1 + self.has_seeds) else {}
+        )
         if blocks or erasures:
             self._shelf.take(Arrival(blocks, erasures))
         return tuple(blocks)

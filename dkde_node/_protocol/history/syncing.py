@@ -38,10 +38,21 @@ class _Download:
 
 class Syncer:
     def __init__(self, shelf: Shelf) -> None:
-        self.lacks_since: float | None = None  # the oldest block that it knows of and lacks
         self.is_leaving = False  # so it only gives
         self._shelf = shelf
         self._downloads: dict[int, _Download] = {}  # by peer
+        self._unfetched_since: float | None = None  # of the last plan, unless all of it came
+
+    @property
+    def lacks_since(self) -> float | None:
+        """The time of the oldest block that it knows of and lacks."""
+        times = [own.heads[0].made_at for own in self._downloads.values() if own.heads]
+        return min(times, default=self._unfetched_since)
+
+    def on_level(self, now: float) -> None:
+        """A peer holds the same. It may be another newcomer, so a download still counts."""
+        self._downloads = {p: own for p, own in self._downloads.items() if now < own.lapses_at}
+        self._unfetched_since = None
 
     def is_fetching(self, now: float) -> bool:
         return any(now < download.lapses_at for download in self._downloads.values())
@@ -111,7 +122,7 @@ class Syncer:
         self._downloads = {p: own for p, own in others if now < own.lapses_at}
         if wanted:
             self._downloads[peer] = _Download(wanted, now)
-        self.lacks_since = wanted[0].made_at if wanted else None
+        self._unfetched_since = wanted[0].made_at if wanted else None
 
     def _take(self, download: _Download, page: Page) -> None:
         block = page.block
@@ -137,7 +148,7 @@ class Syncer:
         download.parts = []
         if not download.heads:
             self._downloads = {p: own for p, own in self._downloads.items() if own.heads}
-            self.lacks_since = None if is_sound else self.lacks_since
+            self._unfetched_since = None if is_sound else self._unfetched_since
 
     def _page(self, want: Want) -> Page:
         block = next((b for b in self._shelf.history.blocks if b.head.mark == want.block), None)
