@@ -58,13 +58,14 @@ class Daemon:
             self.keeper,
             self.background,
             lambda: self.writes.surroundings(),
+            lambda: self.node.historian.clocks.proven,
             lambda: self.driver.on_history_stored(),
         )
         self.catalog = Catalog(self.keeper, self.status, lambda heard: self.writes.is_echo(heard))
         self.odd_watch = OddWatch(
             opened.identity.id, self.shelf, self.catalog, self.status, self.comparisons
         )
-        self.node = Node(
+        self.node: Node = Node(
             settings.protocol,
             opened.identity,
             str(self.advertised.address),
@@ -73,8 +74,7 @@ class Daemon:
             self.started_at,
             self.shelf,
         )
-        if self.keeper.proven is not None:
-            self.node.historian.clocks.resume(self.keeper.proven)
+        self.node.historian.resume(self.keeper.proven)
         self.node.recall(self.keeper.peers)
         for address in self.keeper.peers.values():
             self.advertised.reaching(address)

@@ -25,11 +25,12 @@ class KeptShelf:
         keeper: Keeper,
         background: Background,
         surroundings: Callable[[], Surroundings],
+        proven: Callable[[], float | None],
         on_stored: Callable[[], None],
     ) -> None:
         self.name = name
         self._keeper, self._background = keeper, background
-        self._surroundings, self._on_stored = surroundings, on_stored
+        self._surroundings, self._proven, self._on_stored = surroundings, proven, on_stored
         self._arrivals: list[Arrival] = []
         self._storing: asyncio.Task[None] | None = None
         self._sealing: asyncio.Task[None] | None = None
@@ -87,6 +88,7 @@ class KeptShelf:
 
     async def _store_some(self) -> None:
         arrivals, self._arrivals = self._arrivals, []
+        self._keeper.proven = self._proven()  # so that no peer's rows are stored beside a guess
         around = self._surroundings()
         try:
             await self._keeper.apply(

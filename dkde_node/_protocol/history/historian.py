@@ -39,6 +39,13 @@ class Historian:
         """Whether a node that leaves should stay a little longer."""
         return self._call is not None or self._bequest.is_pending
 
+    def resume(self, proven: float | None) -> None:
+        """After a restart. Blocks that were stored without a proven time came from a peer."""
+        if proven is None:
+            self._has_synced = bool(self.shelf.history.blocks)
+        else:
+            self.clocks.resume(proven)
+
     def retire(self, now: float) -> None:
         """The node leaves, so whatever the history does not hold yet becomes a block of its own."""
         self.offerer.may_retry = self._syncer.is_leaving = True

@@ -82,8 +82,7 @@ class Process:
         )
         self.node, self._has_started = self.host.node, True
         directory.identity = self.node.identity
-        if directory.proven is not None:
-            self.node.historian.clocks.resume(directory.proven)
+        self.node.historian.resume(directory.proven)
         self.node.recall(directory.peers)
         self._after(0, self._keep_up)
 
@@ -171,6 +170,7 @@ class Process:
 
     def _store_arrivals(self) -> None:
         arrivals, self.arrivals = self.arrivals, []
+        self.directory.proven = self.node.historian.clocks.proven
         self._store(recording.taking(self._holdings, arrivals, self._around()))
         if self.node.leaving:
             self._network.wake(self.host)
