@@ -18,6 +18,7 @@ from dkde_node._density.density import Density
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._density.kernels.summarising import summarise_rows
+from dkde_node._density.kernels.summary import Summary, needs_margins
 from dkde_node._density.queries.plain_kde import Origin, PlainKde
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
@@ -78,7 +79,18 @@ class Mixture:
         limit = arguments.whole("max_kernels", max_kernels, 1)
         kernels = summarise_rows(rows, masses, limit, _cost(cost))
         extremes = np.array([(values.min(), values.max()) for values in rows.T]).T
-        return cls._of(kernels, Origin(count, size, extremes))
+        origin = Origin(count, size, extremes)
+        if len(rows) > limit and needs_margins(kernels, limit, cost):
+            margins = (
+                Summary(
+                    summarise_rows(rows[:, [at]], masses, limit),
+                    extremes[0, [at]], extremes[1, [at]],
+                    count**2 / size,
+                )
+                for at in range(rows.shape[1])
+            )
+            origin = replace(origin, margins=(*margins, None))
+        return cls._of(kernels, origin)
 
     @property
     def weights(self) -> Floats:
@@ -129,7 +141,8 @@ class Mixture:
         [[[1.0]]]
         """
         limit = arguments.whole("max_kernels", max_kernels, 1)
-        return self._of(reduce_kernels(self._kernels, limit, _cost(cost)), self._origin)
+        origin = self._origin if limit >= len(self) else replace(self._origin, margins=())
+        return self._of(reduce_kernels(self._kernels, limit, _cost(cost)), origin)
 
     def smooth(self, bandwidth: BandwidthRule | ArrayLike = "auto") -> Mixture:
         """Add a matrix H to every covariance, which makes a kernel density estimate.
@@ -224,6 +237,8 @@ class Mixture:
         origin = self._origin
         if origin.extremes is not None:
             origin = replace(origin, extremes=origin.extremes[:, keep])
+        if origin.margins:
+            origin = replace(origin, margins=(*(origin.margins[at] for at in keep), None))
         if origin.bandwidth is not None:
             origin = replace(origin, bandwidth=origin.bandwidth[np.ix_(keep, keep)])
         return self._of(self._kernels.marginal(keep), origin)

@@ -8,9 +8,9 @@ import numpy as np
 
 from dkde_node import _limits as limits
 from dkde_node._density.columns.units import faults
-from dkde_node._density.kernels.grouping import summarise_groups
+from dkde_node._density.kernels.gaps import summarise_counted
 from dkde_node._density.kernels.sets import Floats
-from dkde_node._density.kernels.summaries import Summaries, offsets_of
+from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._errors import InputError, LimitError
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
@@ -20,7 +20,7 @@ from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._holdings.timing import Rows, moments, time_faults
 from dkde_node._model.batch import Batch
-from dkde_node._model.definition import Column
+from dkde_node._model.definition import Column, Definition
 from dkde_node._model.offered import Offered
 from dkde_node._model.series import SeriesKey
 from dkde_node._protocol.history.parts import Part
@@ -66,7 +66,7 @@ def ingest(
     for batch in batches:
         ignored = [tag for tag in unknown if tag in ignored or tag in batch.tags]
         values = batch.values[:, places]
-        rows = _screen(columns, values, batch, around.time, kept_s, reasons)
+        rows = _screen(definition, values, batch, around.time, kept_s, reasons)
         sorting = sorter.of(batch, rows)
         if not len(sorting.rows):
             continue
@@ -103,12 +103,7 @@ def _summarised(
     is_all = len(order) == len(values) and len(groups) == 1 and batch.times is None
     weights, counts = (None if own is None else own[order] for own in (batch.weights, batch.counts))
     rows = values if is_all else values[order]
-    if counts is None:
-        return summarise_groups(columns, rows, weights, groups, sizing.kernels, sizing.cost)
-    total = counts if weights is None else counts * weights
-    found = summarise_groups(columns, rows, total, groups, sizing.kernels, sizing.cost)
-    starts = offsets_of(list(groups.values()))[:-1]
-    return found.with_squared_weights(np.add.reduceat(total * total / counts, starts))
+    return summarise_counted(columns, rows, weights, counts, groups, sizing.kernels, sizing.cost)
 
 
 def _unknown_tags(stream: LocalStream, tags: list[str]) -> InputError:
@@ -132,7 +127,7 @@ def _check_room_in_history(holdings: Holdings) -> None:
 
 
 def _screen(
-    columns: tuple[Column, ...],
+    definition: Definition,
     values: Floats,
     batch: Batch,
     now: float,
@@ -140,8 +135,10 @@ def _screen(
     reasons: Counter[str],
 ) -> Rows:
     """The rows with sound values, weights and times."""
-    weights = batch.weights
+    columns, weights = definition.columns, batch.weights
     found = {} if _are_plainly_sound(columns, values) else faults(columns, values)
+    if found and definition.missing == "keep":
+        found["missing"] = np.asarray(np.isnan(values).all(axis=1))
     if weights is not None:
         found["bad_weight"] = ~((weights >= limits.MIN_WEIGHT) & (weights <= limits.MAX_WEIGHT))
     if (counts := batch.counts) is not None:

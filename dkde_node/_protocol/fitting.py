@@ -24,6 +24,7 @@ from dkde_node._protocol.streams import (
 from dkde_node._protocol.wire.v2_kernels import pack_series
 
 Price = Callable[[SharedStream], float]  # the bytes that one of its kernels takes
+_MARGIN_KERNEL_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +137,7 @@ def message_bytes(streams: SharedStreams, kernels: int) -> int:
 
 
 def _compact_price(stream: SharedStream) -> int:
-    return compact_kernel_bytes(_width(stream))
+    return compact_kernel_bytes(_width(stream)) + max(stream.margins - 1, 0) * _MARGIN_KERNEL_BYTES
 
 
 def reduced(
@@ -153,7 +154,7 @@ def reduced(
     every = [*streams.all]
     caps, marks = [kernels] * len(every), []
     prices = [price_of(stream) for stream in every]
-    if sum(map(mul, prices, (len(stream.summaries.kernels) for stream in every))) > budget_bytes:
+    if sum(map(mul, prices, (stream.summaries.bulk for stream in every))) > budget_bytes:
         caps = _shared_out(every, kernels, prices, budget_bytes)
         marks = [
             stream.name + COARSE
@@ -171,7 +172,7 @@ def fits(streams: SharedStreams, kernels: int, budget_bytes: float, price_of: Pr
     for stream in streams.all:
         if stream.summaries.largest > kernels:
             return False
-        budget_bytes -= len(stream.summaries.kernels) * price_of(stream)
+        budget_bytes -= stream.summaries.bulk * price_of(stream)
     return budget_bytes >= 0
 
 
@@ -191,8 +192,8 @@ def worthwhile_kernels(streams: SharedStreams, most: int, cheap_bytes: int) -> i
         if least_bytes > cheap_bytes:
             return USUAL_KERNELS
     # A row that has not merged takes up to thrice a kernel's bytes, so these are measured.
-    taken = sum(len(pack_series(s.summaries, s.definition).kernels) for s in every)
-    sizes = np.concatenate([stream.summaries.sizes for stream in every])
+    taken = sum(pack_series(s.summaries, s.definition).kernel_bytes for s in every)
+    sizes = np.concatenate([stream.summaries.bulks for stream in every])
     room = int(sizes.sum()) * (cheap_bytes - sum(map(_frame_bytes, every))) // taken
     return min(most, max(USUAL_KERNELS, _cap(sizes, room)))
 
@@ -209,7 +210,7 @@ def _shared_out(
     for at in sorted(range(len(streams)), key=lambda at: needs[at] / claims[at]):
         share = round(budget_bytes * claims[at] / claimed)
         if needs[at] > share:
-            caps[at] = _cap(streams[at].summaries.sizes, int(share / prices[at]))
+            caps[at] = _cap(streams[at].summaries.bulks, int(share / prices[at]))
         budget_bytes -= _held(streams[at], caps[at]) * prices[at]
         claimed -= claims[at]
     return caps
@@ -224,8 +225,8 @@ def _cap(sizes: Counts, room: int) -> int:
 def _held(stream: SharedStream, cap: int) -> int:
     summaries = stream.summaries
     if len(summaries) < 2:
-        return min(cap, len(summaries.kernels))
-    return int(np.minimum(summaries.sizes, cap).sum())
+        return min(cap, summaries.bulk)
+    return int(np.minimum(summaries.bulks, cap).sum())
 
 
 def _width(stream: SharedStream) -> int:
@@ -236,7 +237,12 @@ def _frame_bytes(stream: SharedStream) -> int:
     """All but the kernels: the names, the definition, and each mixture's totals."""
     names = stream.name, *stream.definition.names, *filter(None, stream.summaries.labels)
     width = _width(stream)
-    return sum(map(len, names)) + 45 + 7 * width + len(stream.summaries) * (11 + 16 * width)
+    return (
+        sum(map(len, names))
+        + 45
+        + 7 * width
+        + len(stream.summaries) * (11 + 16 * width + 26 * stream.margins)
+    )
 
 
 def kernel_bytes(columns: int) -> int:

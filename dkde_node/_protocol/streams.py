@@ -106,14 +106,19 @@ class SharedStream:
         pooled = Summaries.of({None: gone.pooled()})
         return self.holding(Summaries.union([pooled, own.taken(list(places.values()))]))
 
-    def untagged(self) -> SharedStream:
-        """With a series for each label."""
-        keys = self.summaries.labels
-        if not any(map(is_tagged, keys)):
-            return self
-        by_label = self.summaries.regrouped(list(map(label_of, keys)))
-        kernels = max(self.summaries.largest, USUAL_KERNELS)
-        return self.holding(by_label).reduced(kernels, "balanced")
+    def plain(self) -> SharedStream:
+        """As release 0.1.0 knows it: the complete rows, in a series for each label."""
+        own = self.summaries.complete()
+        if any(map(is_tagged, own.labels)):
+            kernels, columns = max(own.largest, USUAL_KERNELS), self.definition.columns
+            own = own.regrouped(list(map(label_of, own))).reduced(kernels, columns=columns).bare
+        return self if own is self.summaries else self.holding(own)
+
+    @property
+    def margins(self) -> int:
+        """How many it has, or will have once it is reduced."""
+        width = len(self.definition.columns)
+        return width + 1 if width > 2 or self.summaries.margins else 0
 
     def holding(self, summaries: Mapping[Label, Summary]) -> SharedStream:
         return SharedStream(self.name, self.definition, self.revision, summaries)

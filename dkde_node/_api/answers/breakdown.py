@@ -33,6 +33,7 @@ class Measure(NamedTuple):
     key: Hashable  # tells it from every other measure of the same stream
     size: int  # of its figures
     is_slow: bool = False
+    column: int | None = None  # the only one that it reads
 
 
 class Cell(NamedTuple):
@@ -137,9 +138,13 @@ def _check_size(groups: int, steps: int, measure: Measure) -> None:
 
 
 def _cells(summaries: Summaries, measure: Measure) -> Iterator[tuple[str, Cell]]:
+    counted = summaries
+    if summaries.margins and summaries.margins[-1] and measure.column is not None:
+        counted = summaries.marginal(measure.column)
+        summaries = summaries.taken([summaries.places[key] for key in counted])
     figures = measure.of(summaries) if summaries else ()
     for key, weight, own in zip(
-        summaries, summaries.counts.tolist() if summaries else (), figures, strict=True
+        summaries, counted.counts.tolist() if summaries else (), figures, strict=True
     ):
         yield key or "", Cell(weight, own)
 

@@ -11,6 +11,7 @@ from dkde_node._api.answers.density import cached_kde, choice_of, head, or_null
 from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._density.queries.figures import figures_of
 from dkde_node._density.queries.kde import Kde
@@ -33,28 +34,40 @@ def summary(
     if parameters.by or parameters.step:
         measure = _one_by_one(subject, parameters, "mean", len(stream.definition.columns), _mean)
         subject, parts = broken_down(subject, parameters, measure)
-    remarks = [*subject.caveats, *subject.warnings(), *(_warnings(found) if found else ())]
+    joint = found if found and not found.whole.is_blank else None
+    remarks = [*subject.caveats, *subject.warnings(), *(found.caveats if found else ())]
+    remarks += _warnings(joint) if joint else ()
     return shapes.SummaryAnswer(
         *head(subject, found)[:-1],
         name=stream.name,
         definition=stream.definition,
         columns=found.columns if found else stream.definition.columns,
-        kernels=len(found.export()[0]) if found else 0,
-        bandwidth=np.sqrt(np.diag(found.bandwidth.matrix)).tolist() if found else None,
+        kernels=len(joint.export()[0]) if joint else 0,
+        bandwidth=np.sqrt(np.diag(joint.bandwidth.matrix)).tolist() if joint else None,
         bandwidth_rule=rule if isinstance(rule, str) else "fixed",
-        mean=found.mean if found else None,
-        min=found.summary.minimum.tolist() if found else None,
-        max=found.summary.maximum.tolist() if found else None,
+        mean=_mean(found) if found else None,
+        min=_where_known(found, found.summary.minimum) if found else None,
+        max=_where_known(found, found.summary.maximum) if found else None,
         classes=stream.classes,
         class_counts={label: stream.summaries[label].count for label in stream.classes},
         warnings=list(dict.fromkeys(remarks)),
+        column_counts=_column_counts(found) if found and found.whole.gaps else None,
         tags=_tag_counts(stream),
         **_shaped(parts, shapes.MeanGroup, shapes.MeanStep),
     )
 
 
 def _mean(kde: Kde) -> Figures:
-    return kde.mean
+    return or_null(np.array(kde.mean))
+
+
+def _where_known(kde: Kde, values: Floats) -> Figures:
+    margins = kde.whole.margins
+    return [None if margins and not margins[at] else one for at, one in enumerate(values.tolist())]
+
+
+def _column_counts(kde: Kde) -> list[float]:
+    return [margin.count if margin else 0.0 for margin in kde.whole.margins[:-1]]
 
 
 def _warnings(kde: Kde) -> list[str]:
@@ -92,19 +105,20 @@ def quantiles(
     index = kde.index(parameters.column)
     values = kde.distribution(index, smooth).quantile(q).tolist()
     if not (parameters.by or parameters.step):
-        return shapes.QuantilesAnswer(*head(subject, kde, smooth), q=q, values=values)
+        return shapes.QuantilesAnswer(*head(subject, kde, smooth, index), q=q, values=values)
 
     def at_once(cells: Summaries) -> list[Figures]:
         figures = figures_of(cells.marginal(index), NO_SUMMARIES, [kde.columns[index]], q)
-        return list(figures.first.quantiles[0].tolist())
+        by_key = dict(zip(figures.first.labels, figures.first.quantiles[0].tolist(), strict=True))
+        return [by_key[key] for key in cells]
 
     def of_one(own: Kde) -> Figures:
         return list(own.distribution(index, smooth).quantile(q).tolist())
 
-    measure = _measure(subject, parameters, ("q", *q), len(q), at_once, of_one)
+    measure = _measure(subject, parameters, ("q", *q), len(q), at_once, of_one, index)
     subject, parts = broken_down(subject, parameters, measure)
     shaped = _shaped(parts, shapes.QuantilesGroup, shapes.QuantilesStep)
-    return shapes.QuantilesAnswer(*head(subject, kde, smooth), q=q, values=values, **shaped)
+    return shapes.QuantilesAnswer(*head(subject, kde, smooth, index), q=q, values=values, **shaped)
 
 
 def cdf(subjects: Subjects, parameters: asked.CdfParameters, _: None) -> shapes.CdfAnswer:
@@ -116,16 +130,16 @@ def cdf(subjects: Subjects, parameters: asked.CdfParameters, _: None) -> shapes.
         return or_null(own.distribution(index, smooth).cdf(at))
 
     if not (parameters.by or parameters.step):
-        return shapes.CdfAnswer(*head(subject, kde, smooth), cdf=of_one(kde))
+        return shapes.CdfAnswer(*head(subject, kde, smooth, index), cdf=of_one(kde))
 
     def at_once(cells: Summaries) -> list[Figures]:
         return list(map(or_null, shares_below(cells, kde.columns[index], index, np.array(at))))
 
     quick = None if kde.columns[index].period else at_once
-    measure = _measure(subject, parameters, ("at", *at), len(at), quick, of_one)
+    measure = _measure(subject, parameters, ("at", *at), len(at), quick, of_one, index)
     subject, parts = broken_down(subject, parameters, measure)
     shaped = _shaped(parts, shapes.CdfGroup, shapes.CdfStep)
-    return shapes.CdfAnswer(*head(subject, kde, smooth), cdf=of_one(kde), **shaped)
+    return shapes.CdfAnswer(*head(subject, kde, smooth, index), cdf=of_one(kde), **shaped)
 
 
 def table_is_quick(subjects: Subjects, parameters: asked.ColumnParameters, _: None) -> bool:
@@ -144,11 +158,14 @@ def _measure(
     size: int,
     at_once: Callable[[Summaries], Sequence[Figures]] | None,
     of_one: Callable[[Kde], Figures],
+    index: int,
 ) -> Measure:
-    key = what, parameters.column, parameters.smooth
+    key, column = (what, parameters.column, parameters.smooth), None if parameters.given else index
     if at_once is None or parameters.smooth or parameters.kernels or parameters.given:
-        return _one_by_one(subject, parameters, key, size, of_one)._replace(is_slow=True)
-    return Measure(at_once, key, size)
+        return _one_by_one(subject, parameters, key, size, of_one)._replace(
+            is_slow=True, column=column
+        )
+    return Measure(at_once, key, size, column=column)
 
 
 def _one_by_one(

@@ -33,14 +33,18 @@ def choice_of(parameters: asked.BaseParameters, label: str | None) -> Choice:
     return Choice(label, parameters.bandwidth, parameters.kernels, given)
 
 
-def head(subject: Subject, kde: Kde | None, smooth: bool = True) -> Head:
+def head(subject: Subject, kde: Kde | None, smooth: bool = True, column: int | None = None) -> Head:
+    """`column` is the place of the only one that the answer is about."""
     fit = kde and kde.fit(smooth)
     return (
         *astuple(subject.provenance),
-        kde.count if kde else 0.0,
+        0.0 if kde is None else kde.count if column is None else kde.count_in(column),
         fit and shapes.SparseFit(len(fit.kernels), fit.method, fit.distance),
         *(subject.span or (None, None)),
-        [*subject.caveats],
+        [
+            *subject.caveats,
+            *(kde.caveats if kde and column is None else kde.warnings if kde else ()),
+        ],
     )
 
 
@@ -149,12 +153,13 @@ def grid(subjects: Subjects, parameters: asked.GridParameters, _: None) -> shape
         )
     lower = _per_column("lower", parameters.lower or None, names)
     upper = _per_column("upper", parameters.upper or None, names)
-    density = kde.density.marginal(indices)
+    only = indices[0] if len(indices) == 1 and kde.whole.gaps else None
+    density = kde.density.marginal(indices) if only is None else kde.alone(only).density
     axes = [axis(density, at, size, lower[at], upper[at]) for at in range(len(names))]
     mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     heights = _exp(_logpdf(density, mesh.reshape(-1, len(names))))
     return shapes.GridAnswer(
-        *head(subject, kde),
+        *head(subject, kde, column=only),
         columns=names,
         axes=[values.tolist() for values in axes],
         pdf=cast(Any, heights.reshape(mesh.shape[:-1]).tolist()),
@@ -178,7 +183,11 @@ def probability(
     lower = np.array(_per_column("lower", body.lower, kde.names), dtype=float)
     upper = np.array(_per_column("upper", body.upper, kde.names), dtype=float)
     chance = kde.probability(np.fmax(lower, -np.inf), np.fmin(upper, np.inf), parameters.smooth)
-    return shapes.ProbabilityAnswer(*head(subject, kde, parameters.smooth), probability=chance)
+    cut = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist()
+    only = cut[0] if len(cut) == 1 and not parameters.smooth else None
+    return shapes.ProbabilityAnswer(
+        *head(subject, kde, parameters.smooth, only), probability=chance
+    )
 
 
 def score(
@@ -193,5 +202,6 @@ def score(
 
 def draw(subjects: Subjects, parameters: asked.DrawParameters, _: None) -> shapes.DrawAnswer:
     subject, kde = _open(subjects, parameters)
-    rows = kde.density.draw(parameters.n, np.random.default_rng(parameters.seed))
-    return shapes.DrawAnswer(*head(subject, kde), samples=rows.tolist())
+    drawing = kde.density.draw if parameters.smooth else kde.rows_like_the_data
+    rows = drawing(parameters.n, np.random.default_rng(parameters.seed))
+    return shapes.DrawAnswer(*head(subject, kde, parameters.smooth), samples=rows.tolist())

@@ -163,6 +163,13 @@ class DrawParameters(Parameters, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=0)] | None,
         Meta(description="The same seed and estimate give the same rows."),
     ] = None
+    smooth: Annotated[
+        bool,
+        Meta(
+            description="false gives rows like the data: repeated values repeat, and nothing lies "
+            "outside the extremes."
+        ),
+    ] = True
 
 
 class DriftParameters(Parameters, frozen=True, kw_only=True):

@@ -51,11 +51,11 @@ class _Group(Struct, frozen=True, omit_defaults=True):
 
 
 class MeanStep(_Step, frozen=True):
-    mean: list[float] | None
+    mean: MaybeNumbers | None
 
 
 class MeanGroup(_Group, frozen=True):
-    mean: list[float]
+    mean: MaybeNumbers
     steps: list[MeanStep] | None = None
 
 
@@ -86,14 +86,17 @@ class SummaryAnswer(Answer, frozen=True, kw_only=True):
         list[float] | None, Meta(description="One standard deviation per column, in kernel space.")
     ]
     bandwidth_rule: str
-    mean: Annotated[list[float] | None, Meta(description="Circular on a periodic column.")]
-    min: list[float] | None
-    max: list[float] | None
+    mean: Annotated[MaybeNumbers | None, Meta(description="Circular on a periodic column.")]
+    min: Annotated[MaybeNumbers | None, Meta(description="null for a column with no value.")]
+    max: MaybeNumbers | None
     classes: list[str]
     class_counts: dict[str, float]
     warnings: list[str]
     tags: Annotated[
         dict[str, dict[str, float]] | None, Meta(description="Each tag's values, with counts.")
+    ] = None
+    column_counts: Annotated[
+        list[float] | None, Meta(description="Each column's own count, if some rows have gaps.")
     ] = None
     groups: list[MeanGroup] | None = None
     steps: list[MeanStep] | None = None

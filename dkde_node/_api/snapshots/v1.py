@@ -56,11 +56,11 @@ def from_model(subject: Subject) -> SnapshotAnswer:
     stream = subject.stream
     return SnapshotAnswer(
         **subject.provenance.fields(),
-        count=sum(summary.count for summary in stream.summaries.values()),
+        count=sum(summary.count for summary in stream.summaries.complete().values()),
         snapshot_format=FORMAT,
         name=stream.name,
         definition=definition_v1.from_model(stream.definition),
-        parts=[part_of(label, summary) for label, summary in stream.summaries.items()],
+        parts=[part_of(label, summary) for label, summary in stream.summaries.complete().items()],
         warnings=list(dict.fromkeys([*subject.caveats, *subject.warnings()])),
     )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from sqlite3 import Connection
 
@@ -71,12 +71,28 @@ class _Stream(msgspec.Struct):
     wall_offset_s: float
 
 
+class _Series(StoredSummary, frozen=True, omit_defaults=True):
+    margins: tuple[StoredSummary | None, ...] = ()
+
+    def to_model(self) -> Summary:
+        return replace(StoredSummary.to_model(self), margins=_read_margins(self.margins))
+
+
+def _read_margins(stored: Sequence[StoredSummary | None]) -> tuple[Summary | None, ...]:
+    return tuple(None if margin is None else margin.to_model() for margin in stored)
+
+
+def _spell_margins(summary: Summary) -> tuple[StoredSummary | None, ...]:
+    return tuple(None if own is None else StoredSummary.from_model(own) for own in summary.margins)
+
+
 class _Baseline(msgspec.Struct):
     """`plain` has the series under their places in `series`, and lacks tags and history."""
 
     plain: StoredBaseline
     definition: definition_v2.DefinitionV2
     series: list[bytes]
+    margins: list[tuple[StoredSummary | None, ...]]
 
     @classmethod
     def from_model(cls, baseline: Baseline) -> "_Baseline":
@@ -87,11 +103,13 @@ class _Baseline(msgspec.Struct):
             StoredBaseline.from_model(replace(baseline, summaries=by_place)),
             definition_v2.from_model(baseline.definition),
             list(map(keys.to_bytes, baseline.summaries)),
+            list(map(_spell_margins, baseline.summaries.values())),
         )
 
     def to_model(self) -> Baseline:
         plain = self.plain.to_model()
-        series = dict(zip(map(keys.from_bytes, self.series), plain.summaries.values(), strict=True))
+        parts = zip(self.series, plain.summaries.values(), self.margins, strict=True)
+        series = {keys.from_bytes(k): replace(s, margins=_read_margins(m)) for k, s, m in parts}
         return replace(plain, definition=definition_v2.to_model(self.definition), summaries=series)
 
 
@@ -105,7 +123,7 @@ class _Receipt(msgspec.Struct):
 def to_model(db: Connection, sizing: Sizing) -> Contents:
     parts: defaultdict[tuple[str, int], dict[Label, Summary]] = defaultdict(dict)
     for *key, sealed in db.execute("SELECT stream, slice, series, record FROM summaries"):
-        summary = unseal(sealed, StoredSummary, tuple(key)).to_model()
+        summary = unseal(sealed, _Series, tuple(key)).to_model()
         parts[key[0], key[1]][keys.from_bytes(key[2])] = summary
     streams = {}
     for name, sealed in db.execute("SELECT name, record FROM streams"):
@@ -220,7 +238,8 @@ def _records(series: Summaries) -> Iterator[tuple[bytes, StoredSummary]]:
         own = slice(ends[at], ends[at + 1])
         shapes = weights[own].tobytes(), means[own].tobytes(), covariances[own].tobytes()
         extremes = minimum[at].tobytes(), maximum[at].tobytes()
-        yield keys.to_bytes(label), StoredSummary(*shapes, *extremes, squared[at])
+        margins = _spell_margins(series[label]) if series.margins else ()
+        yield keys.to_bytes(label), _Series(*shapes, *extremes, squared[at], margins)
 
 
 def _stream_record(stream: LocalStream) -> _Stream:

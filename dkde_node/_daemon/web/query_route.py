@@ -70,7 +70,8 @@ def _plain(subjects: Subjects, scope: Scope) -> Subject:
     own = subject.stream
     if own.definition.plain is own.definition:
         return subject
-    return subject._replace(stream=QueriedStream(own.name, own.definition.plain, own.summaries))
+    plain = QueriedStream(own.name, own.definition.plain, own.summaries.complete())
+    return subject._replace(stream=plain)
 
 
 async def _queued(request: web.Request, workers: Workers, job: Callable[[], bytes]) -> bytes:

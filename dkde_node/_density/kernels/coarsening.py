@@ -5,6 +5,7 @@ A periodic column is merged round its circle, so its moments are those of the un
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from dkde_node import _limits as limits
 from dkde_node._density.columns.seams import rolled_back, unrolled, whole_circle
 from dkde_node._density.density import own_bounds, to_own_units
+from dkde_node._density.kernels.gaps import blank
 from dkde_node._density.kernels.sets import Floats, Kernels
-from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.kernels.summary import TALLY, Summary
 from dkde_node._model.definition import Column
 
 # This many standard deviations about each kernel stand in for the extremes. One odd row among n
@@ -25,6 +27,8 @@ def coarsen(summary: Summary, columns: Sequence[Column], min_weight: float) -> S
     """The summary with no kernel under `min_weight`; None if it is lighter as a whole."""
     if min_weight <= 0:
         return summary
+    if summary.gaps:
+        return _with_gaps(summary, columns, min_weight)
     if summary.count < min_weight * (1 - 1e-12):
         return None
     kernels, crossed = summary.kernels, [summary.is_open(*column) for column in enumerate(columns)]
@@ -39,6 +43,21 @@ def coarsen(summary: Summary, columns: Sequence[Column], min_weight: float) -> S
     ends = np.array([(kernels.means - reach).min(axis=0), (kernels.means + reach).max(axis=0)])
     minimum, maximum = np.array(list(map(_allowed, columns, ends.T))).T
     return Summary(kernels, minimum, maximum, summary.squared_weight).opened(crossed, columns)
+
+
+def _with_gaps(summary: Summary, columns: Sequence[Column], min_weight: float) -> Summary | None:
+    """A margin less the joint kernels gives the rows with gaps, so those must weigh enough too."""
+    joint = coarsen(summary.joint, columns, min_weight)
+    margins = []
+    for at, (margin, column) in enumerate(zip(summary.margins, [*columns, TALLY], strict=True)):
+        beyond = margin.count - summary.kernels.weight * (column is not TALLY) if margin else 0.0
+        if margin and joint and beyond < min_weight * (1 - 1e-9):
+            margins.append(joint.margin(at))
+        else:
+            margins.append(margin and coarsen(margin, [column], min_weight))
+    if margins[-1] is None or not any(margins[:-1]):
+        return joint
+    return replace(joint or blank(columns), margins=tuple(margins))
 
 
 def _allowed(column: Column, places: Floats) -> Floats:

@@ -13,10 +13,12 @@ from dkde_node._density.columns.seams import rolled_back, turns, unrolled
 from dkde_node._density.kernels.backend import loops
 from dkde_node._density.kernels.numpy_reducing import BALANCED, BALANCED_LOGS, CLOSEST
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
+from dkde_node._density.kernels.strata import strata_of
 from dkde_node._model.definition import Column
 
 _LEAST_GROUP = 1024  # kernels
 _SEAM_GAP = 10.0  # in positions, between the two sides of a periodic column's 0
+_STRATUM_GAP = 1e5  # likewise; it outweighs any difference in weight
 
 
 def reduce_kernels(
@@ -68,6 +70,8 @@ def _merged(
     columns: Sequence[Column],
     emphasis: Floats | None,
 ) -> Kernels:
+    if kernels.columns > 1:  # one of no weight would leave a trace of variance on an exact value
+        kernels = kernels.without_blanks()
     weights = np.array(kernels.weights, dtype=np.float64)
     means = np.array(kernels.means, dtype=np.float64, order="C")
     covariances = np.array(kernels.covariances, dtype=np.float64, order="C")
@@ -81,6 +85,11 @@ def _merged(
             positions += _SEAM_GAP * np.sign(turned.T)
         if emphasis is not None:
             positions *= emphasis[:, None]
+        if (
+            balanced
+            and (strata := strata_of(Kernels(weights, means, covariances), limit)) is not None
+        ):
+            positions[0] += _STRATUM_GAP * strata
         count = loops.merge_cheapest((weights, means, covariances), positions, limit, balanced)
     if count == len(kernels):
         return kernels

@@ -18,6 +18,7 @@ Counts = NDArray[np.int64]
 MergeCost = Literal["balanced", "closest"]
 
 SMALLEST_WEIGHT = 1e-200  # however often a weight is halved, it stays positive
+BLANK_WEIGHT = 1e-150  # no kernel of rows is as light, in any estimate
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,6 +59,12 @@ class Kernels:
         return Kernels(
             self.weights.take(places), self.means.take(places, 0), self.covariances.take(places, 0)
         )
+
+    def without_blanks(self) -> Kernels:
+        """Without those that only hold a place, as in a series that had no complete row."""
+        if self.weights.min() > BLANK_WEIGHT or self.weights.max() <= BLANK_WEIGHT:
+            return self
+        return self.taken(np.flatnonzero(self.weights > BLANK_WEIGHT))
 
     def scaled(self, factor: float) -> Kernels:
         weights = np.maximum(self.weights * factor, SMALLEST_WEIGHT)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ from numpy.typing import NDArray
 
 from dkde_node._density.kernels.backend import loops
 from dkde_node._density.kernels.numpy_loops import AS_IT_IS
-from dkde_node._density.kernels.reduction import measure_of
+from dkde_node._density.kernels.reduction import measure_of, reduce_kernels
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Counts, Floats, Kernels, MergeCost
-from dkde_node._density.kernels.summary import Summary, emphasis_of
+from dkde_node._density.kernels.strata import strata_of
+from dkde_node._density.kernels.summary import Summary, emphasis_of, needs_margins
 from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
 
@@ -37,6 +40,7 @@ class Summaries(Mapping[Label, Summary]):
         "_places",
         "kernels",
         "labels",
+        "margins",
         "maximum",
         "minimum",
         "offsets",
@@ -51,6 +55,7 @@ class Summaries(Mapping[Label, Summary]):
         minimum: Floats,
         maximum: Floats,
         squared_weights: Floats,
+        margins: tuple[Summaries, ...] = (),
     ) -> None:
         self.labels = labels  # n, all different
         self.offsets = offsets  # (n + 1,)
@@ -58,6 +63,7 @@ class Summaries(Mapping[Label, Summary]):
         self.minimum = minimum  # (n, d)
         self.maximum = maximum
         self.squared_weights = squared_weights  # (n,)
+        self.margins = margins  # as a `Summary` has them; each holds some or all of the labels
         self._count: float | None = None
         self._counts: Floats | None = None
         self._places: dict[Label, int] | None = None
@@ -69,6 +75,12 @@ class Summaries(Mapping[Label, Summary]):
             return mapping
         if not mapping:
             return NO_SUMMARIES
+        if with_margins := next((one for one in mapping.values() if one.margins), None):
+            bare = Summaries.of({key: replace(one, margins=()) for key, one in mapping.items()})
+            return bare.with_margins(
+                Summaries.of({key: own for key, one in mapping.items() if (own := one.margin(at))})
+                for at in range(len(with_margins.margins))
+            )
         if len(mapping) == 1:
             ((label, only),) = mapping.items()
             extremes = np.array([[only.minimum], [only.maximum]], dtype=np.float64)
@@ -90,6 +102,10 @@ class Summaries(Mapping[Label, Summary]):
         parts = [part for part in parts if part.labels]
         if len(parts) < 2:
             return parts[0] if parts else NO_SUMMARIES
+        if width := max(len(part.margins) for part in parts):
+            return Summaries.union([part.bare for part in parts]).with_margins(
+                Summaries.union([part.marginal(at) for part in parts]) for at in range(width)
+            )
         whole, kernels = parts[0], Kernels.union([part.kernels for part in parts])
         if len(whole.labels) > 1 or any(part.labels != whole.labels for part in parts):
             return _by_label(parts, kernels)
@@ -113,7 +129,9 @@ class Summaries(Mapping[Label, Summary]):
         if len(self.labels) > 1:
             own = slice(*self.offsets[at : at + 2].tolist())
             whole = Kernels(whole.weights[own], whole.means[own], whole.covariances[own])
-        return Summary(whole, self.minimum[at], self.maximum[at], self.squared_weights.item(at))
+        margins = tuple(margin.get(label) for margin in self.margins) if self.margins else ()
+        squared = self.squared_weights.item(at)
+        return Summary(whole, self.minimum[at], self.maximum[at], squared, margins)
 
     @property
     def places(self) -> Mapping[Label, int]:
@@ -129,20 +147,57 @@ class Summaries(Mapping[Label, Summary]):
 
     @property
     def largest(self) -> int:
-        """The most kernels that a series has."""
-        return int(self.sizes.max()) if len(self.labels) > 1 else len(self.kernels)
+        """The most kernels that a series has, jointly or in a margin."""
+        joint = int(self.sizes.max()) if len(self.labels) > 1 else len(self.kernels)
+        return max(joint, *(margin.largest for margin in self.margins)) if self.margins else joint
+
+    @property
+    def bulks(self) -> Counts:
+        """Likewise for each series."""
+        bulks = self.sizes
+        for margin in self.margins:
+            at = self._places_of(margin)
+            bulks[at] = np.maximum(bulks[at], margin.sizes)
+        return bulks
+
+    @property
+    def bulk(self) -> int:
+        return int(self.bulks.sum()) if self.margins else len(self.kernels)
+
+    @property
+    def bare(self) -> Summaries:
+        """Without the margins, and so without the rows that have gaps."""
+        return self.with_margins(()) if self.margins else self
+
+    def with_margins(self, margins: Iterable[Summaries]) -> Summaries:
+        own = self.offsets, self.kernels, self.minimum, self.maximum, self.squared_weights
+        result = Summaries(self.labels, *own, tuple(margins))
+        result._places = self._places
+        return result
+
+    def complete(self) -> Summaries:
+        """The complete rows, for a format that has no margins."""
+        if not (self.margins and self.margins[-1]):
+            return self.bare
+        return Summaries.of({key: one.joint for key, one in self.items() if not one.is_blank})
+
+    def _places_of(self, margin: Summaries) -> list[int]:
+        return [self.places[label] for label in margin.labels]
 
     @property
     def counts(self) -> Floats:
         """Each series' total sample weight."""
         if self._counts is None:
-            self._counts = np.add.reduceat(self.kernels.weights, self.offsets[:-1])
+            counts = np.add.reduceat(self.kernels.weights, self.offsets[:-1])
+            if self.margins and (tally := self.margins[-1]):
+                counts[self._places_of(tally)] += tally.counts
+            self._counts = counts
         return self._counts
 
     @property
     def count(self) -> float:
         if self._count is None:
-            self._count = self.kernels.weight
+            self._count = self.kernels.weight + (self.margins[-1].count if self.margins else 0)
         return self._count
 
     def taken(self, places: Sequence[int] | Counts) -> Summaries:
@@ -151,20 +206,40 @@ class Summaries(Mapping[Label, Summary]):
         kernels, offsets = _series_at(self.kernels, self.offsets, at)
         labels = tuple(map(self.labels.__getitem__, at.tolist()))
         extremes = self.minimum[at], self.maximum[at]
-        return Summaries(labels, offsets, kernels, *extremes, self.squared_weights[at])
+        margins = tuple(
+            own.taken(found)
+            if (found := [own.places[k] for k in labels if k in own])
+            else NO_SUMMARIES
+            for own in self.margins
+        )
+        return Summaries(labels, offsets, kernels, *extremes, self.squared_weights[at], margins)
 
     def regrouped(self, labels: Sequence[Label]) -> Summaries:
         """Each series under a new label. Those that get the same one become one."""
+        if self.margins:
+            return self.bare.regrouped(labels).with_margins(
+                own.regrouped([labels[at] for at in self._places_of(own)]) for own in self.margins
+            )
         own = self.offsets, self.kernels, self.minimum, self.maximum, self.squared_weights
         renamed = Summaries(tuple(labels), *own)
         return renamed if len({*labels}) == len(labels) else _by_label([renamed], self.kernels)
 
     def with_squared_weights(self, squared: Floats) -> Summaries:
+        """Of rows without gaps."""
         extremes = self.minimum, self.maximum
-        return Summaries(self.labels, self.offsets, self.kernels, *extremes, squared)
+        margins = tuple(
+            own and own.with_squared_weights(squared[self._places_of(own)]) for own in self.margins
+        )
+        return Summaries(self.labels, self.offsets, self.kernels, *extremes, squared, margins)
 
     def marginal(self, index: int) -> Summaries:
-        """Of one column."""
+        """Of one column, or after the last of the rows with gaps. A series may lack either."""
+        if self.margins:
+            return self.margins[index]
+        if not self.labels or index == self.kernels.columns:
+            return NO_SUMMARIES
+        if self.kernels.columns == 1:
+            return self
         extremes = self.minimum[:, [index]], self.maximum[:, [index]]
         kernels = self.kernels.marginal([index])
         return Summaries(self.labels, self.offsets, kernels, *extremes, self.squared_weights)
@@ -172,7 +247,8 @@ class Summaries(Mapping[Label, Summary]):
     def pooled(self) -> Summary:
         """All the series, of which there must be one or more, as one."""
         extremes = self.minimum.min(axis=0), self.maximum.max(axis=0)
-        return Summary(self.kernels, *extremes, float(self.squared_weights.sum()))
+        margins = tuple(own.pooled() if own else None for own in self.margins)
+        return Summary(self.kernels, *extremes, float(self.squared_weights.sum()), margins)
 
     def scaled(self, factor: float) -> Summaries:
         """As if each row stood `factor` times."""
@@ -182,6 +258,8 @@ class Summaries(Mapping[Label, Summary]):
         kernels = self.kernels.scaled(factor)
         result = Summaries(self.labels, self.offsets, kernels, self.minimum, self.maximum, squared)
         result._distinct, result._places = self._distinct, self._places
+        if self.margins:
+            result.margins = tuple(own and own.scaled(factor) for own in self.margins)
         return result
 
     def reduced(
@@ -193,6 +271,11 @@ class Summaries(Mapping[Label, Summary]):
         each = np.empty(len(self.labels), np.int64)
         each[:] = limits
         result = self._merged(each, cost, columns)
+        if self.kernels.columns > 1:
+            most = int(each.max())
+            result = self._beside(
+                result, most, cost, columns, lambda m, c: m.reduced(most, cost, c)
+            )
         result._distinct = True
         return result
 
@@ -202,7 +285,10 @@ class Summaries(Mapping[Label, Summary]):
         """Reduce only the series that are more than `slack` kernels past the limit."""
         if self.largest <= limit + slack:
             return self
-        return self._merged(self._limits_past(limit, slack), cost, columns)
+        joint = self._merged(self._limits_past(limit, slack), cost, columns)
+        return self._beside(
+            joint, limit, cost, columns, lambda m, c: m.trimmed(limit, cost, c, slack)
+        )
 
     def followed_by(
         self, later: Summaries, limit: int, cost: MergeCost, columns: Sequence[Column]
@@ -212,10 +298,34 @@ class Summaries(Mapping[Label, Summary]):
         if both.largest <= limit:
             return both
         if not both._suits_one_call(columns):
-            pairs = (label for label in self.labels if label in later)
-            joined = {k: self[k].followed_by(later[k], limit, cost, columns) for k in pairs}
-            return Summaries.of({**both, **joined}).trimmed(limit, cost, columns)
-        return both._merged(both._limits_past(limit), cost, columns, self._emphasis(later, both))
+            pairs, ours, theirs = (k for k in self.labels if k in later), self.bare, later.bare
+            joined = {k: ours[k].followed_by(theirs[k], limit, cost, columns) for k in pairs}
+            joint = Summaries.of({**both.bare, **joined}).trimmed(limit, cost, columns).bare
+        else:
+            joint = both._merged(
+                both._limits_past(limit), cost, columns, self._emphasis(later, both)
+            )
+        return both._beside(joint, limit, cost, columns, lambda m, c: m.trimmed(limit, cost, c))
+
+    def _beside(
+        self,
+        joint: Summaries,
+        limit: int,
+        cost: MergeCost,
+        columns: Sequence[Column],
+        fewer: Callable[[Summaries, Sequence[Column]], Summaries],
+    ) -> Summaries:
+        """The reduced joint kernels, with margins from before they lost anything."""
+        if not self.margins:
+            merged = (
+                np.flatnonzero(self.sizes > limit).tolist() if joint.kernels.columns > 1 else []
+            )
+            if not any(needs_margins(joint[self.labels[at]].kernels, limit, cost) for at in merged):
+                return joint
+        width = self.kernels.columns
+        margins = [fewer(self.marginal(at), columns[at : at + 1]) for at in range(width + 1)]
+        is_same = joint is self and self.margins and all(map(is_, margins, self.margins))
+        return self if is_same else joint.with_margins(margins)
 
     def _emphasis(self, later: Summaries, both: Summaries) -> Floats:
         if self.labels == later.labels:
@@ -231,17 +341,17 @@ class Summaries(Mapping[Label, Summary]):
 
     def _limits_past(self, limit: int, slack: int = 0) -> Counts:
         """Given that the largest series is past it."""
-        if len(self.labels) == 1:
+        if len(self.labels) == 1 and not self.margins:
             return np.array([limit])
         return np.where(self.sizes > limit + slack, limit, AS_IT_IS)
 
     def _is_within(self, limits: Limits) -> bool:
         if isinstance(limits, int):
             return self.largest <= limits
-        return bool((self.sizes <= limits).all())
+        return bool((self.bulks <= limits).all())
 
     def _suits_one_call(self, columns: Sequence[Column]) -> bool:
-        is_small = len(self.kernels) <= _MOST_AT_ONCE or self.largest <= _MOST_AT_ONCE
+        is_small = len(self.kernels) <= _MOST_AT_ONCE or self.sizes.max() <= _MOST_AT_ONCE
         return is_small and not _has_seams(columns)
 
     def _merged(
@@ -251,17 +361,26 @@ class Summaries(Mapping[Label, Summary]):
         columns: Sequence[Column],
         emphasis: Floats | None = None,
     ) -> Summaries:
+        """The joint kernels. The very same value if none goes, and else one with no margins."""
         old = self.kernels
         if not self._suits_one_call(columns):
-            pairs = zip(self.items(), limits.tolist(), strict=True)
+            pairs = zip(self.bare.items(), limits.tolist(), strict=True)
             result = Summaries.of(
                 {
-                    k: s if most == AS_IT_IS else s.reduced(most, cost, columns)
+                    k: s if most == AS_IT_IS else s.joint_reduced(most, cost, columns)
                     for (k, s), most in pairs
                 }
             )
             return self if len(result.kernels) == len(old) else result
         room, d = old.means.shape
+        if d > 1 and cost == "balanced" and (apart := self._in_strata(limits, columns, emphasis)):
+            rest = [at for at, label in enumerate(self.labels) if label not in apart]
+            parts = [Summaries.of(apart)]
+            if rest:
+                own = None if emphasis is None else emphasis[rest]
+                parts.append(self.bare.taken(rest)._merged(limits[rest], cost, columns, own))
+            whole = Summaries.union(parts)
+            return whole.taken(whole._places_of(self))
         out = np.empty(room), np.empty((room, d)), np.empty((room, d, d))
         arrays = _plain(old.weights), _plain(old.means), _plain(old.covariances)
         offsets = np.empty(len(self.offsets), np.int64)
@@ -277,6 +396,19 @@ class Summaries(Mapping[Label, Summary]):
         )
         result._places = self._places
         return result
+
+    def _in_strata(
+        self, limits: Counts, columns: Sequence[Column], emphasis: Floats | None
+    ) -> dict[Label, Summary]:
+        """The series that have repeated values, reduced. The compiled loop knows none."""
+        found, bare = {}, self.bare
+        for at in np.flatnonzero((self.sizes > limits) & (limits != AS_IT_IS)).tolist():
+            one, limit = bare[self.labels[at]], int(limits[at])
+            if strata_of(one.kernels, limit) is not None:
+                own = None if emphasis is None else emphasis[at]
+                kernels = reduce_kernels(one.kernels, limit, "balanced", columns, own)
+                found[self.labels[at]] = replace(one, kernels=kernels)
+        return found
 
 
 def _by_label(parts: Sequence[Summaries], kernels: Kernels) -> Summaries:

@@ -24,7 +24,8 @@ _PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47])
 
 
 def box_probability(kernels: Kernels, lower: Floats, upper: Floats) -> float:
-    """Σ w·P(lower ≤ x ≤ upper). Bounds may be infinite, and covariances singular."""
+    """Σ w·P(lower ≤ x ≤ upper). Bounds may be infinite or each kernel's own; variances may be 0."""
+    lower, upper = (np.broadcast_to(side, kernels.means.shape) for side in (lower, upper))
     spreads = np.sqrt(kernels.covariances.diagonal(axis1=1, axis2=2))
     shares = _between(lower - kernels.means, upper - kernels.means, spreads)[1]
     chances = shares.min(axis=1)
@@ -40,7 +41,7 @@ def box_probability(kernels: Kernels, lower: Floats, upper: Floats) -> float:
             ]
             means = kernels.means[rows, order]
             chances[block] = _integral(
-                covariances, lower[order] - means, upper[order] - means, count
+                covariances, lower[rows, order] - means, upper[rows, order] - means, count
             )
     return float(np.clip(kernels.weights @ chances, 0, 1))
 

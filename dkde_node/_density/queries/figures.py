@@ -47,6 +47,9 @@ def figures_of(
     distances = np.empty((len(columns), len(shared)))
     figures = Figures(side(first, second), side(second, first), distances)
     for at, column in enumerate(columns):
+        if first.margins or second.margins:
+            _read_margins(figures, column, at, levels)
+            continue
         # Only the tables follow a kernel across a seam.
         has_arcs = column.period and any(
             summary.is_open(at, column) for own in (first, second) for summary in own.values()
@@ -54,6 +57,21 @@ def figures_of(
         read = _read_at_once if BACKEND == "native" and not has_arcs else _read_one_by_one
         read(figures, columns, at, np.array(levels, dtype=np.float64))
     return figures
+
+
+def _read_margins(figures: Figures, column: Column, at: int, levels: Sequence[float]) -> None:
+    """NaN for a series that has no value in the column."""
+    sides = figures.first, figures.second
+    found = figures_of(
+        sides[0].summaries.marginal(at), sides[1].summaries.marginal(at), [column], levels
+    )
+    for side, own in zip(sides, (found.first, found.second), strict=True):
+        places = {label: place for place, label in enumerate(side.labels)}
+        side.quantiles[at] = np.nan
+        side.quantiles[at, [places[label] for label in own.labels]] = own.quantiles[0]
+    distances = dict(zip(found.first.labels, found.distances[0].tolist(), strict=False))
+    shared = sides[0].labels[: figures.distances.shape[1]]
+    figures.distances[at] = [distances.get(label, np.nan) for label in shared]
 
 
 def _read_one_by_one(figures: Figures, columns: Sequence[Column], at: int, levels: Floats) -> None:

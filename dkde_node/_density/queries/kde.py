@@ -22,13 +22,15 @@ from dkde_node._density.kernels.reduction import reduce_across_seams
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.box import box_probability, folded_probability, wrapped_probability
+from dkde_node._density.queries.calibration import Calibration
 from dkde_node._density.queries.conditioning import conditioned, explained
 from dkde_node._density.queries.distances import hellinger
+from dkde_node._density.queries.like_the_data import corrected_box, is_repeated, rows_like, rows_on
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
 from dkde_node._density.queries.tail import Tail
 from dkde_node._density.sparse.of_mixture import SparseModel, sparse_model
-from dkde_node._errors import InputError, LimitError
+from dkde_node._errors import InputError, LimitError, NoDataError
 from dkde_node._model.definition import BandwidthRule, Column
 
 Rule = BandwidthRule | float | tuple[float, ...]
@@ -42,7 +44,10 @@ class Kde:
     ) -> None:
         if isinstance(rule, tuple):
             choose_bandwidth(summary.kernels, 1, rule)  # refuses a wrong number of values
-        self.summary, self.columns, self.rule = summary, tuple(columns), rule
+        self.whole = summary  # with its margins
+        self.summary, self.columns, self.rule = summary.joint, tuple(columns), rule
+        self.warnings: tuple[str, ...] = ()  # for every answer
+        self._calibrations: dict[int, Calibration] = {}
         self.count = summary.count if count is None else count
         self.names = [column.name for column in columns]
         self.tables: dict[int, QuantileTable] = {}
@@ -50,11 +55,61 @@ class Kde:
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
-        return choose_bandwidth(self.summary.kernels, self._rows, self.rule, self.columns)
+        return choose_bandwidth(self._complete, self._rows, self.rule, self.columns)
 
     @property
     def data(self) -> Kernels:
+        return self._complete
+
+    @property
+    def _complete(self) -> Kernels:
+        if self.whole.is_blank:
+            raise NoDataError(
+                "no row has a value in every column, so there is no joint density; ask for the "
+                "quantiles or the cdf of one column"
+            )
         return self.summary.kernels
+
+    def margin(self, index: int) -> Summary:
+        """All the values of one column."""
+        found = self.whole.margin(index)
+        if found is None:
+            raise NoDataError(f"no row has a value in column {self.names[index]!r}")
+        return found
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """For an answer that rests on the joint kernels."""
+        if not (gaps := self.whole.gaps):
+            return self.warnings
+        text = (
+            f"{gaps:,.0f} of {self.whole.count:,.0f} rows have gaps. They count in the figures of "
+            "single columns, but what holds of several columns together rests on the others"
+        )
+        return *self.warnings, text
+
+    def count_in(self, index: int) -> float:
+        return self.margin(index).count if self.whole.gaps else self.count
+
+    def calibration(self, index: int) -> Calibration | None:
+        if not self._has_margins or self.columns[index].period:
+            return None
+        if index not in self._calibrations:
+            sides = self.data.marginal([index]), self.margin(index).kernels
+            self._calibrations[index] = Calibration(*sides, self.table(index), self.columns[index])
+        return self._calibrations[index]
+
+    @property
+    def _has_margins(self) -> bool:
+        return bool(self.whole.margins)
+
+    def rows_like_the_data(self, count: int, rng: np.random.Generator) -> Floats:
+        if len(self.columns) == 1:
+            kernels = self.data
+            if kernels.covariances.any():
+                return self.table(0).quantile(rng.random(count))[:, None]
+        summary = replace(self.summary, kernels=self.data)
+        return rows_like(summary, self.columns, self.calibration, count, rng)
 
     @cached_property
     def ranges(self) -> list[Range]:
@@ -80,6 +135,11 @@ class Kde:
     @cached_property
     def mean(self) -> list[float]:
         """In own units. It is exact on a plain column, and circular on a periodic one."""
+        if self.whole.gaps:
+            alone = zip(self.whole.margins, self.columns, strict=False)
+            return [
+                Kde(own, [column], "auto").mean[0] if own else math.nan for own, column in alone
+            ]
         data = self.data
         weights, means = data.weights / data.weight, data.moments()[0]
         for at, column in enumerate(self.columns):
@@ -113,6 +173,9 @@ class Kde:
 
     def table(self, index: int) -> QuantileTable:
         found = self.tables.get(index)  # another thread may empty `tables` at any time
+        if found is None and self._has_margins:
+            alone = Kde(self.margin(index), [self.columns[index]], "auto")
+            found = self.tables[index] = alone.table(0)
         if found is None:
             extremes = self.summary.minimum[index], self.summary.maximum[index]
             found = self.tables[index] = QuantileTable(
@@ -135,9 +198,16 @@ class Kde:
             return None
         return self.arc(index) or arc_across(self.data.marginal([index]), column)
 
+    def alone(self, index: int) -> Kde:
+        """Of one column's own rows, which are more than the complete ones if there are gaps."""
+        rule = self.rule[index % len(self.rule)] if isinstance(self.rule, tuple) else self.rule
+        return Kde(self.margin(index), [self.columns[index]], rule)
+
     def distribution(self, index: int, smooth: bool) -> QuantileTable | SmoothCdf:
         if not smooth:
             return self.table(index)
+        if index not in self._smooth_cdfs and self.whole.gaps and self._has_margins:
+            self._smooth_cdfs[index] = SmoothCdf(self.alone(index).smoothed, self.columns[index])
         if index not in self._smooth_cdfs:
             kernels = self.smoothed.marginal([index]) if self.columns[1:] else self.smoothed
             self._smooth_cdfs[index] = SmoothCdf(kernels, self.columns[index])
@@ -176,6 +246,9 @@ class Kde:
                 self.ranges[at] if arc else _ENDLESS for at, arc in zip(cut, arcs, strict=True)
             ]
             return wrapped_probability(kernels, spans, low, high)
+        if self._has_margins and not smooth:
+            found = list(map(self.calibration, cut))
+            return corrected_box(kernels, found, (lower[cut], upper[cut]), (low, high))
         return box_probability(kernels, low, high)
 
     def smoothed_at(self, places: Mapping[int, float]) -> Kernels:
@@ -183,7 +256,27 @@ class Kde:
         return conditioned(self.smoothed, self.ranges, places)
 
     def given(self, values: Mapping[str, float]) -> Kde:
+        """A repeated value picks just its rows. Any other needs the bandwidth."""
+        for name, value in values.items() if len(values) < len(self.columns) else ():
+            if (picked := self._on_value(self.index(name), value)) is not None:
+                rest = {other: own for other, own in values.items() if other != name}
+                return picked.given(rest) if rest else picked
         return _Conditional(self, values)
+
+    def _on_value(self, at: int, value: float) -> Kde | None:
+        column = self.columns[at]
+        place = float(
+            to_places(column, np.array(value % column.period if column.period else value))
+        )
+        if self.data is not self.summary.kernels or not is_repeated(self.margin(at), place):
+            return None
+        if (rows := rows_on(self.summary, self.columns, self.calibration, at, place)) is None:
+            return None
+        rule = self.rule
+        rule = rule[:at] + rule[at + 1 :] if isinstance(rule, tuple) and rule[1:] else rule
+        picked = Kde(rows, self.columns[:at] + self.columns[at + 1 :], rule, self.count)
+        picked.warnings = self.caveats
+        return picked
 
     def sparse(self, kernels: int) -> Kde:
         return _Sparse(self, kernels)
@@ -211,10 +304,10 @@ class _Sparse(Kde):
     """A few kernels. The data side is merged down, since only merging leaves it unsmoothed."""
 
     def __init__(self, whole: Kde, kernels: int) -> None:
-        super().__init__(whole.summary, whole.columns, whole.rule)
+        super().__init__(whole.summary, whole.columns, whole.rule, whole.count)
         self._whole, self._kernels = whole, kernels
         self._data = reduce_across_seams(whole.data, kernels, whole.columns)
-        self.bandwidth = whole.bandwidth
+        self.bandwidth, self.warnings = whole.bandwidth, whole.caveats
         self._fits: dict[bool, SparseModel] = {}
 
     @property
@@ -277,6 +370,7 @@ class _Conditional(Kde):
         extremes = summary.minimum[rest], summary.maximum[rest]
         sliced = Summary(data.scaled(summary.count), *extremes, summary.squared_weight)
         super().__init__(sliced, [whole.columns[at] for at in rest], "auto", whole.count)
+        self.warnings = whole.caveats
         floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
         self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
 

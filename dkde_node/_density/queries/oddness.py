@@ -49,9 +49,19 @@ class _Others(NamedTuple):
 
 def oddities(own: Summaries, whole: Summaries, columns: Sequence[Column]) -> list[Oddity]:
     """The oddest first. `whole` holds the node's rows too."""
+    if not (own.margins or whole.margins):
+        return _oddities(own, whole, columns, len(columns))
+    sides = ((own.marginal(at), whole.marginal(at), [column]) for at, column in enumerate(columns))
+    found = [oddity for side in sides for oddity in _oddities(*side, len(columns))]
+    return sorted(found, key=lambda oddity: -oddity.distance)
+
+
+def _oddities(
+    own: Summaries, whole: Summaries, columns: Sequence[Column], tested: int
+) -> list[Oddity]:
     matches = _matches(own, whole, len(columns))
     groups = _groups(matches)
-    least = _LEAST_EVIDENCE + math.log(len(_LOWS) * len(columns) * max(len(groups), 1))
+    least = _LEAST_EVIDENCE + math.log(len(_LOWS) * tested * max(len(groups), 1))
     found = []
     for group, keys in groups.items():
         every = list(dict.fromkeys(key for one in keys for key in matches[one]))
@@ -131,7 +141,7 @@ def _excess(
     whole, inside, rests, factors = others
     count, others_count = own.count, float(rests.sum())
     rows = count**2 / float(own.squared_weights.sum())
-    others_rows = whole.count / float(whole.squared_weights.sum()) * count**2 / (factors**2 @ rests)
+    others_rows = whole.count / float(whole.squared_weights.sum()) * count**2 / float(factors**2 @ rests)
     if min(rows, others_rows) < _FEWEST_ROWS:
         return []
     is_same = own.labels == inside.labels

@@ -31,6 +31,7 @@ class Origin:
     size: float  # the effective number of rows
     extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
     bandwidth: Floats | None = None  # what smoothing has added to them
+    margins: tuple[Summary | None, ...] = ()  # as long as the kernels are as they were summarised
 
 
 class PlainKde(Kde):
@@ -39,7 +40,7 @@ class PlainKde(Kde):
     def __init__(self, kernels: Kernels, origin: Origin) -> None:
         width = kernels.columns
         ends = _NO_EXTREMES[:, :width] if origin.extremes is None else origin.extremes
-        summary = Summary(kernels, ends[0], ends[1], 1 / origin.size)
+        summary = Summary(kernels, ends[0], ends[1], 1 / origin.size, origin.margins)
         super().__init__(summary, [_PLAIN] * width, "auto", origin.count)
         self.smoothed, self._origin, self.ranges = kernels, origin, [_ENDLESS] * width
         if origin.bandwidth is not None:

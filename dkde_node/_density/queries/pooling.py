@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dkde_node._density.kernels.backend import loops
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summaries import Summaries
-from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.kernels.summary import TALLY, Summary
 from dkde_node._model.definition import Column
 
 _KERNELS = 256  # all labels together keep at least this many
@@ -24,7 +24,14 @@ def pooled(summaries: Summaries, columns: Sequence[Column]) -> Summary:
         return summaries[summaries.labels[0]]
     order = sorted(range(len(summaries)), key=lambda at: summaries.labels[at] or "")
     whole, limit = summaries.taken(order).pooled(), max(_KERNELS, summaries.largest)
+    return _reduced(whole, limit, columns)
+
+
+def _reduced(whole: Summary, limit: int, columns: Sequence[Column]) -> Summary:
     cells = _CELLS_PER_KERNEL * limit
+    if whole.margins:
+        pairs = zip(whole.margins, [*columns, TALLY], strict=True)
+        whole = replace(whole, margins=tuple(m and _reduced(m, limit, [c]) for m, c in pairs))
     if len(columns) == 1 and not columns[0].period and len(whole.kernels) > max(_FEW, cells):
         whole = replace(whole, kernels=_in_cells(whole.kernels, cells))
     return whole.reduced(limit, columns=columns)

@@ -61,7 +61,7 @@ class QuantileTable:
         exact = (spreads <= SAME_VALUE * np.abs(means)) | (low == high)
         places, which = np.unique(means[exact], return_inverse=True)
         shares = np.bincount(which, weights[exact], len(places)).astype(float)
-        values = np.clip(_restored(column, places), *extremes)
+        values = np.clip(restored(column, places), *extremes)
         values[places == low], values[places == high] = extremes
         lone = _lone(values, shares, size, bool(exact.all()))
 
@@ -113,7 +113,7 @@ def _rounded(values: Floats, digits: int) -> Floats:
     return np.array([float(f"{value:.{digits}g}") for value in values.tolist()])
 
 
-def _restored(column: Column, places: Floats) -> Floats:
+def restored(column: Column, places: Floats) -> Floats:
     """The values of exact rows: exp(log(20)) is 20 only after rounding."""
     values = to_own_units(column, places)
     if column.scale != "log":

@@ -32,6 +32,13 @@ def kernel_levels(kernels: Kernels, index: int, places: Floats) -> Floats:
 
 def shares_below(summaries: Summaries, column: Column, index: int, values: Floats) -> Floats:
     """(series, values). As in a `QuantileTable`, a kernel is cut off at its series' extremes."""
+    if summaries.margins:
+        margin, found = summaries.marginal(index), np.full((len(summaries), len(values)), np.nan)
+        if margin:
+            found[[summaries.places[key] for key in margin]] = shares_below(
+                margin, column, 0, values
+            )
+        return found
     kernels, sizes, starts = summaries.kernels, summaries.sizes, summaries.offsets[:-1]
     minimum, maximum = summaries.minimum[:, index, None], summaries.maximum[:, index, None]
     low, high = (

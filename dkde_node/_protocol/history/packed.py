@@ -12,7 +12,7 @@ from dkde_node._model.definition import Column, Definition
 from dkde_node._model.marks import mark_of
 from dkde_node._model.series import SeriesKey
 from dkde_node._protocol.wire import v2_kernels
-from dkde_node._protocol.wire.v2_kernels import PackedSeries
+from dkde_node._protocol.wire.v2_kernels import PackedMargin, PackedSeries
 
 Grouping = Callable[[SeriesKey], str | None]  # a series' group, or None to leave it out
 
@@ -44,14 +44,13 @@ class Packed:
 
     @classmethod
     def _made(cls, series: PackedSeries, ends: bytearray, summaries: Summaries) -> Packed:
-        mark = mark_of(b"".join((series.labels, series.sizes, series.totals, series.kernels)))
+        mark = mark_of(b"".join(series.blobs))
         keys = v2_kernels.keys_in(series.labels)  # one tuple for all the slices that have them
-        return cls(mark, series, keys, bytes(ends), summaries.count, len(summaries.kernels))
+        return cls(mark, series, keys, bytes(ends), summaries.count, summaries.bulk)
 
     @property
     def size_bytes(self) -> int:
-        series = self.series
-        return len(series.labels) + len(series.sizes) + len(series.totals) + len(series.kernels)
+        return sum(map(len, self.series.blobs))
 
 
 def by_series(key: SeriesKey) -> str:
@@ -89,6 +88,7 @@ class _Pile:
         self._totals: list[bytes] = []
         self._kernels: list[bytes] = []
         self._groups: list[SeriesKey] = []
+        self._unpacked: list[Summaries] = []  # those with margins
         self._count, self._depths = 0, {"": 0}
 
     @property
@@ -101,6 +101,12 @@ class _Pile:
         self, packed: Packed, places: Sequence[int], groups: list[SeriesKey], prefix: str
     ) -> None:
         series = packed.series
+        if series.margins:
+            whole = v2_kernels.unpack_series(series, self._columns, v2_kernels.kernels_in(series))
+            self._unpacked.append(own := whole.taken(places).regrouped(groups))
+            self._count += own.bulk
+            self._depths[prefix] = self._depths.get(prefix, 0) + own.largest
+            return
         sizes, totals, kernels = series.sizes, series.totals, series.kernels
         if len(places) < len(packed.keys):
             width, ends = len(totals) // len(packed.keys), [0, *memoryview(packed.ends).cast("I")]
@@ -116,9 +122,10 @@ class _Pile:
         self._groups += groups
 
     def onto(self, whole: Summaries, kernels: int) -> Summaries:
-        if not self._groups:
-            return whole
-        series = PackedSeries(b"", *map(b"".join, (self._sizes, self._totals, self._kernels)))
-        found = v2_kernels.unpack_under(series, self._groups, self._columns, self._count)
-        both = Summaries.union([whole, found.regrouped(self._groups)])
-        return both.reduced(kernels, columns=self._columns)
+        parts = [whole, *self._unpacked]
+        if self._groups:
+            series = PackedMargin(b"", *map(b"".join, (self._sizes, self._totals, self._kernels)))
+            count = int(np.frombuffer(series.sizes, "<u2").sum())
+            found = v2_kernels.unpack_under(series, self._groups, self._columns, count)
+            parts.append(found.regrouped(self._groups))
+        return Summaries.union(parts).reduced(kernels, columns=self._columns)

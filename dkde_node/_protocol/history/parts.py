@@ -12,6 +12,7 @@ from dkde_node._protocol import fitting
 from dkde_node._protocol.history.ladder import Slot
 from dkde_node._protocol.history.packed import Packed, by_series, joined
 from dkde_node._protocol.streams import USUAL_KERNELS, SharedStream, SharedStreams, StreamKey
+from dkde_node._protocol.wire.v2_kernels import numbers_in
 
 _MOST_KERNELS = 256  # of a series, while the part stays small
 _SMALL_KERNELS = 3200
@@ -44,8 +45,7 @@ class Part:
 
     @property
     def unpacked_bytes(self) -> int:
-        d = len(self.stream.definition.columns)
-        return 8 * (1 + d + d * d) * self.packed.kernels
+        return 8 * numbers_in(self.packed.series, len(self.stream.definition.columns))
 
     @property
     def size_bytes(self) -> int:
@@ -86,14 +86,13 @@ def _packed(stream: SharedStream, summaries: Summaries) -> Packed:
         (rows,) = fitting.within(SharedStreams([rows]), fitting.Capacity(labels=series)).all
         rows = rows.reduced(kernels, "balanced")
         packed = Packed.of(rows.summaries, stream.definition)
-        d = len(stream.definition.columns)
-        unpacked_bytes = 8 * (1 + d + d * d) * len(rows.summaries.kernels)
+        unpacked_bytes = 8 * numbers_in(packed.series, len(stream.definition.columns))
         if (
             packed.size_bytes <= limits.MAX_PART_BYTES
             and unpacked_bytes <= 8 * limits.MAX_PART_BYTES
         ):
             return packed
-        if 2 * len(packed.series.kernels) > packed.size_bytes and kernels > 1:
+        if 2 * packed.series.kernel_bytes > packed.size_bytes and kernels > 1:
             kernels = min(kernels, rows.summaries.largest) * 3 // 4 or 1
         else:
             series = len(rows.summaries) * 3 // 4

@@ -34,7 +34,7 @@ class _Streams(msgspec.Struct, frozen=True, array_like=True):
 
 def pack_streams(streams: SharedStreams) -> object:
     """Fitted to this format's limits, which are below a node's own."""
-    streams = SharedStreams((stream.untagged() for stream in streams.all), streams.left_out)
+    streams = SharedStreams((stream.plain() for stream in streams.all), streams.left_out)
     streams = within(streams, _CAPACITY)
     if not fits(streams, _MOST_KERNELS, _KERNEL_BYTES, _price):
         streams = reduced(streams, _MOST_KERNELS, _KERNEL_BYTES, "balanced", _price)

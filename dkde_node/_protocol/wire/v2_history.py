@@ -23,7 +23,7 @@ from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.streams import SharedStream
 from dkde_node._protocol.wire.v1 import Array, Text, Time
 from dkde_node._protocol.wire.v1_streams import Id
-from dkde_node._protocol.wire.v2_kernels import PackedSeries, kernels_in
+from dkde_node._protocol.wire.v2_kernels import PackedSeries, numbers_in
 
 _Name = Annotated[str, Meta(pattern=rf"^{STREAM_NAME_PATTERN}\Z")]
 _Index = Annotated[int, Meta(ge=0, lt=1 << 32)]
@@ -137,7 +137,7 @@ def read_blocks(spelled: Sequence[BlockV2]) -> tuple[Block, ...]:
             if isinstance(part.series, int) or part.stream >= len(block.streams):
                 raise ValueError("a slice lacks its kernels, or its stream")
             d = len(block.streams[part.stream].definition.columns)
-            numbers += (1 + d + d * d) * kernels_in(part.series)
+            numbers += numbers_in(part.series, d)
     if 8 * numbers > limits.MAX_UNPACKED_KERNEL_BYTES:
         raise ValueError(f"its slices would take over {limits.MAX_UNPACKED_KERNEL_BYTES} bytes")
     return tuple(read_block(block, {}) for block in spelled)

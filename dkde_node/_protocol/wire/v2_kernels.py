@@ -7,16 +7,18 @@ sends, and a NaN fails every comparison.
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.backend import loops
 from dkde_node._density.kernels.numpy_rounding import HEAVIEST
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries, offsets_of
+from dkde_node._density.kernels.summary import TALLY
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.series import SeriesKey, from_bytes, to_bytes
 
@@ -28,11 +30,26 @@ _REMEMBERED_BYTES = 32_000
 _LONGEST_NUMBER_BYTES = 12  # with all the bits that say how it is spelled
 
 
-class PackedSeries(msgspec.Struct, frozen=True, array_like=True):
+class PackedMargin(msgspec.Struct, frozen=True, array_like=True):
     labels: bytes  # each in UTF-8, and empty for the rows without one
     sizes: bytes  # how many kernels each has, as uint16
     totals: bytes  # the squared weight, the minima and the maxima of each, as float64
     kernels: bytes
+
+
+class PackedSeries(PackedMargin, frozen=True, omit_defaults=True):
+    # One for each column and one for the rows with gaps, or none. Their labels are empty if they
+    # are the same as these.
+    margins: Annotated[tuple[PackedMargin, ...], Meta(max_length=limits.MAX_COLUMNS + 1)] = ()
+
+    @property
+    def blobs(self) -> list[bytes]:
+        parts = self, *self.margins
+        return [blob for p in parts for blob in (p.labels, p.sizes, p.totals, p.kernels)]
+
+    @property
+    def kernel_bytes(self) -> int:
+        return len(self.kernels) + sum(len(margin.kernels) for margin in self.margins)
 
 
 class _Ranges(NamedTuple):
@@ -61,10 +78,23 @@ def pack_series(
         sizes,
         np.concatenate(totals, axis=1, dtype="<f8").tobytes(),
         bytes(out),
+        tuple(_pack_margin(margin, summaries, definition) for margin in summaries.margins),
     )
 
 
-def kernels_in(packed: PackedSeries) -> int:
+def _pack_margin(margin: Summaries, joint: Summaries, definition: Definition) -> PackedMargin:
+    packed = pack_series(margin, definition)
+    labels = b"" if margin.labels == joint.labels else packed.labels
+    return PackedMargin(labels, packed.sizes, packed.totals, packed.kernels)
+
+
+def numbers_in(packed: PackedSeries, columns: int) -> int:
+    """How many its kernels claim to take once they are unpacked."""
+    joint = (1 + columns + columns * columns) * kernels_in(packed)
+    return joint + 3 * sum(map(kernels_in, packed.margins))
+
+
+def kernels_in(packed: PackedMargin) -> int:
     """How many it claims to hold. Check that before it is unpacked."""
     if len(packed.sizes) % 2 or len(packed.sizes) > 2 * (limits.MAX_LABELS + 1):
         raise ValueError("a stream holds too many labels, or half a size")
@@ -80,11 +110,26 @@ def unpack_series(
     """`count` is what `kernels_in` has found."""
     if packed.labels.count(_END) != len(packed.sizes) // 2:
         raise ValueError("the labels are not as many as the mixtures")
-    return unpack_under(packed, keys_in(packed.labels), columns, count, ends)
+    joint = unpack_under(packed, keys_in(packed.labels), columns, count, ends)
+    if not packed.margins:
+        return joint
+    if len(columns) == 1 or len(packed.margins) != len(columns) + 1 or not joint:
+        raise ValueError("the margins are not one for each of several columns, and one more")
+    pairs = zip(packed.margins, [*columns, TALLY], strict=True)
+    return joint.with_margins(_unpack_margin(margin, column, joint) for margin, column in pairs)
+
+
+def _unpack_margin(packed: PackedMargin, column: Column, joint: Summaries) -> Summaries:
+    if packed.labels.count(_END) > len(joint):
+        raise ValueError("a margin has more labels than its stream")
+    keys = keys_in(packed.labels) if packed.labels or not packed.sizes else joint.labels
+    if 2 * len(keys) != len(packed.sizes) or not all(key in joint for key in keys):
+        raise ValueError("a margin's labels are not among those of its stream")
+    return unpack_under(packed, keys, (column,), kernels_in(packed))
 
 
 def unpack_under(
-    packed: PackedSeries,
+    packed: PackedMargin,
     keys: Sequence[SeriesKey],
     columns: tuple[Column, ...],
     count: int,

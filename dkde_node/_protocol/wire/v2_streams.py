@@ -1,6 +1,5 @@
 """The streams of a message in wire format 2. docs/compact-kernels.md describes them."""
 
-from operator import mul
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +13,13 @@ from dkde_node._model.names import check_stream_name
 from dkde_node._protocol import fitting
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire.v1_streams import Id
-from dkde_node._protocol.wire.v2_kernels import PackedSeries, kernels_in, pack_series, unpack_series
+from dkde_node._protocol.wire.v2_kernels import (
+    PackedSeries,
+    kernels_in,
+    numbers_in,
+    pack_series,
+    unpack_series,
+)
 
 _CAPACITY = fitting.Capacity()
 _MOST_BYTES = limits.MAX_MESSAGE_BYTES - limits.MIB // 2  # the rest is for the message's own fields
@@ -58,7 +63,8 @@ def unpack_streams(_: type, plain: Any) -> SharedStreams:
     counts = [kernels_in(stream.series) for stream in packed.streams]
     if sum(len(stream.series.sizes) // 2 for stream in packed.streams) > _CAPACITY.mixtures:
         raise ValueError(f"it holds over {_CAPACITY.mixtures} mixtures")
-    if sum(map(mul, counts, map(_unpacked_bytes, packed.streams))) > _MOST_UNPACKED_BYTES:
+    numbers = (numbers_in(s.series, len(s.definition.columns)) for s in packed.streams)
+    if 8 * sum(numbers) > _MOST_UNPACKED_BYTES:
         raise ValueError(f"its kernels would take over {_MOST_UNPACKED_BYTES} bytes of memory")
     unpacked = list(map(_unpack_stream, packed.streams, counts))
     streams = SharedStreams(unpacked, packed.left_out)
@@ -92,24 +98,24 @@ def _unpack_stream(packed: _Stream, kernels: int) -> SharedStream:
     return stream
 
 
-def _unpacked_bytes(stream: SharedStream | _Stream) -> int:
+def _unpacked_bytes(stream: SharedStream) -> int:
     """One of its kernels in memory."""
     columns = len(stream.definition.columns)
-    return 8 * (1 + columns + columns * columns)
+    return 8 * (1 + columns + columns * columns + 3 * stream.margins)
 
 
 def _packed_bytes(stream: SharedStream) -> float:
     """One of its kernels on the wire, as measured."""
-    return max(1, len(_pack_stream(stream).series.kernels) / max(1, len(stream.summaries.kernels)))
+    return max(1, _pack_stream(stream).series.kernel_bytes / max(1, stream.summaries.bulk))
 
 
 def _smaller(streams: SharedStreams, packed: _Streams, size_bytes: int) -> SharedStreams:
     """With fewer kernels; or with fewer mixtures, if names and totals are what takes the room."""
-    kernel_bytes = sum(len(stream.series.kernels) for stream in packed.streams)
+    kernel_bytes = sum(stream.series.kernel_bytes for stream in packed.streams)
     room = _MOST_BYTES - (size_bytes - kernel_bytes)
     held = [stream.summaries for stream in streams.all]
     mixtures = sum(fitting.mixtures_in(len(summaries)) for summaries in held)
-    if room > _MOST_BYTES // 4 and sum(len(own.kernels) for own in held) > 2 * mixtures:
+    if room > _MOST_BYTES // 4 and sum(own.bulk for own in held) > 2 * mixtures:
         budget_bytes = int(_MARGIN * room)
         return fitting.reduced(streams, limits.MAX_KERNELS, budget_bytes, "balanced", _packed_bytes)
     fewer = mixtures * 3 // 4
