@@ -19,6 +19,7 @@ LARGEST_MULTIPLE = 2.0**50  # of a step: sums and differences of two stay exact
 HEAVIEST = 1e40  # far above the most nodes, each full of the heaviest rows
 STEPPED = 2.0**-600, 2.0**600  # the sizes of a factor's row at which its steps can be counted
 
+_FINE_PRECISION = 14
 _FEW_KERNELS = 16  # are never rounded
 _FEW_ROWS = 64  # nor are these, if none has merged
 _FEW_COLUMNS = 4  # with more, the many moments add up to a larger change
@@ -48,9 +49,11 @@ def round_mixture(exact: KernelArrays, floor: float) -> tuple[KernelArrays, int]
         with np.errstate(all="ignore"):  # whatever overflows fails a check
             job = _Job(exact, floor)
             first = 3 if exact[1].shape[1] > _FEW_COLUMNS else 0
-            for precision in PRECISIONS[first:] if job.is_possible else ():
+            for precision in PRECISIONS[first:] if job.can_restore else ():
                 if rounded := job.rounded(precision):
                     return rounded, precision
+            if first and job.is_possible and (rounded := job.with_its_mean(_FINE_PRECISION)):
+                return rounded, _FINE_PRECISION
     return exact, PRECISIONS[0]
 
 
@@ -93,7 +96,7 @@ class _Job:
         has_slack = weights * (1 - 2 * _HARMLESS) >= self._least
         self._counted, self._absorbing = ~stays, ~stays & has_slack & (~is_row | few_merged)
         self._host: int | None = None
-        self.is_possible = not stays.all()
+        self.is_possible = self.can_restore = not stays.all()
         if not self.is_possible:
             return
         self._frame = frame = _Frame(exact, self._counted)
@@ -102,8 +105,18 @@ class _Job:
             widths = factors.diagonal(axis1=1, axis2=2) * frame.scale
             narrowest = widths.min(axis=1, where=frame.scale > 0, initial=np.inf)
             room = np.where(stays, 0, weights * narrowest**2)
-            self._host, self.is_possible = int(room.argmax()), bool(room.max() > 0)
-            self._absorbing[self._host] = False
+            self.can_restore = bool(room.max() > 0)
+            if self.can_restore:
+                self._host = int(room.argmax())
+                self._absorbing[self._host] = False
+
+    def with_its_mean(self, precision: int) -> KernelArrays | None:
+        """For kernels that are flat in flags and codes, and so cannot restore a covariance."""
+        self._linear, self._host = 1 + self._exact[1].shape[1], None
+        out = self._on_grids(precision)
+        is_restored = self._restore_by_weights(out)
+        is_exact = np.abs(self._missing(out)[: self._linear]).max() <= 5e-13
+        return out if is_restored and is_exact else None
 
     def rounded(self, precision: int) -> KernelArrays | None:
         out = self._on_grids(precision)

@@ -2,7 +2,8 @@
 
 A joint kernel is a Gaussian, though its rows may be skewed, bounded or whole numbers. The margin
 knows better, but only of all rows together. So its kernels, as *cells*, are shared out among the
-joint kernels, and the shares are scaled in turn until both sides keep their weights (Sinkhorn).
+joint kernels, and the shares are scaled in turn until both sides keep their weights (Sinkhorn)
+and each joint kernel its mean and variance.
 """
 
 import numpy as np
@@ -13,7 +14,8 @@ from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._model.definition import Column
 
-_TURNS = 40
+_TURNS = 30
+_DAMPING = 0.1
 _ROUNDING = 0.02  # of a cell's weight: less than this beside exact kernels is nothing
 _FEWEST_CELLS = 1.5  # within a standard deviation to either side, or the Gaussian knows better
 _REACH = 8.0
@@ -45,15 +47,14 @@ class Calibration:
         weights, wanted = joint.weights / joint.weight, np.diff(self.levels)
         left = wanted - weights[~self.is_shaped] @ shares[~self.is_shaped]
         left = np.where(left > _ROUNDING * wanted, left, 0) + 1e-12
-        own = shares[self.is_shaped]
-        # Rows far out in a tail go to the kernel that is nearest, in its own widths.
-        distances = np.abs(centres - means[self.is_shaped, None]) / spreads[self.is_shaped, None]
-        own += 1e-4 * wanted / (1 + np.minimum(distances, 1e20) ** 6)
-        for _ in range(_TURNS if len(own) else 0):
-            own *= left / np.maximum(weights[self.is_shaped] @ own, 1e-300)
-            own /= own.sum(axis=1, keepdims=True)
-        shares[self.is_shaped] = own
-        self.shares = shares  # (joint kernels, cells)
+        if self.is_shaped.any():
+            own = self.is_shaped
+            offsets = ((centres - means[own, None]) / spreads[own, None]).clip(-1e6, 1e6)
+            squares = offsets**2 + (widths / spreads[own, None]).clip(max=1e6) ** 2
+            # Rows far out in a tail go to the kernel that is nearest, in its own widths.
+            start = shares[own] + 1e-4 * wanted / (1 + squares**3)
+            shares[own] = _balanced(start, weights[own], left, offsets, squares)
+        # (joint kernels, cells + 1)
         self.reached = np.pad(shares.cumsum(axis=1).clip(0, 1), ((0, 0), (1, 0)))
 
     def whites_at(self, level: float) -> Floats:
@@ -72,6 +73,27 @@ class Calibration:
             np.tile(self.levels, len(steps)),
         )
         return self.table.quantile(levels)
+
+
+def _balanced(
+    shares: Floats, weights: Floats, wanted: Floats, offsets: Floats, squares: Floats
+) -> Floats:
+    """Each turn also tilts a kernel's shares toward its own mean and variance, by Newton's rule."""
+    near, near_squares = offsets.clip(-_REACH, _REACH), squares.clip(max=_REACH**2)
+    for _ in range(_TURNS):
+        shares /= shares.sum(axis=1, keepdims=True)
+        by_offset, by_square = shares * near, shares * near_squares
+        mean, square = by_offset.sum(axis=1), by_square.sum(axis=1)
+        a = np.einsum("kc,kc->k", by_offset, near) - mean**2 + _DAMPING
+        b = np.einsum("kc,kc->k", by_offset, near_squares) - mean * square
+        c = np.einsum("kc,kc->k", by_square, near_squares) - square**2 + 4 * _DAMPING
+        steps = np.array([b * (square - 1) - c * mean, b * mean - a * (square - 1)]) / (a * c - b * b)
+        slopes, bends = (steps / np.maximum(1, 4 * np.abs(steps).max(axis=0)))[:, :, None]
+        shares *= np.exp(slopes * near + bends * near_squares)
+        shares /= shares.sum(axis=1, keepdims=True)
+        shares *= wanted / np.maximum(weights @ shares, 1e-200)
+        shares += 1e-100
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
 def whites_of(chances: Floats) -> Floats:

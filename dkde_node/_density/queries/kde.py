@@ -25,7 +25,7 @@ from dkde_node._density.queries.box import box_probability, folded_probability, 
 from dkde_node._density.queries.calibration import Calibration
 from dkde_node._density.queries.conditioning import conditioned, explained
 from dkde_node._density.queries.distances import hellinger
-from dkde_node._density.queries.like_the_data import corrected_box, is_repeated, rows_like, rows_on
+from dkde_node._density.queries.like_the_data import corrected_box, is_repeated, rows_like, rows_on, shared_part
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
 from dkde_node._density.queries.tail import Tail
@@ -36,6 +36,7 @@ from dkde_node._model.definition import BandwidthRule, Column
 Rule = BandwidthRule | float | tuple[float, ...]
 
 _ENDLESS = Range()
+_MOSTLY_SHARED = 0.2
 
 
 class Kde:
@@ -276,6 +277,12 @@ class Kde:
         rule = rule[:at] + rule[at + 1 :] if isinstance(rule, tuple) and rule[1:] else rule
         picked = Kde(rows, self.columns[:at] + self.columns[at + 1 :], rule, self.count)
         picked.warnings = self.caveats
+        if shared_part(self.data, self.margin(at), at, place) > _MOSTLY_SHARED:
+            picked.warnings += (
+                f"the stream has too many combinations of codes to keep the rows with "
+                f"{column.name}={value:g} apart, so this is approximate, the more so the rarer they "
+                "are; make that column a tag or the label",
+            )
         return picked
 
     def sparse(self, kernels: int) -> Kde:

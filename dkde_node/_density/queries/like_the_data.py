@@ -85,6 +85,16 @@ def is_repeated(margin: Summary, place: float) -> bool:
     return bool(_is_at(found, place).any() and share * size > _ROWS_PER_CODE)
 
 
+def shared_part(joint: Kernels, margin: Summary, index: int, place: float) -> float:
+    """Of the rows with a repeated value, those in joint kernels that span other values too."""
+
+    def share(kernels: Kernels, at: int) -> float:
+        is_on = (kernels.covariances[:, at, at] == 0) & _is_at(kernels.means[:, at], place)
+        return float(kernels.weights[is_on].sum()) / kernels.weight
+
+    return 1 - share(joint, index) / share(margin.kernels, 0)
+
+
 def rows_on(
     summary: Summary,
     columns: Sequence[Column],

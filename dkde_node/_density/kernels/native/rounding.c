@@ -9,6 +9,7 @@
 
 #define FEW_KERNELS 16       /* are never rounded */
 #define FEW_ROWS 64          /* nor are these, if none has merged */
+#define FINE_PRECISION 14
 #define FEW_COLUMNS 4
 #define KERNELS_PER_MOMENT 3 /* the least that leave a choice of weights to change */
 #define MOST_LINEAR 45       /* moments that weights alone restore: those of 8 columns */
@@ -288,20 +289,24 @@ static int least_harmless_precision(Job *job, ptrdiff_t merged) {
     assign_roles(job, merged);
     job->frame = frame_of(exact, job->roles);
     if (!(job->frame.weight > 0)) return LEAST_PRECISION;
-    if (job->linear < job->moments) {
-        if ((job->host = widest(job)) < 0) return LEAST_PRECISION;
-        job->roles[job->host] = ROUNDED;
-    }
+    bool has_host = job->linear < job->moments && (job->host = widest(job)) >= 0;
+    if (has_host) job->roles[job->host] = ROUNDED;
+    bool can_restore = has_host || job->linear == job->moments;
     double zeros[MOST_MOMENTS] = {0}, negated[MOST_MOMENTS];
     subtract_moments(job, exact, zeros, negated);
     for (ptrdiff_t j = 0; j < job->moments; j++) job->target[j] = -negated[j];
 
     static const int precisions[] = {LEAST_PRECISION, 7, 8, 10, 12, 16, MOST_PRECISION};
     size_t first = d > FEW_COLUMNS ? 3 : 0; /* more moments add up to a larger change */
-    for (size_t at = first; at < sizeof precisions / sizeof *precisions; at++) {
+    for (size_t at = first; can_restore && at < sizeof precisions / sizeof *precisions; at++) {
         if (try_precision(job, precisions[at])) return precisions[at];
         copy(exact, job->out);
     }
+    if (d <= FEW_COLUMNS) return LEAST_PRECISION;
+    /* Kernels that are flat in flags and codes cannot restore a covariance. Fine steps keep it. */
+    job->linear = job->moments = 1 + d, job->host = -1;
+    if (try_precision(job, FINE_PRECISION)) return FINE_PRECISION;
+    copy(exact, job->out);
     return LEAST_PRECISION;
 }
 
