@@ -84,7 +84,8 @@ class Mixture:
             margins = (
                 Summary(
                     summarise_rows(rows[:, [at]], masses, limit),
-                    extremes[0, [at]], extremes[1, [at]],
+                    extremes[0, [at]],
+                    extremes[1, [at]],
                     count**2 / size,
                 )
                 for at in range(rows.shape[1])

@@ -61,10 +61,18 @@ def given_errors(ask, rows, names):
             own = rows[rows[:, at] == code]
             for other, values in zip(names, np.sort(own, axis=0).T, strict=True):
                 if other != name:
-                    asked = {"column": other, "q": ",".join(map(str, LEVELS)), f"given.{name}": code}
+                    asked = {
+                        "column": other,
+                        "q": ",".join(map(str, LEVELS)),
+                        f"given.{name}": code,
+                    }
                     found = np.array(ask.get("/quantiles", **asked)["values"])
                     truth = np.quantile(values, LEVELS, method="inverted_cdf")
                     relative = np.abs(found - truth) / np.maximum(np.abs(truth), 1e-300)
-                    ranks = [values.searchsorted(found, side) / len(own) for side in ("left", "right")]
+                    ranks = [
+                        values.searchsorted(found, side) / len(own) for side in ("left", "right")
+                    ]
                     in_rank = np.maximum(np.maximum(ranks[0] - LEVELS, LEVELS - ranks[1]), 0)
-                    yield from np.column_stack([relative, in_rank, np.full(len(LEVELS), len(own) / len(rows))])
+                    yield from np.column_stack(
+                        [relative, in_rank, np.full(len(LEVELS), len(own) / len(rows))]
+                    )

@@ -127,7 +127,7 @@ class QueriedStream:
         elif choice.kernels:
             made = self.kde(choice._replace(kernels=None)).sparse(choice.kernels)
         else:
-            summary = self.kde(plain).summary
+            summary = self.kde(plain).whole
             made = Kde(summary, self.definition.columns, choice.bandwidth or "auto")
         with self._lock:
             self._variants[choice] = made

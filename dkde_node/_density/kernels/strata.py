@@ -50,23 +50,24 @@ def _strata(
 ) -> Places | None:
     most, found = min(FEW_VALUES, limit // 4), []
     for at, values, are_all in _candidates(weights, means, exact, most):
-        column = means[:, at]
-        codes = values.searchsorted(column).clip(max=len(values) - 1)
-        is_on = values[codes] == column
-        if are_all and exact is None and not is_on.all():  # rare codes, which the sample lacked
-            rare, which = np.unique(column[~is_on], return_inverse=True)
+        column, codes = np.ascontiguousarray(means[:, at]), np.zeros(len(means), np.int8)
+        for code, value in enumerate(values.tolist(), 1):
+            codes += (column == value) * np.int8(code)
+        if exact is not None:
+            codes *= exact[:, at]
+        elif are_all and not codes.all():  # rare codes, which the sample lacked
+            rare, which = np.unique(column[codes == 0], return_inverse=True)
             if len(values) + len(rare) <= most:
-                codes[~is_on], is_on = len(values) + which, np.ones_like(is_on)
-        codes = (codes + 1) * (is_on if exact is None else is_on & exact[:, at])
+                codes[codes == 0] = len(values) + 1 + which
         if codes.min() < codes.max():
             # Codes have no order, so a kernel that spans several tells the least.
             found.append(((not are_all, are_all and len(values) < 3, at), codes))
     strata = None
     for _, codes in sorted(found, key=lambda one: one[0]):
-        both = codes if strata is None else strata * (FEW_VALUES + 1) + codes
+        both = codes.astype(np.intp) if strata is None else strata * (FEW_VALUES + 1) + codes
         is_used = np.bincount(both) > 0
         if np.count_nonzero(is_used) * _KERNELS_PER_STRATUM <= limit:
-            strata = (is_used.cumsum() - 1)[both]
+            strata = (is_used.cumsum() - 1).take(both)
     return strata
 
 

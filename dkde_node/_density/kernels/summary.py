@@ -52,8 +52,10 @@ class Summary:
         if _must_cross_seams(limit, columns):
             finer = cls.of_rows(columns, rows, weights, _ENOUGH_FOR_SEAMS, cost)
             return finer.reduced(limit, cost, columns)
-        rows = wrapped(columns, rows)
-        places = to_kernel_space(columns, rows)
+        places = rows
+        if any(column.period or column.scale == "log" for column in columns):
+            rows = wrapped(columns, rows)
+            places = to_kernel_space(columns, rows)
         turned = turns(places, weights, columns)
         if turned is None:
             kernels = summarise_rows(places, weights, limit, cost)

@@ -87,7 +87,9 @@ def _balanced(
         a = np.einsum("kc,kc->k", by_offset, near) - mean**2 + _DAMPING
         b = np.einsum("kc,kc->k", by_offset, near_squares) - mean * square
         c = np.einsum("kc,kc->k", by_square, near_squares) - square**2 + 4 * _DAMPING
-        steps = np.array([b * (square - 1) - c * mean, b * mean - a * (square - 1)]) / (a * c - b * b)
+        steps = np.array([b * (square - 1) - c * mean, b * mean - a * (square - 1)]) / (
+            a * c - b * b
+        )
         slopes, bends = (steps / np.maximum(1, 4 * np.abs(steps).max(axis=0)))[:, :, None]
         shares *= np.exp(slopes * near + bends * near_squares)
         shares /= shares.sum(axis=1, keepdims=True)

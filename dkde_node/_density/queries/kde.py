@@ -25,7 +25,13 @@ from dkde_node._density.queries.box import box_probability, folded_probability, 
 from dkde_node._density.queries.calibration import Calibration
 from dkde_node._density.queries.conditioning import conditioned, explained
 from dkde_node._density.queries.distances import hellinger
-from dkde_node._density.queries.like_the_data import corrected_box, is_repeated, rows_like, rows_on, shared_part
+from dkde_node._density.queries.like_the_data import (
+    corrected_box,
+    is_repeated,
+    rows_like,
+    rows_on,
+    shared_part,
+)
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
 from dkde_node._density.queries.tail import Tail

@@ -101,7 +101,7 @@ def _batches(
 ) -> Iterator[tuple[list[Summaries], _Selectors]]:
     """Both sides' rows as a whole, and then by label and by series, if any row has such."""
     wholes = [
-        Summaries.of({None: side.kde(Choice()).summary} if side and side.holds(None) else {})
+        Summaries.of({None: side.kde(Choice()).whole} if side and side.holds(None) else {})
         for side in sides
     ]
     yield wholes, {None: labels.of_label(None)}
