@@ -70,21 +70,27 @@ def _timelines(node: NodeProcess) -> list[Row]:
     def timeline(stream: str, endpoint: str) -> None:
         node.query("/quantiles", stream, last=DAY_S, step=300, **{"where.endpoint": endpoint})
 
-    plain_s = _cpu_s(node, lambda: node.query("/quantiles", timer_name(0)))
-    costs = {
-        "never asked before": _cpu_s(node, lambda: timeline(*next(series))),
-        "asked again": _cpu_s(node, lambda: timeline(timer_name(0), endpoint_name(0))),
-    }
+    def plain(stream: str, endpoint: str) -> None:
+        node.query("/quantiles", stream, **{"where.endpoint": endpoint})
+
+    new_s = _cpu_s(node, lambda: timeline(*next(series)))
+    again_s = _cpu_s(node, lambda: timeline(timer_name(0), endpoint_name(0)))
+    plain_new_s = _cpu_s(node, lambda: plain(*next(series)))
+    plain_again_s = _cpu_s(node, lambda: node.query("/quantiles", timer_name(0)))
     return [
         Row(
             f"a day's timeline of one series, {when}",
-            "a plain quantile query",
-            cost_s / plain_s,
-            20,
-            figures=f"{duration(cost_s)} against {duration(plain_s)} of the node's CPU",
+            f"a plain quantile query, {peers_when}",
+            ours_s / peers_s,
+            20 if when == peers_when else None,
+            figures=f"{duration(ours_s)} against {duration(peers_s)} of the node's CPU",
             lower_is_better=True,
         )
-        for when, cost_s in costs.items()
+        for when, ours_s, peers_when, peers_s in (
+            ("asked again", again_s, "asked again", plain_again_s),
+            ("new", new_s, "new", plain_new_s),
+            ("new", new_s, "asked again", plain_again_s),
+        )
     ]
 
 

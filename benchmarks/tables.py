@@ -66,8 +66,8 @@ def _accuracy(node: NodeProcess, stream: str, rows: Floats) -> list[Row]:
     return [
         _errors(f"worst cdf of a column, {size}", cdfs, 0.003),
         _errors(f"worst box over two columns, {size}", boxes, 0.03),
-        _errors(f"worst quantile given a common code, {size}", given[given[:, 2] > 0.05, 0], 0.03),
-        _errors(f"worst quantile given a code of 1%, {size}", given[given[:, 2] <= 0.05, 0], 0.03),
+        _errors(f"worst quantile given a common code, {size}", given[given[:, 1] > 0.05, 0], 0.03),
+        _errors(f"worst quantile given a code of 1%, {size}", given[given[:, 1] <= 0.05, 0], 0.03),
         Row(
             f"error of a column's quantiles, {size}",
             "a stream of that column",

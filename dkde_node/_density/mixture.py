@@ -78,12 +78,13 @@ class Mixture:
             size = 1 / float(np.square(masses / count).sum())
         limit = arguments.whole("max_kernels", max_kernels, 1)
         kernels = summarise_rows(rows, masses, limit, _cost(cost))
-        extremes = np.array([(values.min(), values.max()) for values in rows.T]).T
+        by_column = np.asfortranarray(rows)
+        extremes = np.array([by_column.min(axis=0), by_column.max(axis=0)])
         origin = Origin(count, size, extremes)
         if len(rows) > limit and needs_margins(kernels, limit, cost):
             margins = (
                 Summary(
-                    summarise_rows(rows[:, [at]], masses, limit),
+                    summarise_rows(by_column[:, at : at + 1], masses, limit),
                     extremes[0, [at]],
                     extremes[1, [at]],
                     count**2 / size,

@@ -50,9 +50,8 @@ def test_boxes_over_two_columns_are_close(table):
     asked, rows = table
     box = {"upper": [32, None, 0, *[None] * 5]}
     freezing_and_dry = np.mean((rows[:, 0] <= 32) & (rows[:, 2] == 0))
-    assert asked.post("/probability", box)["probability"] == pytest.approx(
-        freezing_and_dry, rel=0.03
-    )
+    found = asked.post("/probability", box)["probability"]
+    assert found == pytest.approx(freezing_and_dry, rel=0.03)
 
 
 @pytest.mark.parametrize("sky", [0, 2, 3])

@@ -55,24 +55,14 @@ def box_errors(ask, rows, rng, each=4):
 
 
 def given_errors(ask, rows, names):
-    """Of the other columns' quantiles, given each code: relative, or in rank if that is less."""
+    """The relative error of each other column's quantiles given each code, and the code's share."""
     for at, name in enumerate(names):
         for code in codes_of(rows[:, at]):
             own = rows[rows[:, at] == code]
-            for other, values in zip(names, np.sort(own, axis=0).T, strict=True):
+            asked = {"q": ",".join(map(str, LEVELS)), f"given.{name}": code}
+            for other, values in zip(names, own.T, strict=True):
                 if other != name:
-                    asked = {
-                        "column": other,
-                        "q": ",".join(map(str, LEVELS)),
-                        f"given.{name}": code,
-                    }
-                    found = np.array(ask.get("/quantiles", **asked)["values"])
+                    found = np.array(ask.get("/quantiles", column=other, **asked)["values"])
                     truth = np.quantile(values, LEVELS, method="inverted_cdf")
-                    relative = np.abs(found - truth) / np.maximum(np.abs(truth), 1e-300)
-                    ranks = [
-                        values.searchsorted(found, side) / len(own) for side in ("left", "right")
-                    ]
-                    in_rank = np.maximum(np.maximum(ranks[0] - LEVELS, LEVELS - ranks[1]), 0)
-                    yield from np.column_stack(
-                        [relative, in_rank, np.full(len(LEVELS), len(own) / len(rows))]
-                    )
+                    sizes = np.maximum(np.maximum(np.abs(truth), np.abs(found)), 1e-300)
+                    yield from ((e, len(own) / len(rows)) for e in np.abs(found - truth) / sizes)

@@ -285,9 +285,9 @@ class Kde:
         picked.warnings = self.caveats
         if shared_part(self.data, self.margin(at), at, place) > _MOSTLY_SHARED:
             picked.warnings += (
-                f"the stream has too many combinations of codes to keep the rows with "
-                f"{column.name}={value:g} apart, so this is approximate, the more so the rarer they "
-                "are; make that column a tag or the label",
+                "the stream has too many combinations of codes to keep the rows with "
+                f"{column.name}={value:g} apart, so this is approximate, the more so the rarer "
+                "they are; make that column a tag or the label",
             )
         return picked
 
