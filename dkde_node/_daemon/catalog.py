@@ -24,6 +24,7 @@ from dkde_node._protocol.streams import SharedStream
 _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
 _STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
+_LACKS_GAPS = "some node may run release 0.1.0, which loses rows that have gaps; upgrade it"
 _KEPT_TABLES = 400  # of quantiles, at about 170 kB each
 
 
@@ -118,7 +119,9 @@ class Catalog:
                     source = self._source(known, status, name, definition, scope)
                     is_timed = definition.keeps_history and scope != "baseline"
                     when = partial(timed, scope) if is_timed else None
-                    opened[scope] = Subject(*source, warnings, timed=when, reports=reports)
+                    lacks_gaps = status.has_first_release and definition.missing == "keep"
+                    caveats = (_LACKS_GAPS,) if lacks_gaps and scope != "local" else ()
+                    opened[scope] = Subject(*source, warnings, caveats, timed=when, reports=reports)
             return opened[scope]
 
         def timed(scope: Scope) -> Subject:

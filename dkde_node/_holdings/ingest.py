@@ -56,7 +56,7 @@ def ingest(
     if unknown and not unattended:
         raise _unknown_tags(stream, unknown)
     ignored: list[str] = []
-    recorded = definition.keeps_history and not (loaded or stream.new_floor)
+    recorded = definition.keeps_history and not (loaded or stream.new_floor or stream.floor)
     if recorded:
         _check_room_in_history(holdings)
     kept_s = (definition.history_s if recorded else None) or stream.window_s

@@ -71,7 +71,8 @@ def _without_rows_before(holdings: Holdings, name: str, erased_at: float) -> Hol
 def _with_earlier_rows(holdings: Holdings, around: Surroundings) -> Holdings:
     """Rows from before their stream had history join it, at the time of their slice's last row."""
     for stream in holdings.streams.values():
-        if stream.definition.keeps_history and any(part.is_recordable for part in stream.slices):
+        is_free = stream.definition.keeps_history and not stream.floor
+        if is_free and any(part.is_recordable for part in stream.slices):
             parts = _parts_of(stream, around, holdings.era(stream.name))
             slices = (replace(p, recorded=True) if p.is_recordable else p for p in stream.slices)
             holdings = holdings.with_stream(stream.with_slices(slices), parts, around.time)

@@ -141,10 +141,8 @@ def _excess(
     whole, inside, rests, factors = others
     count, others_count = own.count, float(rests.sum())
     rows = count**2 / float(own.squared_weights.sum())
-    others_rows = (
-        whole.count / float(whole.squared_weights.sum())
+    others_rows = whole.count / float(whole.squared_weights.sum())
     others_rows *= count**2 / float(factors**2 @ rests)
-    )
     if min(rows, others_rows) < _FEWEST_ROWS:
         return []
     is_same = own.labels == inside.labels
