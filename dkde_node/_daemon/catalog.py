@@ -251,7 +251,7 @@ def _is_past(known: KnownStreams, status: NodeStatus, name: str, definition: Def
 
 def _differ(heard: Definition, own: Definition) -> bool:
     """Release 0.1.0 passes a definition on without its tags and history."""
-    return heard not in (own, own.plain)
+    return heard not in (own, own.plain())
 
 
 def _cuts(estimate: Estimate, name: str) -> str | None:

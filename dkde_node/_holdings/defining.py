@@ -71,7 +71,7 @@ def stream_for(
     is_kept = name not in around.deleted or name in holdings.history.counts
     for heard in variants:
         if offered.places_in(heard.definition) is not None:
-            definition = heard.definition if is_kept else heard.definition.plain
+            definition = heard.definition if is_kept else heard.definition.plain()
             if not (is_kept or heard.revision or definition is heard.definition):
                 break
             stream = LocalStream(

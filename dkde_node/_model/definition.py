@@ -96,7 +96,6 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
         """Rows under a floor are not replicated: few time slices would be heavy enough."""
         return self.history_s is not None and not self.min_kernel_weight
 
-    @property
     def plain(self) -> Definition:
         """As release 0.1.0 knows it, without tags, history and gaps."""
         is_plain = not (self.tags or self.history_s) and self.missing == "reject"

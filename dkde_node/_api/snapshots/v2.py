@@ -41,7 +41,7 @@ class SnapshotAnswer(v1.SnapshotAnswer, frozen=True, kw_only=True):
 def from_model(subject: Subject) -> SnapshotAnswer:
     stream = subject.stream
     parts = [_part(key, summary) for key, summary in stream.series.items()]
-    is_plain = structs.replace(stream.definition, history_s=None) == stream.definition.plain
+    is_plain = structs.replace(stream.definition, history_s=None) == stream.definition.plain()
     is_plain &= not any(part.tags or (part.margins and part.margins[-1]) for part in parts)
     start, end = subject.span or (None, None)
     return SnapshotAnswer(
@@ -50,7 +50,7 @@ def from_model(subject: Subject) -> SnapshotAnswer:
         snapshot_format=v1.FORMAT if is_plain else FORMAT,
         name=stream.name,
         definition=definition_v2.from_model(
-            stream.definition.plain if is_plain else stream.definition
+            stream.definition.plain() if is_plain else stream.definition
         ),
         parts=parts,
         warnings=list(dict.fromkeys([*subject.caveats, *subject.warnings()])),

@@ -68,9 +68,9 @@ def _is_first_release(request: web.Request) -> bool:
 def _plain(subjects: Subjects, scope: Scope) -> Subject:
     subject = subjects(scope)
     own = subject.stream
-    if own.definition.plain is own.definition:
+    if own.definition.plain() is own.definition:
         return subject
-    plain = QueriedStream(own.name, own.definition.plain, own.summaries.complete())
+    plain = QueriedStream(own.name, own.definition.plain(), own.summaries.complete())
     return subject._replace(stream=plain)
 
 
