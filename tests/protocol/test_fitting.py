@@ -151,5 +151,6 @@ def test_wire_2_merges_exact_rows_that_are_too_many_for_it(labels, width, rows):
     definition = Definition(plain_columns(width))
     held = [SharedStream(f"s{n}", definition, 0, summaries) for n in range(-(-labels // 1000))]
     for found in through_wire_2(SharedStreams(held)).all:
-        assert rows / 2 <= found.summaries.largest < rows
+        # Several columns get margins as they merge, which take room too.
+        assert rows / (2 if width == 1 else 3) <= found.summaries.largest < rows
         assert found.summaries.counts.tolist() == pytest.approx([rows] * len(summaries))

@@ -18,7 +18,7 @@ from dkde_node._model.definition import Column
 
 _LEAST_GROUP = 1024  # kernels
 _SEAM_GAP = 10.0  # in positions, between the two sides of a periodic column's 0
-_LIGHT_STRATA = 1 / 6  # widens them, so that they get more kernels than their weight would
+_RARE_CODES = 1 / 6  # widens their rows, so that each code gets about as many kernels
 _STRATUM_GAP = 1e5  # likewise; it outweighs any difference in weight
 
 
@@ -90,9 +90,8 @@ def _merged(
             balanced
             and (strata := strata_of(Kernels(weights, means, covariances), limit)) is not None
         ):
-            masses = np.bincount(strata, weights)
-            positions *= (masses.max() / masses[strata]).clip(max=1e6) ** _LIGHT_STRATA
-            positions[0] += _STRATUM_GAP * strata
+            positions *= strata.rarities(weights) ** _RARE_CODES
+            positions[0] += _STRATUM_GAP * strata.places
         count = loops.merge_cheapest((weights, means, covariances), positions, limit, balanced)
     if count == len(kernels):
         return kernels

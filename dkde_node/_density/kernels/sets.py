@@ -62,7 +62,7 @@ class Kernels:
 
     def without_blanks(self) -> Kernels:
         """Without those that only hold a place, as in a series that had no complete row."""
-        if self.weights.min() > BLANK_WEIGHT or self.weights.max() <= BLANK_WEIGHT:
+        if not self.weights.min() <= BLANK_WEIGHT < self.weights.max():
             return self
         return self.taken(np.flatnonzero(self.weights > BLANK_WEIGHT))
 

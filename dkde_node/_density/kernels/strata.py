@@ -4,6 +4,8 @@ Such a kernel keeps no variance in that column, so the value stays exact however
 Nothing is declared and nothing travels: each reduction finds the values again in its kernels.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,19 @@ HEAVY_SHARE = 0.08  # of a column's weight, for a value among many
 _FEWEST_KERNELS = 8  # below that, a reduction is meant to be coarse
 _KERNELS_PER_STRATUM = 2.5  # at least, on average
 _LOOKED_AT = 1024  # of many rows
+
+
+class Strata(NamedTuple):
+    places: Places  # of each kernel's stratum
+    codes: list[NDArray[np.int8]]  # of each kernel, in the columns of codes that are kept apart
+
+    def rarities(self, weights: Floats) -> Floats:
+        """How many times lighter than an even share each kernel's rarest code is: 1 at least."""
+        found = np.ones(len(weights))
+        for codes in self.codes:
+            masses = np.bincount(codes, weights)
+            found = np.maximum(found, masses.sum() / np.count_nonzero(masses) / masses[codes])
+        return found.clip(max=1e6)
 
 
 def repeated_values(
@@ -31,15 +46,15 @@ def repeated_values(
     return values[starts[shares >= HEAVY_SHARE]], False
 
 
-def strata_of(kernels: Kernels, limit: int) -> Places | None:
-    """Each kernel's stratum, for a reduction to `limit`. None if no value repeats."""
+def strata_of(kernels: Kernels, limit: int) -> Strata | None:
+    """For a reduction to `limit`. None if no value repeats."""
     if kernels.columns == 1 or limit < _FEWEST_KERNELS:
         return None
     exact = kernels.covariances.diagonal(axis1=1, axis2=2) == 0
     return _strata(kernels.weights, kernels.means, exact, limit)
 
 
-def strata_of_rows(rows: Floats, weights: Floats | None, limit: int) -> Places | None:
+def strata_of_rows(rows: Floats, weights: Floats | None, limit: int) -> Strata | None:
     if rows.shape[1] == 1 or limit < _FEWEST_KERNELS:
         return None
     return _strata(weights, rows, None, limit)
@@ -47,7 +62,7 @@ def strata_of_rows(rows: Floats, weights: Floats | None, limit: int) -> Places |
 
 def _strata(
     weights: Floats | None, means: Floats, exact: NDArray[np.bool_] | None, limit: int
-) -> Places | None:
+) -> Strata | None:
     most, found = min(FEW_VALUES, limit // 4), []
     for at, values, are_all in _candidates(weights, means, exact, most):
         column, codes = np.ascontiguousarray(means[:, at]), np.zeros(len(means), np.int8)
@@ -62,13 +77,14 @@ def _strata(
         if codes.min() < codes.max():
             # Codes have no order, so a kernel that spans several tells the least.
             found.append(((not are_all, are_all and len(values) < 3, at), codes))
-    strata = None
-    for _, codes in sorted(found, key=lambda one: one[0]):
+    strata, kept = None, []
+    for (is_single, _, _), codes in sorted(found, key=lambda one: one[0]):
         both = codes.astype(np.intp) if strata is None else strata * (FEW_VALUES + 1) + codes
         is_used = np.bincount(both) > 0
         if np.count_nonzero(is_used) * _KERNELS_PER_STRATUM <= limit:
             strata = (is_used.cumsum() - 1).take(both)
-    return strata
+            kept += [] if is_single else [codes]
+    return None if strata is None else Strata(strata, kept)
 
 
 def _candidates(

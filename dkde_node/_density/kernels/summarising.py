@@ -59,11 +59,12 @@ def _blocks(count: int) -> Iterator[Indices]:
 def _cells_by_stratum(rows: Floats, weights: Floats | None, limit: int, cost: MergeCost) -> Kernels:
     """Each stratum gets cells by the root of its weight."""
     cells = cells_for(limit)
-    strata = (
+    found = (
         strata_of_rows(rows, weights, limit) if len(rows) > cells and cost == "balanced" else None
     )
-    if strata is None:
+    if found is None:
         return _cells(rows, weights, cells)
+    strata = found.places
     roots = np.sqrt(np.bincount(strata, weights))
     shares = np.maximum(cells * roots / roots.sum(), _FEWEST_IN_A_STRATUM).astype(int).tolist()
     order, ends = strata.astype(np.int16).argsort(kind="stable"), np.bincount(strata).cumsum()

@@ -19,6 +19,8 @@ _DAMPING = 0.1
 _ROUNDING = 0.02  # of a cell's weight: less than this beside exact kernels is nothing
 _FEWEST_CELLS = 1.5  # within a standard deviation to either side, or the Gaussian knows better
 _REACH = 8.0
+_FARTHEST = 12.0  # standard deviations, past which a kernel gets no share of a cell
+_MOST_GROWTH = 2.0  # of a cell in one turn
 
 
 class Calibration:
@@ -41,7 +43,8 @@ class Calibration:
         whites = (cuts - means[:, None]) / np.where(spreads > 0, spreads, 1)[:, None]
         below = np.where(spreads[:, None] > 0, ndtr(whites), cuts >= means[:, None])
         shares = np.diff(below, axis=1, prepend=0, append=1)
-        is_on_codes = shares @ (widths == 0) > 0.5
+        exact = (widths == 0) * cells.weights / cells.weight
+        is_on_codes = shares @ (exact > (0 if exact.sum() > 0.5 else _ROUNDING)) > 0.5
         is_wide = np.count_nonzero(np.abs(whites) < 1, axis=1) >= _FEWEST_CELLS
         self.is_shaped = (spreads > 0) & (is_wide | is_on_codes)
         weights, wanted = joint.weights / joint.weight, np.diff(self.levels)
@@ -52,7 +55,7 @@ class Calibration:
             offsets = ((centres - means[own, None]) / spreads[own, None]).clip(-1e6, 1e6)
             squares = offsets**2 + (widths / spreads[own, None]).clip(max=1e6) ** 2
             # Rows far out in a tail go to the kernel that is nearest, in its own widths.
-            start = shares[own] + 1e-4 * wanted / (1 + squares**3)
+            start = shares[own] + 1e-4 * wanted / (1 + squares**3) * (offsets**2 < _FARTHEST**2)
             shares[own] = _balanced(start, weights[own], left, offsets, squares)
         # (joint kernels, cells + 1)
         self.reached = np.pad(shares.cumsum(axis=1).clip(0, 1), ((0, 0), (1, 0)))
@@ -93,8 +96,7 @@ def _balanced(
         slopes, bends = (steps / np.maximum(1, 4 * np.abs(steps).max(axis=0)))[:, :, None]
         shares *= np.exp(slopes * near + bends * near_squares)
         shares /= shares.sum(axis=1, keepdims=True)
-        shares *= wanted / np.maximum(weights @ shares, 1e-200)
-        shares += 1e-100
+        shares *= (wanted / np.maximum(weights @ shares, 1e-200)).clip(1e-3, _MOST_GROWTH)
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
