@@ -54,6 +54,16 @@ MAX_IDEMPOTENCY_KEYS = 20_000
 MAX_STATSD_NAMES = 2 * MAX_STREAMS  # between two flushes; those that the node holds always fit
 MAX_STATSD_UNPARSED_BYTES = 8 * MIB  # of each socket; past this, the system drops packets
 
+# OTLP. A request also holds at most MAX_ROWS points or spans.
+MAX_OTLP_ITEM_BYTES = MIB  # of a span, a point or a resource in protobuf
+MAX_OTLP_JSON_VALUES = 1_000_000
+MAX_OTLP_ATTRIBUTES = 2_000_000  # of a request
+MAX_OTLP_HISTOGRAMS = 20_000  # likewise
+MAX_OTLP_BUCKETS = 2_000_000  # likewise
+MAX_OTLP_SERIES = 50_000  # cumulative ones that a node follows; each start time counts as one more
+MAX_OTLP_KEPT_BUCKETS = 1_000_000  # that hold values, in all of those
+MAX_OTLP_SILENCE_S = 86_400  # after which such a series is forgotten
+
 # Queries.
 MAX_POINTS = 100_000
 MAX_GRID_POINTS = 262_144  # 512 by 512

@@ -5,8 +5,9 @@ from typing import Any
 import msgspec
 
 from dkde_node import _limits as limits
-from dkde_node._api.routes import ROUTES, TABLE_TYPES, Route
+from dkde_node._api.routes import OTLP_PATHS, OTLP_TYPES, ROUTES, TABLE_TYPES, Route
 from dkde_node._api.shapes.operations import Problem
+from dkde_node._api.shapes.otlp import OtlpStatus
 from dkde_node._model.names import STREAM_NAME_PATTERN
 from dkde_node._version import VERSION
 
@@ -39,6 +40,11 @@ _ERRORS = {
     503: "No round has finished yet, or the node is leaving.",
     507: "The data directory cannot be written.",
 }
+_OTLP_ERRORS = {status: _ERRORS[status] for status in (401, 403, 413, 429)} | {
+    400: "The body cannot be decoded.",
+    415: "The Content-Type or the Content-Encoding is not supported.",
+    503: "The body came too slowly, or cannot be stored now; try again.",
+}
 # For a stream of one column.
 _EXAMPLE_BODIES = {
     "Definition": {"columns": [{"name": "value"}], "window_s": 300},
@@ -52,7 +58,7 @@ _EXAMPLE_PARAMETERS = {"at": [12.5]}
 
 def document() -> _Json:
     json_shapes = (shape for route in ROUTES for shape in (route.answer, route.body))
-    shapes = [Problem, *(shape for shape in json_shapes if isinstance(shape, type))]
+    shapes = [Problem, OtlpStatus, *(shape for shape in json_shapes if isinstance(shape, type))]
     _, schemas = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
     for name, example in _EXAMPLE_BODIES.items():
         schemas[name]["examples"] = [example]
@@ -100,6 +106,14 @@ def _operation(route: Route) -> _Json:
         operation["requestBody"]["content"] |= dict.fromkeys(TABLE_TYPES[:3], text)
     if route.name == "grid":
         answers["text/csv"] = text
+    if route.path in OTLP_PATHS:
+        protobuf: _Json = {OTLP_TYPES[0]: {}}
+        answers |= protobuf
+        operation["requestBody"]["content"] |= protobuf
+        operation["responses"] = {"200": operation["responses"]["200"]} | {
+            str(status): {"description": cause, "content": _content(OtlpStatus) | protobuf}
+            for status, cause in sorted(_OTLP_ERRORS.items())
+        }
     return operation
 
 

@@ -7,12 +7,15 @@ from msgspec import Struct
 
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes import otlp
 from dkde_node._model.definition import Definition
 
 # "open" never needs the token, "read" needs none under --public-read, and "write" always does.
 Access = Literal["open", "read", "write"]
 
 STREAM = "/v1/streams/{stream}"
+OTLP_PATHS = "/v1/metrics", "/v1/traces"
+OTLP_TYPES = "application/x-protobuf", "application/json"
 TABLE_TYPES = (
     "text/csv",
     "text/tab-separated-values",
@@ -55,6 +58,10 @@ _OPERATIONS = (
     Route("freeze", "PUT", f"{STREAM}/baseline", "write", "Freeze the estimate as the baseline",
           shapes.Frozen),
     Route("thaw", "DELETE", f"{STREAM}/baseline", "write", "Drop the baseline", shapes.Status),
+    Route("otlp_metrics", "POST", OTLP_PATHS[0], "write", "Add OTLP histograms and gauges",
+          otlp.OtlpAnswer, otlp.OtlpMetrics),
+    Route("otlp_traces", "POST", OTLP_PATHS[1], "write", "Add the durations of OTLP spans",
+          otlp.OtlpAnswer, otlp.OtlpTraces),
 )
 # fmt: on
 

@@ -1,10 +1,12 @@
 """Which data answers for a stream: the estimate, the history, local data or a baseline."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
 
+from dkde_node._api.answers.coarseness import with_coarseness_noted
 from dkde_node._api.answers.subject import QueriedStream, Source, Subject, Subjects
 from dkde_node._api.shapes.operations import StreamInfo
 from dkde_node._daemon.known_streams import KnownStreams
@@ -25,6 +27,7 @@ _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
 _STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
 _LACKS_GAPS = "some node may run release 0.1.0, which loses rows that have gaps; upgrade it"
+_LONGEST_STAY = 1.1  # of a row, in windows
 _KEPT_TABLES = 400  # of quantiles, at about 170 kB each
 
 
@@ -122,13 +125,23 @@ class Catalog:
                     lacks_gaps = status.has_first_release and definition.missing == "keep"
                     caveats = (_LACKS_GAPS,) if lacks_gaps and scope != "local" else ()
                     opened[scope] = Subject(*source, warnings, caveats, timed=when, reports=reports)
+                opened[scope] = noted(opened[scope])
             return opened[scope]
+
+        def noted(found: Subject) -> Subject:
+            is_frozen = found.provenance.scope == "baseline"
+            until = found.stream.definition.coarse_until if is_frozen else known.coarse_until(name)
+            if until is None:
+                return found
+            window_s = math.inf if is_frozen else definition.window_s or math.inf
+            start = found.span.start if found.span else status.time - _LONGEST_STAY * window_s
+            return with_coarseness_noted(found._replace(coarse_until=until), start)
 
         def timed(scope: Scope) -> Subject:
             if scope == "local":
                 return self._pasts.of_node(known.held(name, status.now), status, opened[scope])
             found = self._pasts.of_cluster(history, status, name, definition, scope)
-            return found._replace(warnings=warnings)
+            return noted(found._replace(warnings=warnings))
 
         return subject
 
@@ -251,7 +264,7 @@ def _is_past(known: KnownStreams, status: NodeStatus, name: str, definition: Def
 
 def _differ(heard: Definition, own: Definition) -> bool:
     """Release 0.1.0 passes a definition on without its tags and history."""
-    return heard not in (own, own.plain())
+    return heard.as_given not in (own.as_given, own.plain)
 
 
 def _cuts(estimate: Estimate, name: str) -> str | None:

@@ -48,6 +48,7 @@ class Daemon:
         self.bulk_queries = Workers("large queries", threads=1)
         self.scrapes = Workers("scrapes", threads=1)
         self.comparisons = Workers("comparisons with the cluster", threads=1)
+        self.exports = Workers("OTLP requests", threads=1)
         self.advertised = Advertised(bound, settings.advertise)
         self.seeds = Seeds(settings.seeds, bound.tls)
         # Loaded rows stay on the node until it has heard how the cluster defines their stream.

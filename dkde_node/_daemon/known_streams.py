@@ -45,6 +45,12 @@ class KnownStreams:
         """Those of the estimate come first, and the heaviest first among them."""
         return [stream for streams in self._every for stream in streams.named(name)]
 
+    def coarse_until(self, name: str) -> float | None:
+        """The latest on any node, since one with a definition of its own takes no other."""
+        held = self.holdings.streams.get(name)
+        known = [s.definition for s in self.variants(name)] + ([held.definition] if held else [])
+        return max((own.coarse_until for own in known if own.coarse_until), default=None)
+
     def definition(self, name: str) -> Definition:
         """This node's own; otherwise the newest revision of the heaviest variant."""
         if held := self.holdings.streams.get(name):

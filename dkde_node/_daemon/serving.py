@@ -78,7 +78,8 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
     async with AsyncExitStack() as running:
-        for workers in (daemon.queries, daemon.bulk_queries, daemon.scrapes, daemon.comparisons):
+        pools = daemon.queries, daemon.bulk_queries, daemon.scrapes, daemon.comparisons
+        for workers in (*pools, daemon.exports):
             running.callback(workers.close)
         running.push_async_callback(daemon.keeper.close)
         running.push_async_callback(daemon.driver.close)

@@ -13,7 +13,8 @@ from dkde_node._model.names import check_name, check_stream_name, check_tag_name
 from dkde_node._protocol.settings import ProtocolSettings
 from dkde_node._sources.tables.options import ReadOptions
 
-_STATSD_HISTORY_S = 86_400
+_HISTORY_S = 86_400
+_OTLP_TAGS = "service.name", "http.route", "http.request.method", "http.response.status_code"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Settings:
     statsd_tags: tuple[str, ...] = ()
     statsd_window_s: float = 300  # of the streams that StatsD creates; 0 keeps everything
     statsd_history_s: float | None = None  # likewise; 0 keeps none, and None is the default
+    otlp_tags: tuple[str, ...] = _OTLP_TAGS
+    otlp_window_s: float = 300
+    otlp_history_s: float | None = None
     metrics_quantiles: tuple[float, ...] = (0.5, 0.9, 0.99, 0.999)
     metrics_thresholds: tuple[float, ...] = ()
     metrics_windows_s: tuple[float, ...] = ()
@@ -57,6 +61,8 @@ class Settings:
         if self.load is None and self.reading != ReadOptions():
             raise InputError("--columns and the other reading options need a file: add --load FILE")
         self._check_statsd()
+        check_tag_names("--otlp-tags", self.otlp_tags)
+        _check_terms("otlp", self.otlp_window_s, self.otlp_history_s)
         self._check_metrics()
         if self.tls_cert is None and (self.tls_key is not None or self.listen.tls):
             raise InputError("serving TLS needs --tls-cert")
@@ -65,13 +71,14 @@ class Settings:
     @property
     def statsd_terms(self) -> tuple[float | None, float | None]:
         """The `window_s` and `history_s` of the streams that StatsD creates."""
-        window_s, history_s = self.statsd_window_s, self.statsd_history_s
-        if history_s is None:  # without a window all rows stay, which a history would not allow
-            history_s = window_s and max(window_s, _STATSD_HISTORY_S)
-        return window_s or None, history_s or None
+        return _terms(self.statsd_window_s, self.statsd_history_s)
+
+    @property
+    def otlp_terms(self) -> tuple[float | None, float | None]:
+        return _terms(self.otlp_window_s, self.otlp_history_s)
 
     def _check_statsd(self) -> None:
-        label, window_s, history_s = self.statsd_label, self.statsd_window_s, self.statsd_history_s
+        label = self.statsd_label
         if label is not None and "," in label:
             raise InputError(
                 f"--statsd-label takes one tag; to keep several, use --statsd-tags {label[:200]}"
@@ -82,17 +89,7 @@ class Settings:
         for tag in check_tag_names("--statsd-tags", self.statsd_tags):
             if ":" in tag or "|" in tag:
                 raise InputError(f"--statsd-tags takes names without values, not {tag!r}")
-        if history_s and not limits.MIN_HISTORY_S <= history_s <= limits.MAX_WINDOW_S:
-            raise InputError(
-                f"--statsd-history is 0, or {limits.MIN_HISTORY_S} to {limits.MAX_WINDOW_S} seconds"
-            )
-        if not (window_s == 0 or limits.MIN_WINDOW_S <= window_s <= limits.MAX_WINDOW_S):
-            raise InputError(f"--statsd-window is 0, or 0.01 to {limits.MAX_WINDOW_S} seconds")
-        if history_s and history_s < window_s:
-            raise InputError(
-                f"--statsd-history is shorter than --statsd-window, which is {window_s:g} seconds; "
-                "make it at least as long, or 0 for no history"
-            )
+        _check_terms("statsd", self.statsd_window_s, self.statsd_history_s)
 
     def _check_metrics(self) -> None:
         largest, longest_s = limits.MAX_MAGNITUDE, limits.MAX_WINDOW_S
@@ -125,3 +122,23 @@ class Settings:
                     f"{' and '.join(missing)} (`dkde keygen` prints a secret); "
                     "or pass --insecure on a network that you trust"
                 )
+
+
+def _terms(window_s: float, history_s: float | None) -> tuple[float | None, float | None]:
+    if history_s is None:  # without a window all rows stay, which a history would not allow
+        history_s = window_s and max(window_s, _HISTORY_S)
+    return window_s or None, history_s or None
+
+
+def _check_terms(source: str, window_s: float, history_s: float | None) -> None:
+    if history_s and not limits.MIN_HISTORY_S <= history_s <= limits.MAX_WINDOW_S:
+        raise InputError(
+            f"--{source}-history is 0, or {limits.MIN_HISTORY_S} to {limits.MAX_WINDOW_S} seconds"
+        )
+    if not (window_s == 0 or limits.MIN_WINDOW_S <= window_s <= limits.MAX_WINDOW_S):
+        raise InputError(f"--{source}-window is 0, or 0.01 to {limits.MAX_WINDOW_S} seconds")
+    if history_s and history_s < window_s:
+        raise InputError(
+            f"--{source}-history is shorter than --{source}-window, which is {window_s:g} seconds; "
+            "make it at least as long, or 0 for no history"
+        )

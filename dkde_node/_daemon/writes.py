@@ -27,6 +27,7 @@ from dkde_node._protocol.streams import SharedStream
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
 _ROUND_LEAD_S = 1.0  # the writer gets this long to merge what a round will ask for
+_LEAVING = "this node is leaving the cluster; send the rows to another"
 _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
 
 
@@ -133,7 +134,7 @@ class Writes:
         keyed = None if key is None else Keyed(key, partial(_check_repeat, read, replacing))
         taken = await self._keeper.apply(change, keyed=keyed)
         if intake is not None:
-            self._count(name, intake)
+            self.count(name, intake)
         rejected, durable = sum(taken.reasons.values()), self._keeper.durable
         return Receipt(taken.accepted, rejected, taken.reasons, durable, taken.notes)
 
@@ -175,8 +176,23 @@ class Writes:
         except DkdeError as error:
             return dict.fromkeys(uploads, error)
         for name, intake in intakes.items():
-            self._count(name, intake)
+            self.count(name, intake)
         return refused
+
+    async def add_once(
+        self,
+        adding: Callable[[Holdings, Surroundings], tuple[Holdings, Acknowledgement]],
+        key: bytes,
+    ) -> Acknowledgement:
+        """Rows of several streams, as one write. The key is a digest of the request itself."""
+        heard = self.surroundings()
+
+        def change(was: Holdings) -> tuple[Holdings, Acknowledgement]:
+            if self.is_closing:
+                raise BusyError(_LEAVING)
+            return adding(was, replace(heard, now=clock.now()))
+
+        return await self._keeper.apply(change, keyed=Keyed(key, lambda _: None))
 
     async def freeze(self, stream: QueriedStream, provenance: Provenance) -> float:
         """The weight that was frozen."""
@@ -215,11 +231,11 @@ class Writes:
         self, was: Holdings, stream: LocalStream, intake: Intake, around: Surroundings
     ) -> Holdings:
         if intake.parts and self.is_closing:
-            raise BusyError("this node is leaving the cluster; send the rows to another")
+            raise BusyError(_LEAVING)
         new = intake.stream if intake.accepted else stream
         return was.with_stream(new, intake.parts, around.time)
 
-    def _count(self, name: str, intake: Intake) -> None:
+    def count(self, name: str, intake: Intake) -> None:
         self.accepted_rows += intake.accepted
         self.rejected_rows.update(intake.reasons)
         self.unlabelled_rows += intake.unlabelled

@@ -15,6 +15,7 @@ from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance
+from dkde_node._model.readings import Readings
 from dkde_node._protocol.fitting import mixtures_in
 from dkde_node._protocol.history.blocks import Erasures
 from dkde_node._protocol.history.history import History
@@ -42,13 +43,14 @@ class Holdings:
     history: History = field(default_factory=History)
     outbox: Outbox = field(default_factory=Outbox)
     disowned: Erasures = field(default_factory=dict)  # streams with history, deleted on this node
+    readings: Readings = field(default_factory=Readings)
 
     def with_stream(
         self, stream: LocalStream, parts: Sequence[Part] = (), time: float = 0.0
     ) -> Holdings:
         """`parts` are its new rows, as they go into the history."""
         streams, outbox = {**self.streams, stream.name: stream}, self.outbox.plus(parts, time)
-        return Holdings(streams, self.baselines, self.history, outbox, self.disowned)
+        return Holdings(streams, self.baselines, self.history, outbox, self.disowned, self.readings)
 
     def with_history(self, history: History, outbox: Outbox) -> Holdings:
         is_same = history is self.history and outbox is self.outbox

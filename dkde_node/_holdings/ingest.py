@@ -1,7 +1,7 @@
 """The one way in. Every source's rows are checked here, and a bad one is counted by its fault."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,6 +46,7 @@ def ingest(
     *,
     loaded: bool = False,
     unattended: bool = False,
+    noting: Callable[[Rows], None] | None = None,  # is told which rows of each batch are taken
 ) -> Intake:
     """An `unattended` source reads no receipt, so a row whose label does not fit counts without."""
     definition = stream.definition
@@ -68,6 +69,8 @@ def ingest(
         values = batch.values[:, places]
         rows = _screen(definition, values, batch, around.time, kept_s, reasons)
         sorting = sorter.of(batch, rows)
+        if noting is not None:
+            noting(sorting.rows)
         if not len(sorting.rows):
             continue
         accepted += len(sorting.rows)

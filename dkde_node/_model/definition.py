@@ -21,6 +21,9 @@ _VALUE = Meta(ge=-limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)
 _WIDTH = Meta(ge=1 / limits.MAX_MAGNITUDE, le=limits.MAX_MAGNITUDE)
 _WINDOW = Meta(ge=limits.MIN_WINDOW_S, le=limits.MAX_WINDOW_S)
 _HISTORY = Meta(ge=limits.MIN_HISTORY_S, le=limits.MAX_WINDOW_S)
+_COARSE = Meta(
+    ge=0, le=1e11, description="Set by nodes: rows up to this Unix time may come from wide buckets."
+)
 _FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
 BandwidthRule = Literal["auto", "scott", "silverman"]
@@ -77,13 +80,14 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     tags: Annotated[tuple[Name, ...], Meta(max_length=limits.MAX_TAGS)] = ()
     history_s: Annotated[float, _HISTORY] | None = None
     missing: Missing = "reject"
+    coarse_until: Annotated[float, _COARSE] | None = None
 
     def __post_init__(self) -> None:
         force_setattr(self, "columns", tuple(self.columns))
         self._check_columns()
         force_setattr(self, "bandwidth", self._checked_bandwidth())
         numbers = ("window_s", _WINDOW), ("min_kernel_weight", _FLOOR), ("history_s", _HISTORY)
-        for field, bounds in numbers:
+        for field, bounds in (*numbers, ("coarse_until", _COARSE)):
             if (given := getattr(self, field)) is not None:
                 force_setattr(self, field, _number(f"`{field}`", given, bounds))
         force_setattr(self, "missing", _word("`missing`", self.missing, Missing))
@@ -99,7 +103,13 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     def plain(self) -> Definition:
         """As release 0.1.0 knows it, without tags, history and gaps."""
         is_plain = not (self.tags or self.history_s) and self.missing == "reject"
-        return self if is_plain else replace(self, tags=(), history_s=None, missing="reject")
+        own = self.as_given
+        return own if is_plain else replace(own, tags=(), history_s=None, missing="reject")
+
+    @property
+    def as_given(self) -> Definition:
+        """Without what nodes have noted of its rows."""
+        return self if self.coarse_until is None else replace(self, coarse_until=None)
 
     def keeping(self, earlier: Definition) -> Definition:
         """With the earlier one's tags too, as far as they fit, and its history if this has none."""
@@ -107,8 +117,10 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
         history_s = self.history_s or (
             earlier.history_s and max(earlier.history_s, self.window_s or 0)
         )
-        is_same = (tags, history_s) == (self.tags, self.history_s)
-        return self if is_same else replace(self, tags=tags, history_s=history_s)
+        until = max(self.coarse_until or 0, earlier.coarse_until or 0) or None
+        if (tags, history_s, until) == (self.tags, self.history_s, self.coarse_until):
+            return self
+        return replace(self, tags=tags, history_s=history_s, coarse_until=until)
 
     @property
     def names(self) -> list[str]:

@@ -15,6 +15,7 @@ class DefinitionV2(DefinitionV1, frozen=True, forbid_unknown_fields=False):
     tags: tuple[str, ...] = ()
     history_s: float | None = None
     missing: str = "reject"
+    coarse_until: float | None = None
 
 
 @lru_cache(limits.MAX_STREAMS)

@@ -58,13 +58,14 @@ class SharedStream:
                 newest = max(newest, other, key=SharedStream.precedence)
         return newest.holding(Summaries.union([part.summaries for part in parts]))
 
-    def precedence(self) -> tuple[int, bool, int, str]:
+    def precedence(self) -> tuple[int, bool, int, float, str]:
         """Release 0.1.0 passes a definition on without its tags and history, so those count."""
         own = self.definition
         return (
             self.revision,
             own.history_s is not None,
-            len(own.tags) + (own.plain() is not own),
+            len(own.tags) + (own.plain is not own),
+            own.coarse_until or 0.0,
             repr(own),
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from dkde_node import _limits as limits
+from dkde_node._api.answers.coarseness import with_coarseness_noted
 from dkde_node._api.answers.subject import Subject, Subjects, Where
 from dkde_node._api.shapes.parameters import Selecting
 from dkde_node._errors import InputError, LimitError
@@ -50,7 +51,8 @@ def in_span(subject: Subject, last: float | None, ago: float) -> Subject:
             cause = f"stream {stream.name!r} has no history; define it with `history_s`"
         raise InputError(f"`last`, `ago` and `step` cannot be used here: {cause}")
     span = subject.past.span(last, ago)
-    return subject._replace(stream=subject.past.stream(span, ()), span=span)
+    subject = subject._replace(stream=subject.past.stream(span, ()), span=span)
+    return with_coarseness_noted(subject, span.start)
 
 
 def check_tags(subject: Subject, names: Iterable[str], what: str) -> None:

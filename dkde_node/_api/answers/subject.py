@@ -179,6 +179,7 @@ class Subject(NamedTuple):
     span: Span | None = None
     timed: Callable[[], Subject] | None = None  # the subject to ask about time, if it is another
     reports: Callable[[Span | None], Sequence[Report]] | None = None  # of odd nodes
+    coarse_until: float | None = None  # as in a definition, on any node
 
 
 Subjects = Callable[[Scope], Subject]

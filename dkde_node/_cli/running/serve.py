@@ -179,6 +179,26 @@ Examples:
     "the window if that is longer; 0 if the window is 0]",
 )
 @_option(
+    "--otlp-tags",
+    metavar="A,B",
+    multiple=True,
+    callback=_parsed_by(lambda texts: _split(texts) if texts else None),
+    help="The OpenTelemetry attributes to keep as tags; '' for none.  [default: service.name, "
+    "http.route, http.request.method, http.response.status_code]",
+)
+@_option(
+    "--otlp-window",
+    metavar="SECONDS",
+    default=300.0,
+    help="The window of a stream that OTLP creates; 0 keeps everything.",
+)
+@_option(
+    "--otlp-history",
+    metavar="SECONDS",
+    type=float,
+    help="As --statsd-history, for such a stream.  [default: 86400]",
+)
+@_option(
     "--metrics-quantiles",
     metavar="Q,Q",
     default="0.5,0.9,0.99,0.999",
@@ -235,19 +255,17 @@ def serve(log_level: str, **options: Any) -> None:
     from dkde_node._daemon.settings import Settings
     from dkde_node._protocol.settings import ProtocolSettings
 
-    for seconds in (
-        "cycle",
-        "round_interval",
-        "statsd_window",
-        "statsd_history",
-        "metrics_windows",
-    ):
+    for seconds in ("cycle", "round_interval", "metrics_windows"):
         options[f"{seconds}_s"] = options.pop(seconds)
-    source = click.get_current_context().get_parameter_source("statsd_window")
-    if options["statsd_history_s"] and source is ParameterSource.DEFAULT:
-        options["statsd_window_s"] = min(options["statsd_window_s"], options["statsd_history_s"])
-    if options["name"] is None:
-        del options["name"]
+    for source in ("statsd", "otlp"):
+        window_s, history_s = options.pop(f"{source}_window"), options.pop(f"{source}_history")
+        given = click.get_current_context().get_parameter_source(f"{source}_window")
+        if history_s and given is ParameterSource.DEFAULT:
+            window_s = min(window_s, history_s)
+        options |= {f"{source}_window_s": window_s, f"{source}_history_s": history_s}
+    for optional in ("name", "otlp_tags"):
+        if options[optional] is None:
+            del options[optional]
     if options["advertise"] == _NONE:
         options |= {"advertise": None, "dials_out": True}
     try:

@@ -1,6 +1,6 @@
 """Bind the table of routes to their handlers, each behind the guard."""
 
-from functools import cache
+from functools import cache, partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -8,10 +8,10 @@ from aiohttp.typedefs import Handler
 from dkde_node import _limits as limits
 from dkde_node._api import openapi
 from dkde_node._api.queries import QUERIES
-from dkde_node._api.routes import ROUTES
+from dkde_node._api.routes import OTLP_PATHS, ROUTES
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.gossip import envelope
-from dkde_node._daemon.web import dashboard
+from dkde_node._daemon.web import dashboard, otlp_routes
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.connections import connection_of
 from dkde_node._daemon.web.gossip_route import GossipRoute
@@ -41,7 +41,8 @@ def make_app(daemon: Daemon) -> web.Application:
             body = large_body(whole)
             return whole if body is None else await sender.send(request, whole, body)
         except Exception as error:
-            response = explain(request, error)
+            is_otlp = request.path in OTLP_PATHS
+            response = (otlp_routes.explain if is_otlp else explain)(request, error)
             # Its frames hold the request's body, in cycles that are collected only much later.
             error.__traceback__ = error.__context__ = error.__cause__ = None
             return response
@@ -68,6 +69,7 @@ def _routes(daemon: Daemon) -> Routes:
 def _handlers(daemon: Daemon) -> dict[str, Handler]:
     bodies = Bodies(limits.MAX_BUFFERED_BYTES)
     node, streams = NodeRoutes(daemon, bodies), StreamRoutes(daemon, bodies)
+    otlp = otlp_routes.OtlpRoutes(daemon, bodies)
     return {
         **{name: QueryRoute(query, daemon, bodies).handle for name, query in QUERIES.items()},
         "metrics": MetricsRoute(daemon).handle,
@@ -83,6 +85,8 @@ def _handlers(daemon: Daemon) -> dict[str, Handler]:
         "samples": streams.samples,
         "freeze": streams.freeze,
         "thaw": streams.thaw,
+        "otlp_metrics": partial(otlp.handle, "metrics"),
+        "otlp_traces": partial(otlp.handle, "traces"),
     }
 
 

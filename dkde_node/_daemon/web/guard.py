@@ -48,8 +48,7 @@ class Guard:
         )
 
     def _check_host(self, host: str) -> None:
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        name = name.lower()
+        name = host_name(host)
         if not (name in self._names or name.endswith(".localhost") or ip_of(name)):
             raise HttpError(
                 HTTPStatus.FORBIDDEN,
@@ -57,3 +56,8 @@ class Guard:
                 "start it with --allowed-host",
             )
         self._last_good_host = host
+
+
+def host_name(header: str) -> str:
+    name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+    return name.lower()

@@ -58,19 +58,23 @@ def problem(status: HTTPStatus, detail: str) -> web.Response:
     return web.Response(
         body=_encode(Problem(status.phrase, status.value, text)),
         status=status,
-        headers=_JSON
-        | {"Content-Type": "application/problem+json"}
-        | _EXTRA_HEADERS.get(status, {}),
+        headers=headers_for(status, "application/problem+json"),
     )
+
+
+def headers_for(status: HTTPStatus, media_type: str) -> dict[str, str]:
+    return _JSON | {"Content-Type": media_type} | _EXTRA_HEADERS.get(status, {})
 
 
 def explain(request: web.Request, error: Exception) -> web.Response:
+    return problem(*diagnosis(request, error))
+
+
+def diagnosis(request: web.Request, error: Exception) -> tuple[HTTPStatus, str]:
     if isinstance(error, HttpError):
-        return problem(error.status, str(error))
+        return error.status, str(error)
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return problem(status, str(error))
+            return status, str(error)
     _log.error("%s %r failed", request.method, request.path[:200], exc_info=error)
-    return problem(
-        HTTPStatus.INTERNAL_SERVER_ERROR, "the node has a bug here; its log has the trace"
-    )
+    return HTTPStatus.INTERNAL_SERVER_ERROR, "the node has a bug here; its log has the trace"

@@ -1,0 +1,1 @@
+"""OpenTelemetry's requests: bytes in, rows out. Only `metrics` and `spans` load protobuf."""

@@ -1,0 +1,49 @@
+"""Attributes as the values of tags, and as the identity of a series."""
+
+import hashlib
+from collections.abc import Sequence
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+
+from dkde_node._sources.otlp.export import Tags
+
+# What older instrumentation calls them, which is still the default in several SDKs.
+_FORMER_NAMES = {
+    "http.request.method": "http.method",
+    "http.response.status_code": "http.status_code",
+}
+
+
+class Tagger:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.nothing: Tags = (None,) * len(names)
+        own = {name: place for place, name in enumerate(names)}
+        former = {old: own[new] for new, old in _FORMER_NAMES.items() if new in own}
+        self._places = former | own
+
+    def tags(self, attributes: Sequence[KeyValue], outer: Tags) -> Tags:
+        """They take the place of those of the scope or the resource."""
+        found, place_of = list(outer), self._places.get
+        for attribute in attributes:
+            if (place := place_of(attribute.key)) is not None:
+                value = attribute.value
+                found[place] = value.string_value or _text(value)
+        return tuple(found)
+
+
+def _text(value: AnyValue) -> str | None:
+    """A list or a map is no tag."""
+    match value.WhichOneof("value"):
+        case "int_value":
+            return str(value.int_value)
+        case "bool_value":
+            return str(value.bool_value).lower()
+        case "double_value":
+            return repr(value.double_value).removesuffix(".0")
+    return None
+
+
+def digest(attributes: Sequence[KeyValue], *more: object) -> bytes:
+    """The same in whatever order they come."""
+    spelled = sorted(attribute.SerializeToString() for attribute in attributes)
+    return hashlib.blake2b(ascii((spelled, more)).encode(), digest_size=16).digest()
