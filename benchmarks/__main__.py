@@ -27,6 +27,7 @@ NAMES = [
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
     *("history_accuracy", "history_week", "tables"),
+    "otlp",
 ]
 _MOST_RUNS = 5
 

@@ -24,6 +24,7 @@ TELLING = [
     "tests/daemon/test_samples.py",
     "tests/density/test_mixture.py",
     "tests/monitoring/test_metrics.py",
+    "tests/otlp/test_points.py",
     "tests/protocol/test_codec.py",
     "tests/tables/test_delimited.py",
     "tests/test_sklearn.py",

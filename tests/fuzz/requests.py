@@ -1,16 +1,17 @@
-"""The fuzz target for REST and StatsD. An input is one user's visit, a line for each part:
+"""The fuzz target for REST, StatsD and OTLP. An input is one user's visit, a line for each part:
 
 1. the stream's definition, if any
 2. a query's name, a space, and its query string
 3. that query's body
 4. the upload's content type, a space, and its query string
-5. the upload, to the end
+5. the upload, to the end. It is also read as a StatsD line, and as each kind of OTLP request
 
 Each part goes through the daemon's own parser, and may only fail with a `DkdeError`.
 """
 
 import json
 from contextlib import suppress
+from itertools import product
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -24,6 +25,7 @@ from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.web.uploads import read_upload
 from dkde_node._errors import DkdeError
 from dkde_node._holdings import defining
+from dkde_node._holdings.exports import taking
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.ingest import ingest
 from dkde_node._holdings.slices import Sizing
@@ -32,7 +34,11 @@ from dkde_node._model.definition import Definition
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._sources import statsd as lines
+from dkde_node._sources.otlp.cumulative import Vantage
+from dkde_node._sources.otlp.metrics import read_metrics
+from dkde_node._sources.otlp.spans import read_spans
 from tests.fuzz.mutating import mutated_tree
+from tests.support import otlp
 from tests.support.answering import Asker
 from tests.support.wire_examples import EXAMPLES
 
@@ -65,7 +71,21 @@ _UPLOADS = [
     'text/csv label=c&missing=-1\nTitle\na;b;c\n1,5;2;x\n\n3;"4";y\n2;8;x\n5;1;x\n6;-1;y\n4;3;x\n',
     'application/x-ndjson columns=a,b&weight=w\n{"a":1,"b":2,"w":3}\n{"a":2,"b":5,"w":1}\n',
 ]
+_EXPORTS = [
+    otlp.traces([otlp.span(9, 0.5, {"t": "x"}), otlp.span(8, 2, {"t": 3}, kind=5)]),
+    otlp.metrics(otlp.gauge("s", (9, 1.5, {"t": True}), (8, 4))),
+    *(
+        otlp.metrics(otlp.histogram("s", [kind([-2, 3], 1, 5), kind([-2, 0, 3, 4], 1, 9)], how))
+        for kind in (otlp.explicit, otlp.exponential)
+        for how in (otlp.DELTA, otlp.CUMULATIVE)
+    ),
+]
 SEEDS = [
+    *(
+        b"\nquantiles q=0,0.5,1\n\n\n" + body
+        for request in _EXPORTS
+        for body in (json.dumps(request).encode(), otlp.as_protobuf(request))
+    ),
     *(
         f"{definition}\n{question}\n{_UPLOADS[(number + shift) % 3]}".encode()
         for shift, definition in enumerate(_DEFINITIONS)
@@ -100,6 +120,7 @@ def check(data):
         stream = _uploaded(holdings, *_split(heading), upload)
     except DkdeError:
         stream = None
+    stream = _exported(holdings, upload) or stream
     assert not any(held.slices for held in holdings.streams.values()), "a change came uncommitted"
     if stream is None:
         return False
@@ -121,6 +142,19 @@ def _uploaded(holdings, content_type, pairs, body):
         return None
     stream = defining.stream_for(holdings, "s", upload.offered, _AROUND)
     return ingest(stream, upload.offered, upload.batches, holdings, _AROUND).stream
+
+
+def _exported(holdings, body):
+    stream = None
+    for read, is_json in product((read_metrics, read_spans), (False, True)):
+        try:
+            export = read(body, is_json, ("service.name", "t"))
+        except DkdeError:
+            continue
+        taken = taking(holdings, export, (None, None), Vantage(), _AROUND)
+        for name, intake in taken.intakes.items():
+            stream = taken.holdings.streams[name] if intake.accepted else stream
+    return stream
 
 
 def _as_gossip(stream):

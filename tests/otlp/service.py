@@ -1,4 +1,4 @@
-"""An aiohttp service that knows nothing of OpenTelemetry. It prints its port, and ends with its input."""
+"""A service that knows nothing of OpenTelemetry. It prints its port, and ends with its input."""
 
 import asyncio
 import sys

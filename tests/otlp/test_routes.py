@@ -153,7 +153,7 @@ def test_only_answers_that_reach_back_to_coarse_rows_warn(node):
     node.define(["ms"], "was", window_s=60, history_s=9000, coarse_until=time.time() - 1000)
     node.push([1, 2], "was", times=[time.time() - 2000, time.time()])
     wait_for(lambda: node.query(stream="was", last=3000)["count"] == 2)
-    assert not node.query("/quantiles", "was")["warnings"]
+    assert "warnings" not in node.query("/quantiles", "was")
     assert "coarse buckets" in node.query("/quantiles", "was", last=3000)["warnings"][0]
 
 

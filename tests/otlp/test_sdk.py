@@ -86,7 +86,7 @@ def tapped(node):
 
 def call(port, count):
     """One call in ten fails. The waits are long beside the work, so both signals time the same."""
-    waits = np.random.default_rng(count).lognormal(-2, 0.8, count)
+    waits = np.random.default_rng(count).lognormal(-2, 0.5, count)
 
     async def calls():
         async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
@@ -123,7 +123,7 @@ def test_exponential_histograms_and_spans_give_exact_counts_and_close_quantiles(
         found = of_service(nodes[1], stream, "fine", 2000)
         print(stream, np.divide(found["values"], truth) - 1)
         assert found["values"] == pytest.approx(truth, rel=tolerance)
-        assert not any("coarse" in warning for warning in found["warnings"])
+        assert "coarse" not in str(found.get("warnings"))
     ask = ASK.replace("http://127.0.0.1:7420", nodes[1].url)
     asked = subprocess.run(ask, shell=True, cwd=folder, capture_output=True, text=True, check=True)
     assert "/cart/{seconds}" in asked.stdout
@@ -136,6 +136,7 @@ def test_the_default_cumulative_buckets_count_exactly_and_every_node_warns_of_th
         call(port, 200)
     for node in nodes:
         found = of_service(node, HISTOGRAM, "plain", 500)
-        assert 0.1 < found["values"][0] < 0.25  # the bucket that holds the median
+        exact = of_service(node, SPANS, "plain", 500)["values"]
+        assert np.abs(np.log(np.divide(found["values"], exact))).max() < np.log(2.5)  # a bucket
         assert any("coarse buckets" in warning for warning in found["warnings"])
         assert "OTLP" not in node.warnings

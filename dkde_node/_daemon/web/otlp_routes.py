@@ -61,11 +61,13 @@ class OtlpRoutes:
         """Whether the sender has named this very node."""
         if any(header in request.headers for header in _PROXY_HEADERS):
             return False
-        name, settings = host_name(request.headers.get("Host", "")), self._daemon.settings
-        if ip := ip_of(name):
-            reached = request.get_extra_info("sockname") or ("",)
-            if ip.is_loopback or ip == ip_of(reached[0].removeprefix("::ffff:")):
-                return True
+        host, settings = request.headers.get("Host", ""), self._daemon.settings
+        own_host, own_port, *_ = request.get_extra_info("sockname") or ("", 0)
+        name, reached = host_name(host), ip_of(own_host.removeprefix("::ffff:"))
+        if reached and reached.is_loopback and not host.endswith(f":{own_port}"):
+            return False  # a proxy on this machine; a container's port may be mapped to any other
+        if (ip := ip_of(name)) and (ip.is_loopback or ip == reached):
+            return True
         given = (address.host for address in (settings.listen, settings.advertise) if address)
         own = {own.lower() for own in ("localhost", socket.gethostname(), settings.name, *given)}
         return name in own or name.partition(".")[0] in own

@@ -14,6 +14,7 @@ from dkde_node._sources.otlp.export import NS_PER_S, Histogram, Identity
 
 _SLACK = 1.5  # an export that comes so many steps after the last is not the next one
 _LONGEST_STEP_S = _SLACK * 60  # SDKs export each minute
+_YOUNG_S = 65  # the first point that a sender sends spans no more
 _YOUNG_WHEN_ALONE_S = 300  # a first point may span this long; more would misdate its values
 _SAME_EXPORT_NS = NS_PER_S // 10
 _IDLE_S = 600  # longer than senders retry. A series may then yield its place
@@ -101,7 +102,7 @@ class Subtracter:
             # The history may hold what this node took of it, and has forgotten.
             is_earlier = point.start_ns / NS_PER_S < vantage.started_at
             is_forgotten = is_known and is_earlier and not vantage.remembers_earlier
-            is_young = vantage.is_direct and age_s <= _LONGEST_STEP_S and not is_forgotten
+            is_young = vantage.is_direct and age_s <= _YOUNG_S and not is_forgotten
         since_ns = point.start_ns if is_young and age_s > 0 else point.time_ns
         return Run(self._now, point.time_ns, since_ns, None)
 
