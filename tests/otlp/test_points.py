@@ -326,7 +326,7 @@ def _deep(levels):
     value = b""
     for _ in range(levels):
         value = nested(5, nested(1, value))
-    return _in_spans(nested(2, nested(9, nested(2, value))))
+    return nested(1, nested(1, nested(1, nested(2, value))))  # of a resource's attribute
 
 
 @pytest.mark.parametrize(

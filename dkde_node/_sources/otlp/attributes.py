@@ -1,7 +1,7 @@
 """Attributes as the values of tags, and as the identity of a series."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
@@ -20,13 +20,16 @@ class Tagger:
         own = {name: place for place, name in enumerate(names)}
         former = {old: own[new] for new, old in _FORMER_NAMES.items() if new in own}
         self._places = former | own
+        self.keys = list(self._places)  # of the attributes that matter
 
-    def tags(self, attributes: Sequence[KeyValue], outer: Tags) -> Tags:
+    def tags(self, attributes: Iterable[KeyValue], outer: Tags) -> Tags:
+        return self.of(((attribute.key, attribute.value) for attribute in attributes), outer)
+
+    def of(self, attributes: Iterable[tuple[str, AnyValue]], outer: Tags) -> Tags:
         """They take the place of those of the scope or the resource."""
-        found, place_of = list(outer), self._places.get
-        for attribute in attributes:
-            if (place := place_of(attribute.key)) is not None:
-                value = attribute.value
+        found = list(outer)
+        for key, value in attributes:
+            if (place := self._places.get(key)) is not None:
                 found[place] = value.string_value or _text(value)
         return tuple(found)
 

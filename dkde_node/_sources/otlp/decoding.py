@@ -11,25 +11,25 @@ from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._sources.otlp.splitting import Path, Splitter, not_protobuf
 
-_Request = TypeVar("_Request", bound=Message)
+_Message = TypeVar("_Message", bound=Message)
 
 # No row needs these. OTLP writes their ids in hex, which protobuf's parser would take for base64.
 _UNREAD = frozenset(["traceId", "spanId", "parentSpanId", "links", "events", "exemplars"])
 
 
-def decoded(body: bytes, is_json: bool, kind: type[_Request], path: Path) -> Iterator[_Request]:
+def in_pieces(body: bytes, kind: type[_Message], path: Path) -> Iterator[_Message]:
     """One request, or several that hold its items between them."""
-    if is_json:
-        yield _from_json(body, kind())
-        return
-    for piece in Splitter().pieces(memoryview(body), path):
-        try:
-            yield kind.FromString(piece)
-        except (DecodeError, RecursionError, UnicodeError):
-            raise not_protobuf() from None
+    return (parsed(kind, piece) for piece in Splitter().pieces(memoryview(body), path))
 
 
-def _from_json(body: bytes, request: _Request) -> _Request:
+def parsed(kind: type[_Message], spelled: bytes) -> _Message:
+    try:
+        return kind.FromString(spelled)
+    except (DecodeError, RecursionError, UnicodeError):
+        raise not_protobuf() from None
+
+
+def from_json(body: bytes, kind: type[_Message]) -> _Message:
     if sum(map(body.count, (b",", b"{", b"["))) > limits.MAX_OTLP_JSON_VALUES:
         raise LimitError(
             f"a request in JSON holds at most {limits.MAX_OTLP_JSON_VALUES:,} values; send "
@@ -40,7 +40,7 @@ def _from_json(body: bytes, request: _Request) -> _Request:
         if not isinstance(document, dict):
             raise ValueError("it is no object")
         return json_format.ParseDict(
-            document, request, ignore_unknown_fields=True, max_recursion_depth=limits.MAX_JSON_DEPTH
+            document, kind(), ignore_unknown_fields=True, max_recursion_depth=limits.MAX_JSON_DEPTH
         )
     except RecursionError:
         raise InputError("the body is nested too deeply for an OTLP request") from None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dkde_node._model.readings import Buckets
 
 Tags = tuple[str | None, ...]  # a value for each tag that the node keeps
+Value = tuple[Tags, float, float]  # a gauge's point or a span, with its Unix time and its value
 
 NS_PER_S = 1_000_000_000
 
@@ -28,14 +29,6 @@ class Histogram(NamedTuple):
     time_ns: int
     buckets: Buckets
     identity: Identity | None  # None if it holds new values only
-
-
-class Value(NamedTuple):
-    """A gauge's point, or a span."""
-
-    tags: Tags
-    time: float
-    value: float
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from dkde_node._model.readings import Buckets
 from dkde_node._sources.otlp import buckets
 from dkde_node._sources.otlp.attributes import Tagger, digest
 from dkde_node._sources.otlp.budget import Budget
-from dkde_node._sources.otlp.decoding import decoded
+from dkde_node._sources.otlp.decoding import from_json, in_pieces
 from dkde_node._sources.otlp.export import (
     NS_PER_S,
     Export,
@@ -35,7 +35,8 @@ _NO_VALUE = otlp.DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
 
 def read_metrics(body: bytes, is_json: bool, tags: tuple[str, ...]) -> Export:
     reader = _Reader(tags)
-    for request in decoded(body, is_json, ExportMetricsServiceRequest, _PATH):
+    kind = ExportMetricsServiceRequest
+    for request in [from_json(body, kind)] if is_json else in_pieces(body, kind, _PATH):
         reader.read(request)
     return reader.export
 
@@ -122,7 +123,7 @@ def _array(numbers: Sequence[float]) -> NDArray[np.float64]:
 def _value(point: otlp.NumberDataPoint, tags: Tags) -> Value:
     if (field := point.WhichOneof("value")) is None:
         raise PointError("a gauge's point has no value")
-    return Value(tags, point.time_unix_nano / NS_PER_S, getattr(point, field))
+    return tags, point.time_unix_nano / NS_PER_S, getattr(point, field)
 
 
 def _is_cumulative(temporality: int) -> bool:

@@ -1,14 +1,17 @@
 """The spans of a request, as the durations of those that serve a request."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from dkde_node._sources.otlp.attributes import Tagger
 from dkde_node._sources.otlp.budget import Budget
-from dkde_node._sources.otlp.decoding import decoded
+from dkde_node._sources.otlp.decoding import from_json, in_pieces, parsed
 from dkde_node._sources.otlp.export import NS_PER_S, Export, Tags, Value
+from dkde_node._sources.otlp.lean_traces import LeanTraces
 
 _STREAM = "span.duration"
 _NAME = "span.name"  # as a tag
@@ -18,19 +21,22 @@ _PATH = [1], [2], [2]  # resources, their scopes, and their spans
 
 def read_spans(body: bytes, is_json: bool, tags: tuple[str, ...]) -> Export:
     export, tagger, budget = Export(tags), Tagger(tags), Budget()
-    for request in decoded(body, is_json, ExportTraceServiceRequest, _PATH):
+    if is_json:
+        body = from_json(body, ExportTraceServiceRequest).SerializeToString()
+    request: Any
+    for request in in_pieces(body, LeanTraces, _PATH):
         for sender in budget.groups(request.resource_spans):
             outer = tagger.tags(budget.attributes(sender.resource.attributes), tagger.nothing)
             for scope in budget.groups(sender.scope_spans):
                 inner = tagger.tags(budget.attributes(scope.scope.attributes), outer)
-                _read(budget.points(scope.spans), inner, export, tagger, budget)
+                _read(budget.points(scope.spans), inner, export, tagger)
     return export
 
 
-def _read(
-    spans: Sequence[Span], outer: Tags, export: Export, tagger: Tagger, budget: Budget
-) -> None:
-    values, place = [], export.tags.index(_NAME) if _NAME in export.tags else None
+def _read(spans: Sequence[Any], outer: Tags, export: Export, tagger: Tagger) -> None:
+    values: list[Value] = []
+    keys, is_named = tagger.keys, _NAME in export.tags
+    known: dict[tuple[Any, ...], Tags] = {}  # by the span's name, and the values of those keys
     for span in spans:
         if span.kind not in _SERVING:
             continue
@@ -38,9 +44,16 @@ def _read(
         if not 0 < start_ns <= end_ns:
             export.faults["a span lacks a time, or ends before it starts"] += 1
             continue
-        if place is not None:
-            outer = (*outer[:place], span.name, *outer[place + 1 :])
-        own = tagger.tags(budget.attributes(span.attributes), outer)
-        values.append(Value(own, end_ns / NS_PER_S, (end_ns - start_ns) / NS_PER_S))
+        spelled = is_named and span.name, *map(span.attributes.get, keys)
+        if (tags := known.get(spelled)) is None:
+            tags = known[spelled] = tagger.of(_attributes(keys, *spelled), outer)
+        values.append((tags, end_ns / NS_PER_S, (end_ns - start_ns) / NS_PER_S))
     if values:
         export.streams[_STREAM].values += values
+
+
+def _attributes(
+    keys: Sequence[str], name: str, *values: bytes | None
+) -> list[tuple[str, AnyValue]]:
+    own = [(key, parsed(AnyValue, v)) for key, v in zip(keys, values, strict=True) if v]
+    return [(_NAME, AnyValue(string_value=name)), *own] if name else own
