@@ -23,20 +23,23 @@ class Tagger:
         self.keys = list(self._places)  # of the attributes that matter
 
     def tags(self, attributes: Iterable[KeyValue], outer: Tags) -> Tags:
-        return self.of(((attribute.key, attribute.value) for attribute in attributes), outer)
+        wanted = (one for one in attributes if one.key in self._places)
+        return self.of(((one.key, text_of(one.value)) for one in wanted), outer)
 
-    def of(self, attributes: Iterable[tuple[str, AnyValue]], outer: Tags) -> Tags:
+    def of(self, attributes: Iterable[tuple[str, str | None]], outer: Tags) -> Tags:
         """They take the place of those of the scope or the resource."""
         found = list(outer)
-        for key, value in attributes:
+        for key, text in attributes:
             if (place := self._places.get(key)) is not None:
-                found[place] = value.string_value or _text(value)
+                found[place] = text
         return tuple(found)
 
 
-def _text(value: AnyValue) -> str | None:
+def text_of(value: AnyValue) -> str | None:
     """A list or a map is no tag."""
     match value.WhichOneof("value"):
+        case "string_value":
+            return value.string_value
         case "int_value":
             return str(value.int_value)
         case "bool_value":

@@ -1,13 +1,15 @@
 """The spans of a request, as the durations of those that serve a request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from dkde_node._sources.otlp.attributes import Tagger
+from dkde_node import _limits as limits
+from dkde_node._sources.otlp.attributes import Tagger, text_of
 from dkde_node._sources.otlp.budget import Budget
 from dkde_node._sources.otlp.decoding import from_json, in_pieces, parsed
 from dkde_node._sources.otlp.export import NS_PER_S, Export, Tags, Value
@@ -16,6 +18,7 @@ from dkde_node._sources.otlp.lean_traces import LeanTraces
 _STREAM = "span.duration"
 _NAME = "span.name"  # as a tag
 _SERVING = frozenset([Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CONSUMER])
+_SHORT_BYTES = 256
 _PATH = [1], [2], [2]  # resources, their scopes, and their spans
 
 
@@ -54,6 +57,16 @@ def _read(spans: Sequence[Any], outer: Tags, export: Export, tagger: Tagger) -> 
 
 def _attributes(
     keys: Sequence[str], name: str, *values: bytes | None
-) -> list[tuple[str, AnyValue]]:
-    own = [(key, parsed(AnyValue, v)) for key, v in zip(keys, values, strict=True) if v]
-    return [(_NAME, AnyValue(string_value=name)), *own] if name else own
+) -> Iterator[tuple[str, str | None]]:
+    if name:
+        yield _NAME, name
+    for key, value in zip(keys, values, strict=True):
+        if value:
+            yield key, (_short_text if len(value) <= _SHORT_BYTES else _text)(value)
+
+
+def _text(value: bytes) -> str | None:
+    return text_of(parsed(AnyValue, value))
+
+
+_short_text = lru_cache(limits.MAX_LABELS)(_text)  # the same routes come in every request

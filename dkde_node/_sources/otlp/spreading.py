@@ -33,11 +33,9 @@ class Rows(NamedTuple):
     is_coarse: bool = False
 
     def batch(self, tags: Sequence[str], part: slice) -> Batch:
-        by_tag = np.array(self.kinds, dtype=object).reshape(len(self.kinds), len(tags)).T
-        owners, counts = self.owners[part], None if self.counts is None else self.counts[part]
-        named = {
-            name: own[owners].tolist() for name, own in zip(tags, by_tag, strict=True) if any(own)
-        }
+        by_tag = zip(*map(self.kinds.__getitem__, self.owners[part].tolist()), strict=True)
+        named = {name: list(own) for name, own in zip(tags, by_tag, strict=True) if any(own)}
+        counts = None if self.counts is None else self.counts[part]
         return Batch(self.values[part, None], None, None, named, self.times[part], counts)
 
 
