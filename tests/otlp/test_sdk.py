@@ -121,7 +121,6 @@ def test_exponential_histograms_and_spans_give_exact_counts_and_close_quantiles(
     truth = np.quantile(list(spans.values()), [0.5, 0.99])
     for stream, tolerance in ((SPANS, 0.01), (HISTOGRAM, 0.03)):
         found = of_service(nodes[1], stream, "fine", 2000)
-        print(stream, np.divide(found["values"], truth) - 1)
         assert found["values"] == pytest.approx(truth, rel=tolerance)
         assert "coarse" not in str(found.get("warnings"))
     ask = ASK.replace("http://127.0.0.1:7420", nodes[1].url)

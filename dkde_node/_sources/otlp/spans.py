@@ -47,16 +47,16 @@ def _read(spans: Sequence[Any], outer: Tags, export: Export, tagger: Tagger) -> 
         if not 0 < start_ns <= end_ns:
             export.faults["a span lacks a time, or ends before it starts"] += 1
             continue
-        spelled = is_named and span.name, *map(span.attributes.get, keys)
+        spelled = span.name if is_named else "", *map(span.attributes.get, keys)
         if (tags := known.get(spelled)) is None:
-            tags = known[spelled] = tagger.of(_attributes(keys, *spelled), outer)
+            tags = known[spelled] = tagger.of(_attributes(keys, spelled[0], spelled[1:]), outer)
         values.append((tags, end_ns / NS_PER_S, (end_ns - start_ns) / NS_PER_S))
     if values:
         export.streams[_STREAM].values += values
 
 
 def _attributes(
-    keys: Sequence[str], name: str, *values: bytes | None
+    keys: Sequence[str], name: str, values: Sequence[Any]
 ) -> Iterator[tuple[str, str | None]]:
     if name:
         yield _NAME, name
