@@ -264,7 +264,7 @@ def _is_past(known: KnownStreams, status: NodeStatus, name: str, definition: Def
 
 def _differ(heard: Definition, own: Definition) -> bool:
     """Release 0.1.0 passes a definition on without its tags and history."""
-    return heard.as_given not in (own.as_given, own.plain)
+    return heard.as_given() not in (own.as_given(), own.plain())
 
 
 def _cuts(estimate: Estimate, name: str) -> str | None:

@@ -103,10 +103,9 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     def plain(self) -> Definition:
         """As release 0.1.0 knows it, without tags, history and gaps."""
         is_plain = not (self.tags or self.history_s) and self.missing == "reject"
-        own = self.as_given
+        own = self.as_given()
         return own if is_plain else replace(own, tags=(), history_s=None, missing="reject")
 
-    @property
     def as_given(self) -> Definition:
         """Without what nodes have noted of its rows."""
         return self if self.coarse_until is None else replace(self, coarse_until=None)

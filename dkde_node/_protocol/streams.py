@@ -64,7 +64,7 @@ class SharedStream:
         return (
             self.revision,
             own.history_s is not None,
-            len(own.tags) + (own.plain is not own),
+            len(own.tags) + (own.plain() is not own),
             own.coarse_until or 0.0,
             repr(own),
         )
