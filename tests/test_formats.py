@@ -24,6 +24,7 @@ from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.offered import Offered
 from dkde_node._model.provenance import Provenance
+from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from tests.support.wire_examples import EXAMPLES
 
@@ -67,7 +68,8 @@ def definitions(draw):
         kinds += [("linear", None, None, draw(NUMBERS))]
         columns.append(built(Column, name, *(draw(st.sampled_from(kinds)) if is_odd else ())))
     bandwidth = draw(st.sampled_from(["auto", "scott"]) | NUMBERS | st.tuples(NUMBERS))
-    return built(Definition, columns, bandwidth, maybe(NUMBERS), maybe(NUMBERS))
+    later = draw(st.lists(TEXTS, max_size=2)), maybe(NUMBERS), maybe(st.just("keep")) or "reject"
+    return built(Definition, columns, bandwidth, maybe(NUMBERS), maybe(NUMBERS), *later)
 
 
 @st.composite
@@ -82,7 +84,13 @@ def uploads(draw):
     choices = st.sampled_from(draw(st.lists(TEXTS | st.none(), min_size=1, max_size=2)))
     labels = each_row(choices) if draw(st.booleans()) else None
     weights = np.array(each_row(CELLS)) if draw(st.booleans()) else None
-    return definition, built(Batch, values, labels, weights)
+    if definition.missing == "keep":
+        values[np.array(each_row(st.booleans())), draw(st.integers(0, values.shape[1] - 1))] = (
+            np.nan
+        )
+    counts = np.array(each_row(CELLS)) if draw(st.booleans()) else None
+    tags = {name: each_row(choices) for name in definition.tags}
+    return definition, built(Batch, values, labels, weights, tags, None, counts)
 
 
 def exact(summaries):
@@ -91,6 +99,7 @@ def exact(summaries):
         label: [
             part.tolist() for part in (s.kernels.weights, s.kernels.means, s.minimum, s.maximum)
         ]
+        + [exact({None: margin}) for margin in s.margins if margin]
         for label, s in summaries.items()
     }
 
@@ -106,9 +115,10 @@ def test_any_definition_label_and_batch_survives_the_wire_the_disk_and_a_snapsho
     assert intake.accepted + intake.reasons.total() == len(batch)
     stream, sent = intake.stream, exact(intake.stream.shared.summaries)
     baseline = Baseline(definition, stream.shared.summaries, PROVENANCE, around.now)
-    holdings = holdings.with_stream(stream).with_baseline("s", baseline)
+    holdings = holdings.with_stream(stream, intake.parts, around.time).with_baseline("s", baseline)
+    recorded = [part.packed.series for part in intake.parts]
 
-    message = msgspec.structs.replace(EXAMPLES["fetched"], streams=holdings.shared())
+    message = msgspec.structs.replace(EXAMPLES["fetched"], streams=SharedStreams([stream.shared]))
     (arrived,) = codec.decode_reply(codec.encode(message)).streams.all
     assert (arrived.definition, exact(arrived.summaries)) == (definition, sent)
 
@@ -119,6 +129,7 @@ def test_any_definition_label_and_batch_survives_the_wire_the_disk_and_a_snapsho
             read = store.stored.holdings
         assert read.streams["s"].definition == read.baselines["s"].definition == definition
         assert exact(read.streams["s"].summaries) == exact(stream.summaries)
+        assert [part.packed.series for own in read.outbox.blocks for part in own.parts] == recorded
         assert exact(read.baselines["s"].summaries) == sent
 
         if sent:
@@ -126,4 +137,5 @@ def test_any_definition_label_and_batch_survives_the_wire_the_disk_and_a_snapsho
             queried = QueriedStream("s", definition, stream.shared.summaries)
             Snapshot(snapshots.from_model(Subject(queried, PROVENANCE))).save(f"{folder}/s.json")
             loaded = snapshots.to_model(Snapshot.load(f"{folder}/s.json").query("snapshot")).stream
-            assert (loaded.definition, exact(loaded.summaries)) == (definition, sent)
+            assert definition.plain() == loaded.definition.plain()
+            assert (loaded.definition.tags, exact(loaded.series)) == (definition.tags, sent)
