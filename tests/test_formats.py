@@ -94,12 +94,14 @@ def uploads(draw):
 
 
 def exact(summaries):
-    """All but the covariances, which the wire rounds."""
+    """All but the covariances, which the wire rounds, and the order, which it changes."""
     return {
         label: [
-            part.tolist() for part in (s.kernels.weights, s.kernels.means, s.minimum, s.maximum)
+            sorted(zip(s.kernels.means.tolist(), s.kernels.weights.tolist(), strict=True)),
+            s.minimum.tolist(),
+            s.maximum.tolist(),
+            [exact({None: margin}) for margin in s.margins if margin],
         ]
-        + [exact({None: margin}) for margin in s.margins if margin]
         for label, s in summaries.items()
     }
 
@@ -119,8 +121,13 @@ def test_any_definition_label_and_batch_survives_the_wire_the_disk_and_a_snapsho
     recorded = [part.packed.series for part in intake.parts]
 
     message = msgspec.structs.replace(EXAMPLES["fetched"], streams=SharedStreams([stream.shared]))
-    (arrived,) = codec.decode_reply(codec.encode(message)).streams.all
+    header = msgspec.structs.replace(message.header, speaks=(1, 2))
+    message = msgspec.structs.replace(message, header=header)
+    (arrived,) = codec.decode_reply(codec.encode(message, (2,))).streams.all
     assert (arrived.definition, exact(arrived.summaries)) == (definition, sent)
+    (arrived,) = codec.decode_reply(codec.encode(message, (1,))).streams.all
+    plain = exact(stream.shared.plain().summaries)
+    assert (arrived.definition, exact(arrived.summaries)) == (definition.plain(), plain)
 
     with TemporaryDirectory() as folder:
         with closing(Store(Path(folder), SIZING)) as store:

@@ -107,7 +107,7 @@ def _operation(route: Route) -> _Json:
     if route.name == "grid":
         answers["text/csv"] = text
     if route.path in OTLP_PATHS:
-        protobuf: _Json = {OTLP_TYPES[0]: {}}
+        protobuf: _Json = {OTLP_TYPES[0]: {"schema": {"type": "string", "format": "binary"}}}
         answers |= protobuf
         operation["requestBody"]["content"] |= protobuf
         operation["responses"] = {"200": operation["responses"]["200"]} | {

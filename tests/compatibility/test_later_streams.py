@@ -27,5 +27,5 @@ def test_the_release_sees_the_rows_without_their_tags_and_loses_none(cluster, ol
     settled([today, released], 150, timeout_s=120)
     timed = today.query(last=3600, by="route")
     assert [group["count"] for group in timed["groups"]] == [50, 50]
-    assert (timed["converged"], "release 0.1.0" in timed["warnings"][0]) == (False, True)
+    assert (timed["converged"], "release 0.1.0" in timed["warnings"][-1]) == (False, True)
     assert timed["definition"]["tags"] == ["route"]

@@ -32,7 +32,7 @@ class Historian:
         self._call: Call | None = None  # the one that is out
         self._rests_until = -math.inf
         self._kept_in: Round | None = None
-        self._met_first_release_at = -math.inf
+        self._met_first_release_at, self._met_later_release_at = -math.inf, now
 
     @property
     def is_bequeathing(self) -> bool:
@@ -65,7 +65,11 @@ class Historian:
         """Whether its history may lack much that its peers hold."""
         since = self._syncer.lacks_since
         lacks = since is not None and since < self.clocks.time(now) - _FRESH_ROUNDS * period_s
-        return lacks or not (self._has_compared or is_alone)
+        return lacks or not (self._has_compared or is_alone or self._has_only_old_peers(period_s))
+
+    def _has_only_old_peers(self, period_s: float) -> bool:
+        """They hold no history to compare with."""
+        return self._met_first_release_at > self._met_later_release_at + period_s
 
     def keep_time(self, now: float, current: Round, is_alone: bool) -> None:
         """With each greeting."""
@@ -78,7 +82,7 @@ class Historian:
         self._accompanied_at = self._accompanied_at if is_alone else now
         is_long_alone = now > self._accompanied_at + current.pace.length_s
         is_level = self._has_compared and self._syncer.lacks_since is None
-        self.offerer.may_retry = is_level or is_long_alone
+        self.offerer.may_retry = is_level or is_long_alone or self._has_only_old_peers(period_s)
         is_past_middle = now > current.started_at + current.pace.length_s / 2
         if current.way.gossips and is_past_middle and self._kept_in is not current:
             self._kept_in = current
@@ -113,6 +117,8 @@ class Historian:
             self.clocks.doubt(reply.wall - now, now)
         if GATHERING_VERSION not in peer.speaks:
             self._met_first_release_at = now
+        else:
+            self._met_later_release_at = now
         if reply.digest is None or self.shelf.is_busy:
             return False
         if reply.digest == self.shelf.history.digest:
