@@ -65,7 +65,7 @@ export class Inquiry {
     try {
       answer = await get(`v1/streams/${stream.name}${route}`, parameters, PATIENCE_MS);
       // A span up to the present ends at the node's time. The quickest request tells that best.
-      if (parameters?.last && !parameters.ago) {
+      if (parameters?.last && !Number(parameters.ago)) {
         this.#offset_s = Math.min(this.#offset_s ?? Infinity, answer.end - askedAt / 1000);
       }
       answer.warnings?.forEach(doubt);

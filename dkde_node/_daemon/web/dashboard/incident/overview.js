@@ -9,6 +9,7 @@ import { addTrends, bothSpans, dimensionsOf, focusOf, rowsOf } from "./rows.js";
 import { shownOf, showTable, textOf } from "./table.js";
 
 const SHOW_EVERY_MS = 500;
+const SAME_SPAN_S = 10;
 const MOST_TRENDS = 40; // queries for them, in one pass
 
 let drawn = [];
@@ -24,10 +25,18 @@ export const overview = {
       return { rows, odd, span: timed?.span, earlier: timed?.earlier, done, of: streams.length };
     };
     let shownAt = -Infinity;
-    for (const [done, stream] of streams.entries()) {
+    let began = null;
+    for (const [done, stream] of streams.toSorted((a, b) => b.count - a.count).entries()) {
       if (performance.now() > shownAt + SHOW_EVERY_MS) {
         showEarly(found(done));
         shownAt = performance.now();
+      }
+      // A long pass must give the same span for the last stream as for the first.
+      if (hasHistory(stream) && !choice.picked) {
+        const now = await inquiry.now(stream);
+        began ??= now;
+        const picked = { start: began - choice.last, end: began };
+        if (now > began + SAME_SPAN_S) choice = { ...choice, picked };
       }
       const answer = await inquiry.during(focusOf(choice), stream, "/odd-nodes");
       const nodes = answer?.odd_nodes ?? [];
