@@ -41,6 +41,7 @@ def chromium():
 class Page:
     def __init__(self, driver):
         self.driver = driver
+        self._log = []
 
     def open(self, node, size=DESKTOP, theme="light", sharpness=1, **choice):
         self.driver.get("about:blank")
@@ -54,8 +55,18 @@ class Page:
         )
         self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "UTC"})
         self.driver.get(f"{node.url}/#{urlencode(choice, doseq=True)}")
-        wait_for(lambda: self.text("#link") != "Connecting")
+        wait_for(self._has_started, 90)
         return self.ready()
+
+    def _has_started(self):
+        """Chromium drops its requests when an interface comes or goes, as for a container."""
+        if self.text("#link") not in ("", "Connecting"):
+            return True
+        fresh = self.driver.get_log("browser")
+        self._log += fresh
+        if any("ERR_NETWORK_CHANGED" in entry["message"] for entry in fresh):
+            self.driver.refresh()
+        raise AssertionError(f"the page has not started: {self._log}")
 
     def ready(self):
         """Wait until the view has all its figures."""
@@ -106,5 +117,5 @@ class Page:
 
     def faults(self):
         """Script errors and breaches of the policy since the last call."""
-        log = self.driver.get_log("browser")
+        log, self._log = self._log + self.driver.get_log("browser"), []
         return [entry["message"] for entry in log if entry["source"] != "network"]

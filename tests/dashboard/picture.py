@@ -4,7 +4,10 @@ import io
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 from PIL import Image
@@ -25,7 +28,7 @@ CLIMATES = [
     (31.0, 29, 2.8, 4.5),
 ]
 COLUMNS = ["temperature_c", {"name": "humidity_pct", "lower": 0, "upper": 100}]
-INCIDENT_S = 270
+INCIDENT_S = 250
 
 
 def density(cluster):
@@ -47,24 +50,25 @@ def density(cluster):
 def incident(cluster):
     """It is played in real time, since the nodes must find the odd host by themselves."""
     cluster.name = "shop"
-    shop = Shop(cluster, "--cycle", 0.25)
+    shop = Shop(cluster, "--cycle", 0.5)
     shop.backfill(3 * 3600)
 
-    def play(seconds, is_failing):
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            time.sleep(3)
-            shop.play(is_failing)
+    onset, is_over = time.monotonic() + 20, Event()
 
-    play(30, is_failing=False)
-    with chromium() as page:
-        play(INCIDENT_S, is_failing=True)
-        series = {"view": "series", "stream": BAD_STREAM, "where.route": BAD_ROUTE}
-        for name, height, choice in (("incident", 900, series), ("overview", 600, {})):
+    def play():
+        while not is_over.wait(3):
+            shop.play(is_failing=time.monotonic() > onset)
+
+    series = {"view": "series", "stream": BAD_STREAM, "where.route": BAD_ROUTE}
+    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+        pool.submit(play)
+        stack.callback(is_over.set)
+        page = stack.enter_context(chromium())
+        time.sleep(max(onset + INCIDENT_S - time.monotonic(), 0))
+        for name, height, choice in (("incident", 910, series), ("overview", 600, {})):
             page.open(shop.nodes[1], size=(1240, height), sharpness=1.5, **choice)
             page.shows(".odd-nodes", BAD_HOST)
             save(page, name)
-            play(6, is_failing=True)
 
 
 def save(page, name):

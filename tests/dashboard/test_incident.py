@@ -257,6 +257,14 @@ def test_a_split_ranks_a_tags_values_and_leads_to_each(page, fleet):
     assert page.script("return document.querySelectorAll('main img').length") == 0
 
 
+def test_an_odd_host_offers_a_span_from_before_its_trouble(page, fleet):
+    since = fleet.node.query("/odd-nodes", "api")["odd_nodes"][0]["since"]
+    wait_for(lambda: time.time() > since + 6)
+    page.open(fleet.node, **CHECKOUT, last=900, against=1).click("#own-odd small a")
+    wait_for(lambda: page.choice["against"] != "1")
+    assert time.time() - float(page.choice["against"]) < since
+
+
 def test_a_stream_without_history_is_split_but_has_no_timeline(page, fleet):
     page.open(fleet.node, find="no-such")
     assert page.text("#more") == "No series matches the filter."

@@ -42,8 +42,10 @@ export function rate(perSecond) {
 
 const dateOf = (time) => new Date(1000 * time);
 
-export const day = (time) =>
-  dateOf(time).toLocaleDateString("en", { month: "short", day: "numeric" });
+export function day(time) {
+  const year = dateOf(time).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return dateOf(time).toLocaleDateString("en", { year, month: "short", day: "numeric" });
+}
 
 /** In the browser's time zone. */
 export const clock = (time, withSeconds = true) =>

@@ -16,7 +16,8 @@ import { LINES, showTimeline } from "./timeline.js";
 const RANGES_S = [60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400];
 const SPANS_IN_A_RANGE = 6;
 const MOST_STEPS = 150;
-const [MAP_BINS, CURVE_BINS] = [44, 48];
+const MAP_BINS = 44;
+const [FEWEST_BINS, MOST_BINS] = [16, 48]; // of the curves
 
 let drawn = [];
 
@@ -32,7 +33,10 @@ export const series = {
     const timeline = spans.span && (await timelineOf(inquiry, choice, filter));
     const curves = await curvesOf(inquiry, stream, column, filter, spans);
     const odd = (await inquiry.during(focus, stream, "/odd-nodes"))?.odd_nodes ?? [];
-    await inquiry.during(focus, stream, "", { label, ...where }); // for the stream's own warnings
+    // The summary has the stream's own warnings. No bandwidth is used here, so a fixed one spares
+    // the node the search for it, and the reader the warnings about it.
+    const bandwidth = stream.columns.map(() => 1).join();
+    await inquiry.during(focus, stream, "", { label, ...where, bandwidth });
     const own = odd.map((node) => aboutChoice(node, choice));
     const inPart = own.filter((entry) => !entry.isElsewhere).map((entry) => entry.node);
     const groups = by ? rowsOf(spans, stream, column, inPart) : [];
@@ -113,7 +117,8 @@ async function curvesOf(inquiry, stream, column, filter, { now, before }) {
   const sides = [now, before].filter(Boolean);
   if (!sides.length) return null;
   const ranges = sides.map((side) => [0, 0.01, 0.999, 1].map((level) => at(side, level)));
-  const bins = binsOf(column, ranges, CURVE_BINS);
+  const suited = Math.round(3 * Math.cbrt(sides[0].count));
+  const bins = binsOf(column, ranges, Math.min(Math.max(suited, FEWEST_BINS), MOST_BINS));
   const asked = { ...filter, at: innerEdges(bins) };
   const ask = (side) => side && inquiry.during(side, stream, "/cdf", asked);
   return { bins, cdfs: [await ask(now), await ask(before)] };
@@ -121,8 +126,10 @@ async function curvesOf(inquiry, stream, column, filter, { now, before }) {
 
 function noteOn({ choice: { stream }, spans: { now, span } }) {
   if (!span) {
-    const cause = stream.min_kernel_weight ? "it has a min_kernel_weight" : "it has no history_s";
-    return `${now ? "" : "No rows match. "}This stream keeps no history, since ${cause}.`;
+    const remedy = stream.min_kernel_weight
+      ? " while it has a min_kernel_weight"
+      : ". Define it with history_s to see it over time";
+    return `${now ? "" : "No rows match. "}This stream keeps no history${remedy}.`;
   }
   const kept = `The stream keeps its rows for ${duration(stream.history_s)}.`;
   return now ? "" : `No rows match in ${period(span)}. ${kept}`;

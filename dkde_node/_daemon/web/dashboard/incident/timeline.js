@@ -56,7 +56,7 @@ function draw() {
     ...bands,
     ...shades(heat, bins, across, y),
     svg("path", { class: "bars", d: bars.join("") }),
-    ...quantileLines(lines, across, x, y),
+    ...(bins.column.period ? [] : quantileLines(lines, across, x, y)),
     ...onsets(odd, x, floor),
     cursor,
   ];
