@@ -4,6 +4,8 @@ import { hasHistory } from "../choice.js";
 import { get, Refusal } from "../rest.js";
 
 const PATIENCE_MS = 30_000;
+const QUICK_MS = 1000;
+const MOST_TRIES = 3; // of a request that may have been held up on its way
 const NO_DATA = [404, 409]; // just deleted, or no rows match
 const NAMED_STREAMS = 3;
 const LOCAL = "no finished round holds these rows yet, so they are this node's own alone";
@@ -16,6 +18,8 @@ export class Inquiry {
   took_ms = 0;
   #isAbandoned = false;
   #offset_s = null; // of the node's clock from `performance.now`; the browser's may be wrong
+  #isInStep = false; // whether a quick answer has told it
+  #probes = 0;
   #doubts = new Map(); // each text, with the names of the streams that it is about
 
   abandon() {
@@ -37,7 +41,9 @@ export class Inquiry {
 
   /** The node's time in Unix seconds, which a stream with history can tell. */
   async now(stream) {
-    if (this.#offset_s === null) await this.ask(stream, "/odd-nodes", { last: 0.001 });
+    for (; !this.#isInStep && this.#probes < MOST_TRIES; this.#probes++) {
+      await this.ask(stream, "/odd-nodes", { last: 0.001 });
+    }
     return this.#offset_s === null ? Date.now() / 1000 : this.#offset_s + performance.now() / 1000;
   }
 
@@ -49,11 +55,17 @@ export class Inquiry {
     // A margin within one slice keeps the request's delay from taking in the next slice too.
     const finest_s = Math.min(4, (stream.window_s ?? stream.history_s) / 100);
     const margin_s = Math.min(finest_s, (span.end - span.start) / 3);
-    const now = await this.now(stream);
-    const ago = span.end < now ? now - span.end + margin_s : 0;
-    const last = now - ago - span.start - margin_s;
-    if (last < 0.001 || ago >= stream.history_s) return null;
-    return this.ask(stream, route, { ...parameters, last: last.toFixed(3), ago: ago.toFixed(3) });
+    for (let tries = 1; ; tries++) {
+      const now = await this.now(stream);
+      const ago = span.end < now ? now - span.end + margin_s : 0;
+      const last = now - ago - span.start - margin_s;
+      if (last < 0.001 || ago >= stream.history_s) return null;
+      const times = { last: last.toFixed(3), ago: ago.toFixed(3) };
+      const answer = await this.ask(stream, route, { ...parameters, ...times });
+      const wasQuick = (await this.now(stream)) < now + margin_s;
+      const isLate = answer && (answer.start > span.start + 1e-3 || answer.end > span.end + 1e-3);
+      if (wasQuick || !isLate || tries === MOST_TRIES) return answer;
+    }
   }
 
   /** Null if it is refused. One stream's trouble must leave the others within reach. */
@@ -67,6 +79,7 @@ export class Inquiry {
       // A span up to the present ends at the node's time. The quickest request tells that best.
       if (parameters?.last && !Number(parameters.ago)) {
         this.#offset_s = Math.min(this.#offset_s ?? Infinity, answer.end - askedAt / 1000);
+        this.#isInStep ||= performance.now() < askedAt + QUICK_MS;
       }
       answer.warnings?.forEach(doubt);
       if (!answer.converged) doubt(answer.scope === "local" ? LOCAL : UNSETTLED);
