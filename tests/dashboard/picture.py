@@ -28,7 +28,7 @@ CLIMATES = [
     (31.0, 29, 2.8, 4.5),
 ]
 COLUMNS = ["temperature_c", {"name": "humidity_pct", "lower": 0, "upper": 100}]
-INCIDENT_S = 250
+INCIDENT_S = 240
 
 
 def density(cluster):

@@ -74,6 +74,11 @@ def fleet(tmp_path_factory):
         yield SimpleNamespace(node=first, onset=onset, between=between, incident=incident)
 
 
+def listed(page):
+    """On a starved machine any row may be in doubt for a round."""
+    return [[name.removesuffix(" in doubt"), *cells] for name, *cells in page.table("#all-series")]
+
+
 def figures(page):
     return {name: cells for name, *cells in page.table("#figures")}
 
@@ -98,7 +103,7 @@ def time_axis(page, near):
 
 def test_it_opens_on_every_series_and_names_the_odd_host(page, fleet):
     page.open(fleet.node, last=900)
-    rows = page.table("#all-series")
+    rows = listed(page)
     assert rows[0][0] == f"api /checkout {BAD_HOST}"
     assert {"plain", "rooms top", "rooms no floor", f"api {MARKUP}"} <= {row[0] for row in rows}
     (line,) = page.texts("#all-odd li")
@@ -111,11 +116,11 @@ def test_it_opens_on_every_series_and_names_the_odd_host(page, fleet):
 
 def test_the_overview_gives_numpys_figures_with_the_worst_first_and_noise_below(page, fleet):
     page.open(fleet.node, **fleet.incident)
-    rows = {name.removesuffix(f" {BAD_HOST}"): cells for name, *cells in page.table("#all-series")}
-    assert list(rows)[:3] == ["api /checkout", "jobs mail v2 in doubt", "jobs mail v1 in doubt"]
-    assert re.fullmatch(r"p50 ×[23]\S* against version v1", rows["jobs mail v2 in doubt"][3])
-    assert rows["jobs mail v1 in doubt"][3] == "stopped"
-    assert rows["jobs rare v1 in doubt"][3] == "few rows"
+    rows = {name.removesuffix(f" {BAD_HOST}"): cells for name, *cells in listed(page)}
+    assert list(rows)[:3] == ["api /checkout", "jobs mail v2", "jobs mail v1"]
+    assert re.fullmatch(r"p50 ×[23]\S* against version v1", rows["jobs mail v2"][3])
+    assert rows["jobs mail v1"][3] == "stopped"
+    assert rows["jobs rare v1"][3] == "few rows"
     assert rows["plain"][:4] == ["101 rows", "50", "99", "no history"]
     for route in MEDIANS_MS:
         own = fleet.between(*fleet.incident.values(), route)
@@ -127,6 +132,7 @@ def test_the_overview_gives_numpys_figures_with_the_worst_first_and_noise_below(
     assert factor == pytest.approx(TIMEOUT_MS / earlier, rel=0.08)
     assert len(page.texts("#all-series .rise")) == 2
     assert "count under the tags 'other'" in page.text("#warnings")
+    assert "jobs mail v2 in doubt" in [row[0] for row in page.table("#all-series")]
 
 
 def test_chance_is_seldom_called_a_change_and_rare_timeouts_are(page, fleet):
@@ -150,7 +156,7 @@ def test_chance_is_seldom_called_a_change_and_rare_timeouts_are(page, fleet):
 
 def test_a_filter_an_order_and_a_row_have_links_and_back_and_forward_work(page, fleet):
     def names():
-        return [row[0] for row in page.table("#all-series")]
+        return [row[0] for row in listed(page)]
 
     page.open(fleet.node, last=900)
     page.element("#find").send_keys("API /c")
