@@ -48,7 +48,7 @@ def formula(nodes, streams, labels, columns, message_kernels, mixing, cycle_s=0.
     mixture = message_kernels * (2 + 2 * d + d * (d + 1) / 2) + 16 * d + 20
     message = streams * (50 + 14 * d + labels * mixture)
     if mixing == "gather":
-        return (2 * message * (nodes - 1) / nodes + 3000) / (20 * cycle_s)
+        return (2 * message * (nodes - 1) / nodes + 3300) / (20 * cycle_s)
     return 2 / cycle_s * (message + 420 + 24 * min(nodes, 14))
 
 
