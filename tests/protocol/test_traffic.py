@@ -46,6 +46,7 @@ def formula(nodes, streams, labels, columns, message_kernels, mixing, cycle_s=0.
     """As docs/protocol.md gives it."""
     d = columns
     mixture = message_kernels * (2 + 2 * d + d * (d + 1) / 2) + 16 * d + 20
+    mixture += d * (4 * message_kernels + 30) if d > 2 else 0
     message = streams * (50 + 14 * d + labels * mixture)
     if mixing == "gather":
         return (2 * message * (nodes - 1) / nodes + 3300) / (20 * cycle_s)
