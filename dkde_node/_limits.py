@@ -60,13 +60,15 @@ MAX_GRID_POINTS = 262_144  # 512 by 512
 MAX_QUANTILES = 1_000
 MAX_STEPS = 2_000
 MAX_CELLS = 20_000  # groups × steps
-MAX_SLOW_CELLS = 200  # likewise, with `smooth`, `kernels` or `given`
+MAX_SLOW_CELLS = 200  # likewise, with `smooth`, `kernels`, `given` or `interval`
 MAX_FIGURES = 1_000_000  # cells × levels
 MAX_WHERE_VALUES = 1_000
 MAX_DRAWS = 100_000
 MAX_SPARSE_KERNELS = 128
 MAX_POSTERIORS = 2_000_000  # points × classes
 MAX_QUERY_WORK = 30_000_000_000  # points × the cost of each, which is about its nanoseconds
+MAX_COLUMN_SETS = 256  # that the gaps in one request's points, and `explain`, leave to score on
+MAX_CLASS_SETS = 4_000  # likewise, times the classes
 MAX_WRAPPED_ARCS = 4  # periodic columns in which one box passes through 0
 MAX_SPARSE_COLUMNS = 100  # of the scikit-learn estimators, which make no Mixture
 

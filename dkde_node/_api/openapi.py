@@ -44,6 +44,7 @@ _EXAMPLE_BODIES = {
     "Definition": {"columns": [{"name": "value"}], "window_s": 300},
     "Samples": {"samples": [12.5, 31, 18]},
     "PointsBody": {"points": [12.5, 900]},
+    "ScoreBody": {"points": [12.5, 900]},
     "ClassifyBody": {"points": [12.5, 900]},
     "BoxBody": {"lower": [10], "upper": [None]},
 }

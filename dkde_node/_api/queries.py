@@ -14,6 +14,7 @@ from dkde_node._api.answers import density as answers
 from dkde_node._api.answers.classify import classify
 from dkde_node._api.answers.drift import drift
 from dkde_node._api.answers.odd_nodes import odd_nodes
+from dkde_node._api.answers.scoring import score
 from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
@@ -122,12 +123,12 @@ QUERIES: dict[str, Query] = {
             asked.BoxBody,
         ),
         Query(
-            answers.score,
+            score,
             "/score",
             "How unusual each point is",
             asked.Parameters,
             shapes.ScoreAnswer,
-            asked.PointsBody,
+            asked.ScoreBody,
         ),
         Query(
             classify,

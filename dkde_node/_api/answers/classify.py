@@ -3,13 +3,15 @@
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.density import check_work, choice_of, head, or_null, points_of
+from dkde_node._api.answers.density import check_work, choice_of, head, or_null
+from dkde_node._api.answers.scoring import points_to_judge, reasons_of
 from dkde_node._api.answers.selection import selected
 from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
-from dkde_node._density.density import Density
+from dkde_node._density.density import Density, own_bounds
 from dkde_node._density.queries.classification import class_bandwidth, posteriors
+from dkde_node._density.queries.subsets import column_sets, logpdf_with_gaps
 from dkde_node._errors import LimitError, NoDataError
 
 
@@ -29,9 +31,17 @@ def classify(
             f"{limits.MAX_POSTERIORS // len(classes):,} points at a time"
         )
     pooled = stream.kde(choice)
-    points = points_of(body.points, pooled)
+    points = points_to_judge(body.points, stream, pooled)
+    if (sets := column_sets(points)) * len(classes) > limits.MAX_CLASS_SETS:
+        raise LimitError(
+            f"the points' gaps make {sets:,} different sets of columns, and with {len(classes)} "
+            f"classes the limit is {limits.MAX_CLASS_SETS // len(classes):,}; send fewer points"
+        )
     densities = [_class_density(stream, choice, label) for label in classes]
-    check_work(len(points), pooled.density, *densities)
+    scorings = 1 + body.explain * len(pooled.columns)
+    check_work(len(points), *[pooled.density] * scorings, *densities)
+    reasons = reasons_of(pooled, points) if body.explain else (None, None)
+    tails = pooled.subsets.scores(points).tails
 
     # A class's joint density at the given values is in proportion to its conditional one times
     # its evidence for those values, which is just what Bayes' rule needs.
@@ -40,15 +50,18 @@ def classify(
         given = parameters.given.get(name)
         joint[:, at] = points[:, pooled.index(name)] if given is None else given
     counts = [stream.summaries[label].count if body.priors == "counts" else 1 for label in classes]
-    chances = posteriors([density.logpdf(joint) for density in densities], np.log(counts))
-    known = pooled.density.contains(points).tolist()
+    chances = posteriors([logpdf_with_gaps(own, joint) for own in densities], np.log(counts))
+    low, high = np.array(list(map(own_bounds, pooled.columns))).T
+    known = (~((points < low) | (points > high)).any(axis=1) & ~np.isnan(tails)).tolist()
     winners = chances.argmax(axis=1).tolist()
     return shapes.ClassifyAnswer(
         *head(subject, pooled),
         labels=[classes[best] if ok else None for best, ok in zip(winners, known, strict=True)],
         classes=classes,
         posteriors=[row if ok else None for row, ok in zip(chances.tolist(), known, strict=True)],
-        tail=or_null(pooled.tail.score(pooled.density.logpdf(points))),
+        tail=or_null(tails),
+        culprits=reasons[0],
+        by_column=reasons[1],
     )
 
 

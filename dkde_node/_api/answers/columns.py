@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dkde_node._api.answers import confidence
 from dkde_node._api.answers.breakdown import Breakdown, Figures, Measure, broken_down, to_break_down
 from dkde_node._api.answers.density import cached_kde, choice_of, head, or_null
 from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
@@ -14,10 +15,20 @@ from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._density.queries.figures import figures_of
 from dkde_node._density.queries.kde import Kde
+from dkde_node._density.queries.moments import correlation_of, covariance_of, medians_of
+from dkde_node._density.queries.support import FEWEST_ROWS
 from dkde_node._density.queries.shares import shares_below
 from dkde_node._model.series import tags_of
 
 _WHOLE = Breakdown(None, None)
+
+
+class _Judged(NamedTuple):
+    """A cell's figures, with the fields that say how far to trust them."""
+
+    figures: Figures
+    support: float | None
+    sides: confidence.Sides | tuple[()] = ()
 
 
 def summary(
@@ -32,10 +43,12 @@ def summary(
     parts = _WHOLE
     if parameters.by or parameters.step:
         measure = _one_by_one(subject, parameters, "mean", len(stream.definition.columns), _mean)
-        subject, parts = broken_down(subject, parameters, measure)
-    remarks = [*subject.caveats, *subject.warnings(), *(_warnings(found) if found else ())]
+        subject, parts = _broken_down(subject, parameters, measure)
+    *start, caveats = head(subject, found)
+    remarks = [*caveats, *subject.warnings(), *(_warnings(found) if found else ())]
+    covariance = covariance_of(found) if found else None
     return shapes.SummaryAnswer(
-        *head(subject, found)[:-1],
+        *start,
         name=stream.name,
         definition=stream.definition,
         columns=found.columns if found else stream.definition.columns,
@@ -49,12 +62,15 @@ def summary(
         class_counts={label: stream.summaries[label].count for label in stream.classes},
         warnings=list(dict.fromkeys(remarks)),
         tags=_tag_counts(stream),
+        median=medians_of(found) if found else None,
+        covariance=None if covariance is None else list(map(or_null, covariance)),
+        correlation=None if covariance is None else list(map(or_null, correlation_of(covariance))),
         **_shaped(parts, shapes.MeanGroup, shapes.MeanStep),
     )
 
 
-def _mean(kde: Kde) -> Figures:
-    return kde.mean
+def _mean(kde: Kde) -> _Judged:
+    return _Judged(kde.mean, kde.support)
 
 
 def _warnings(kde: Kde) -> list[str]:
@@ -90,21 +106,28 @@ def quantiles(
     subject, q, smooth = to_break_down(subjects, parameters), parameters.q, parameters.smooth
     kde = subject.stream.kde(choice_of(parameters, parameters.label))
     index = kde.index(parameters.column)
-    values = kde.distribution(index, smooth).quantile(q).tolist()
-    if not (parameters.by or parameters.step):
-        return shapes.QuantilesAnswer(*head(subject, kde, smooth), q=q, values=values)
 
-    def at_once(cells: Summaries) -> list[Figures]:
-        figures = figures_of(cells.marginal(index), NO_SUMMARIES, [kde.columns[index]], q)
-        return list(figures.first.quantiles[0].tolist())
+    def of_one(own: Kde) -> _Judged:
+        values = own.distribution(index, smooth).quantile(q).tolist()
+        if parameters.interval is None:
+            return _Judged(values, own.support)
+        sides = confidence.of_quantiles(own, index, q, values, parameters.interval)
+        return _Judged(values, own.support, sides)
 
-    def of_one(own: Kde) -> Figures:
-        return list(own.distribution(index, smooth).quantile(q).tolist())
+    values, _support, sides = of_one(kde)
+    more: dict[str, Any] = dict(zip(("lower", "upper"), sides, strict=False))
+    if sides and parameters.interval:
+        subject = confidence.with_open_sides_noted(subject, q, sides, parameters.interval)
+    if parameters.by or parameters.step:
 
-    measure = _measure(subject, parameters, ("q", *q), len(q), at_once, of_one)
-    subject, parts = broken_down(subject, parameters, measure)
-    shaped = _shaped(parts, shapes.QuantilesGroup, shapes.QuantilesStep)
-    return shapes.QuantilesAnswer(*head(subject, kde, smooth), q=q, values=values, **shaped)
+        def at_once(cells: Summaries) -> list[Figures]:
+            figures = figures_of(cells.marginal(index), NO_SUMMARIES, [kde.columns[index]], q)
+            return list(figures.first.quantiles[0].tolist())
+
+        measure = _measure(subject, parameters, ("q", *q), len(q), at_once, of_one)
+        subject, parts = _broken_down(subject, parameters, measure)
+        more |= _shaped(parts, shapes.QuantilesGroup, shapes.QuantilesStep)
+    return shapes.QuantilesAnswer(*head(subject, kde, smooth), q=q, values=values, **more)
 
 
 def cdf(subjects: Subjects, parameters: asked.CdfParameters, _: None) -> shapes.CdfAnswer:
@@ -112,24 +135,31 @@ def cdf(subjects: Subjects, parameters: asked.CdfParameters, _: None) -> shapes.
     kde = subject.stream.kde(choice_of(parameters, parameters.label))
     index = kde.index(parameters.column)
 
-    def of_one(own: Kde) -> Figures:
-        return or_null(own.distribution(index, smooth).cdf(at))
+    def of_one(own: Kde) -> _Judged:
+        shares = or_null(own.distribution(index, smooth).cdf(at))
+        if parameters.interval is None:
+            return _Judged(shares, own.support)
+        sides = confidence.of_cdf(own, index, at, shares, parameters.interval)
+        return _Judged(shares, own.support, sides)
 
-    if not (parameters.by or parameters.step):
-        return shapes.CdfAnswer(*head(subject, kde, smooth), cdf=of_one(kde))
+    shares, _support, sides = of_one(kde)
+    more: dict[str, Any] = dict(zip(("lower", "upper"), sides, strict=False))
+    if parameters.by or parameters.step:
 
-    def at_once(cells: Summaries) -> list[Figures]:
-        return list(map(or_null, shares_below(cells, kde.columns[index], index, np.array(at))))
+        def at_once(cells: Summaries) -> list[Figures]:
+            return list(map(or_null, shares_below(cells, kde.columns[index], index, np.array(at))))
 
-    quick = None if kde.columns[index].period else at_once
-    measure = _measure(subject, parameters, ("at", *at), len(at), quick, of_one)
-    subject, parts = broken_down(subject, parameters, measure)
-    shaped = _shaped(parts, shapes.CdfGroup, shapes.CdfStep)
-    return shapes.CdfAnswer(*head(subject, kde, smooth), cdf=of_one(kde), **shaped)
+        quick = None if kde.columns[index].period else at_once
+        measure = _measure(subject, parameters, ("at", *at), len(at), quick, of_one)
+        subject, parts = _broken_down(subject, parameters, measure)
+        more |= _shaped(parts, shapes.CdfGroup, shapes.CdfStep)
+    return shapes.CdfAnswer(*head(subject, kde, smooth), cdf=shares, **more)
 
 
 def table_is_quick(subjects: Subjects, parameters: asked.ColumnParameters, _: None) -> bool:
     if parameters.smooth or parameters.kernels or parameters.by or parameters.step:
+        return False
+    if parameters.interval:
         return False
     found = cached_kde(subjects, parameters)
     if found is None or (column := parameters.column or found.names[0]) not in found.names:
@@ -143,10 +173,11 @@ def _measure(
     what: tuple[object, ...],
     size: int,
     at_once: Callable[[Summaries], Sequence[Figures]] | None,
-    of_one: Callable[[Kde], Figures],
+    of_one: Callable[[Kde], _Judged],
 ) -> Measure:
-    key = what, parameters.column, parameters.smooth
-    if at_once is None or parameters.smooth or parameters.kernels or parameters.given:
+    key = what, parameters.column, parameters.smooth, parameters.interval
+    is_plain = not (parameters.smooth or parameters.kernels or parameters.given)
+    if at_once is None or parameters.interval or not is_plain:
         return _one_by_one(subject, parameters, key, size, of_one)._replace(is_slow=True)
     return Measure(at_once, key, size)
 
@@ -156,12 +187,12 @@ def _one_by_one(
     parameters: asked.BaseParameters,
     key: object,
     size: int,
-    of_one: Callable[[Kde], Figures],
+    of_one: Callable[[Kde], _Judged],
 ) -> Measure:
     name, definition = subject.stream.name, subject.stream.definition
     choice = choice_of(parameters, None)
 
-    def of_all(cells: Summaries) -> list[Figures]:
+    def of_all(cells: Summaries) -> list[Any]:
         alone = (QueriedStream(name, definition, {None: cell}) for cell in cells.values())
         return [of_one(stream.kde(choice)) for stream in alone]
 
@@ -169,9 +200,32 @@ def _one_by_one(
     return Measure(of_all, (key, choice, definition.bandwidth), size, is_slow)
 
 
-def _shaped(parts: Breakdown, group: type, step: type) -> dict[str, Any]:
-    def steps(found: list[tuple[Any, ...]] | None) -> list[object] | None:
-        return None if found is None else [step(*one) for one in found]
+def _broken_down(
+    subject: Subject, parameters: asked.BreakdownParameters, measure: Measure
+) -> tuple[Subject, Breakdown]:
+    subject, parts = broken_down(subject, parameters, measure)
+    if not parameters.given:
+        return subject, parts
+    cells: list[Any] = [step[3] for step in parts.steps or ()]
+    for group in parts.groups or ():
+        cells += [group[2], *(step[3] for step in group[3] or ())]
+    if thin := sum(cell is not None and cell.support < FEWEST_ROWS for cell in cells):
+        caveat = (
+            f"in {thin:,} group(s) or step(s), fewer than {FEWEST_ROWS} rows lie near the given "
+            "values; see the `support` of each"
+        )
+        subject = subject._replace(caveats=(*subject.caveats, caveat))
+    return subject, parts
 
-    groups = None if parts.groups is None else [group(*g[:3], steps(g[3])) for g in parts.groups]
+
+def _shaped(parts: Breakdown, group: type, step: type) -> dict[str, Any]:
+    def fields(cell: Any, *between: object) -> tuple[object, ...]:
+        if isinstance(cell, _Judged):
+            return cell.figures, *between, cell.support, *cell.sides
+        return cell, *between
+
+    def steps(found: list[tuple[Any, ...]] | None) -> list[object] | None:
+        return None if found is None else [step(*one[:3], *fields(one[3])) for one in found]
+
+    groups = parts.groups and [group(*g[:2], *fields(g[2], steps(g[3]))) for g in parts.groups]
     return {"groups": groups, "steps": steps(parts.steps)}

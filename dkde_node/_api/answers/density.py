@@ -16,7 +16,9 @@ from dkde_node._api.shapes.rows import Rows, rows_to_array
 from dkde_node._density.density import LARGEST_LOG, Density
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.queries.grid import axis
+from dkde_node._density.queries.intervals import box_interval, holding
 from dkde_node._density.queries.kde import Kde
+from dkde_node._density.queries.support import FEWEST_ROWS
 from dkde_node._errors import InputError, LimitError
 
 _QUICK_COST = 200_000  # about nanoseconds
@@ -40,8 +42,16 @@ def head(subject: Subject, kde: Kde | None, smooth: bool = True) -> Head:
         kde.count if kde else 0.0,
         fit and shapes.SparseFit(len(fit.kernels), fit.method, fit.distance),
         *(subject.span or (None, None)),
-        [*subject.caveats],
+        kde and kde.support,
+        [*subject.caveats, *_thin_support(kde)],
     )
+
+
+def _thin_support(kde: Kde | None) -> list[str]:
+    if kde is None or kde.support is None or kde.support >= FEWEST_ROWS:
+        return []
+    rows = "no row lies" if kde.support < 0.5 else f"only about {kde.support:.2g} row(s) lie"
+    return [f"{rows} near the given values, so the answer is little more than a guess"]
 
 
 def or_null(values: Floats) -> shapes.MaybeNumbers:
@@ -177,18 +187,16 @@ def probability(
     subject, kde = _open(subjects, parameters)
     lower = np.array(_per_column("lower", body.lower, kde.names), dtype=float)
     upper = np.array(_per_column("upper", body.upper, kde.names), dtype=float)
-    chance = kde.probability(np.fmax(lower, -np.inf), np.fmin(upper, np.inf), parameters.smooth)
-    return shapes.ProbabilityAnswer(*head(subject, kde, parameters.smooth), probability=chance)
-
-
-def score(
-    subjects: Subjects, parameters: asked.Parameters, body: asked.PointsBody
-) -> shapes.ScoreAnswer:
-    subject, kde = _open(subjects, parameters)
-    points = points_of(body.points, kde)
-    logs = _logpdf(kde.density, points)
-    tails = or_null(kde.tail.score(logs))
-    return shapes.ScoreAnswer(*head(subject, kde), tail=tails, logpdf=or_null(logs))
+    box, smooth = (np.fmax(lower, -np.inf), np.fmin(upper, np.inf)), parameters.smooth
+    chance, least, most = kde.probability(*box, smooth), None, None
+    if parameters.interval:
+        rows = kde.unreduced
+        share = rows.probability(*box, smooth=False) if smooth or rows is not kde else chance
+        ends = holding(box_interval(rows, *box, share, parameters.interval), [chance])
+        least, most = (end.item() for end in ends)
+    return shapes.ProbabilityAnswer(
+        *head(subject, kde, smooth), probability=chance, lower=least, upper=most
+    )
 
 
 def draw(subjects: Subjects, parameters: asked.DrawParameters, _: None) -> shapes.DrawAnswer:

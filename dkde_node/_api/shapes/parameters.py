@@ -17,13 +17,20 @@ Points = Annotated[
     Rows,
     Meta(
         description=f"Up to {limits.MAX_POINTS:,} rows with one value for each column that is not "
-        "given, or a flat list for one column. A bad row gets null."
+        "given, or a flat list for one column. A bad row gets null, and so does one with a gap "
+        'unless the stream has "missing": "keep".'
     ),
 ]
 Smooth = Annotated[
     bool, Meta(description="Put the bandwidth in: describe the density, not the data.")
 ]
-
+Confidence = Annotated[
+    Annotated[float, Meta(gt=0, lt=1)] | None,
+    Meta(description="A confidence between 0 and 1, such as 0.95: adds `lower` and `upper`."),
+]
+Explain = Annotated[
+    bool, Meta(description="Say which column makes each point unusual: `culprits`, `by_column`.")
+]
 
 _LONGEST_S = 10 * limits.MAX_WINDOW_S
 _Seconds = Annotated[float, Meta(ge=0.001, le=_LONGEST_S)]
@@ -133,6 +140,7 @@ class ColumnParameters(BreakdownParameters, frozen=True, kw_only=True):
         str | None, Meta(description="The column; it may be left out if there is only one.")
     ] = None
     smooth: Smooth = False
+    interval: Confidence = None
 
 
 class QuantilesParameters(ColumnParameters, frozen=True, kw_only=True):
@@ -155,6 +163,7 @@ class CdfParameters(ColumnParameters, frozen=True, kw_only=True):
 
 class ProbabilityParameters(Parameters, frozen=True, kw_only=True):
     smooth: Smooth = False
+    interval: Confidence = None
 
 
 class DrawParameters(Parameters, frozen=True, kw_only=True):
@@ -180,10 +189,15 @@ class PointsBody(Struct, frozen=True, forbid_unknown_fields=True):
     points: Points
 
 
+class ScoreBody(PointsBody, frozen=True):
+    explain: Explain = False
+
+
 class ClassifyBody(PointsBody, frozen=True):
     priors: Annotated[
         Literal["counts", "equal"], Meta(description="Weigh classes by their counts, or equally.")
     ] = "counts"
+    explain: Explain = False
 
 
 class BoxBody(Struct, frozen=True, forbid_unknown_fields=True):

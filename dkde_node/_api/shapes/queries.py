@@ -19,6 +19,18 @@ Tails = Annotated[
 LogDensities = Annotated[
     MaybeNumbers, Meta(description="Natural logarithms; null where the density is exactly 0.")
 ]
+Side = Annotated[
+    MaybeNumbers | None,
+    Meta(description="With `interval`: one end for each figure; null where that side is open."),
+]
+Culprits = Annotated[
+    list[str | None] | None,
+    Meta(description="With `explain`: for each point, the column without which it is least odd."),
+]
+TailsWithout = Annotated[
+    dict[str, MaybeNumbers] | None,
+    Meta(description="With `explain`: for each column, each point's tail if it is left out."),
+]
 
 
 class SparseFit(Struct, frozen=True):
@@ -34,12 +46,15 @@ class Answer(Provenance, frozen=True, omit_defaults=True):
     sparse: SparseFit | None = None
     start: Annotated[float | None, Meta(description="Of the span, in Unix seconds.")] = None
     end: float | None = None
-    warnings: Annotated[list[str], Meta(description="Why rows may be missing.")] = field(
+    support: Annotated[
+        float | None, Meta(description="With `given`: about how many rows the answer rests on.")
+    ] = None
+    warnings: Annotated[list[str], Meta(description="Why the answer may mislead.")] = field(
         default_factory=list
     )
 
 
-class _Step(Struct, frozen=True):
+class _Step(Struct, frozen=True, omit_defaults=True):
     start: float
     end: float
     count: float
@@ -52,29 +67,43 @@ class _Group(Struct, frozen=True, omit_defaults=True):
 
 class MeanStep(_Step, frozen=True):
     mean: list[float] | None
+    support: float | None = None
 
 
 class MeanGroup(_Group, frozen=True):
     mean: list[float]
     steps: list[MeanStep] | None = None
+    support: float | None = None
 
 
 class QuantilesStep(_Step, frozen=True):
     values: Annotated[list[float] | None, Meta(description="null where there are no rows.")]
+    support: float | None = None
+    lower: Side = None
+    upper: Side = None
 
 
 class QuantilesGroup(_Group, frozen=True):
     values: list[float]
     steps: list[QuantilesStep] | None = None
+    support: float | None = None
+    lower: Side = None
+    upper: Side = None
 
 
 class CdfStep(_Step, frozen=True):
     cdf: MaybeNumbers | None
+    support: float | None = None
+    lower: Side = None
+    upper: Side = None
 
 
 class CdfGroup(_Group, frozen=True):
     cdf: MaybeNumbers
     steps: list[CdfStep] | None = None
+    support: float | None = None
+    lower: Side = None
+    upper: Side = None
 
 
 class SummaryAnswer(Answer, frozen=True, kw_only=True):
@@ -94,6 +123,13 @@ class SummaryAnswer(Answer, frozen=True, kw_only=True):
     warnings: list[str]
     tags: Annotated[
         dict[str, dict[str, float]] | None, Meta(description="Each tag's values, with counts.")
+    ] = None
+    median: Annotated[list[float] | None, Meta(description="Circular on a periodic column.")] = None
+    covariance: Annotated[
+        list[MaybeNumbers] | None, Meta(description="Of the rows, in the columns' own units.")
+    ] = None
+    correlation: Annotated[
+        list[MaybeNumbers] | None, Meta(description="Pearson's; null for a constant column.")
     ] = None
     groups: list[MeanGroup] | None = None
     steps: list[MeanStep] | None = None
@@ -132,23 +168,31 @@ class GridAnswer(Answer, frozen=True, kw_only=True):
 class QuantilesAnswer(Answer, frozen=True, kw_only=True):
     q: list[float]
     values: list[float]
+    lower: Side = None
+    upper: Side = None
     groups: list[QuantilesGroup] | None = None
     steps: list[QuantilesStep] | None = None
 
 
 class CdfAnswer(Answer, frozen=True, kw_only=True):
     cdf: MaybeNumbers
+    lower: Side = None
+    upper: Side = None
     groups: list[CdfGroup] | None = None
     steps: list[CdfStep] | None = None
 
 
 class ProbabilityAnswer(Answer, frozen=True, kw_only=True):
     probability: float
+    lower: Annotated[float | None, Meta(description="With `interval`.")] = None
+    upper: float | None = None
 
 
 class ScoreAnswer(Answer, frozen=True, kw_only=True):
     tail: Tails
     logpdf: LogDensities
+    culprits: Culprits = None
+    by_column: TailsWithout = None
 
 
 class ClassifyAnswer(Answer, frozen=True, kw_only=True):
@@ -156,6 +200,8 @@ class ClassifyAnswer(Answer, frozen=True, kw_only=True):
     classes: list[str]
     posteriors: Annotated[list[list[float] | None], Meta(description="In the order of `classes`.")]
     tail: Tails
+    culprits: Culprits = None
+    by_column: TailsWithout = None
 
 
 class DrawAnswer(Answer, frozen=True, kw_only=True):

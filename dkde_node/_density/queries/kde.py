@@ -26,6 +26,8 @@ from dkde_node._density.queries.conditioning import conditioned, explained
 from dkde_node._density.queries.distances import hellinger
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
+from dkde_node._density.queries.subsets import Kept, Subsets
+from dkde_node._density.queries.support import support_at
 from dkde_node._density.queries.tail import Tail
 from dkde_node._density.sparse.of_mixture import SparseModel, sparse_model
 from dkde_node._errors import InputError, LimitError
@@ -76,6 +78,20 @@ class Kde:
     @cached_property
     def tail(self) -> Tail:
         return Tail.of_data(self.density, self.data, self._rows, self.bandwidth.matrix)
+
+    @cached_property
+    def subsets(self) -> Subsets:
+        return Subsets(self.density, self._tail_in)
+
+    @property
+    def support(self) -> float | None:
+        """About how many rows a condition leaves; None without one."""
+        return None
+
+    @property
+    def unreduced(self) -> Kde:
+        """What this would be without `kernels`."""
+        return self
 
     @cached_property
     def mean(self) -> list[float]:
@@ -192,6 +208,17 @@ class Kde:
     def _rows(self) -> float:
         return self.summary.effective_size
 
+    def _tail_in(self, kept: Kept, density: Density) -> Tail:
+        """Like `tail`, for the density's marginal in some columns."""
+        if len(kept) == len(self.columns):
+            return self.tail
+        if self.support is not None:
+            return Tail.of_density(density)
+        data, added = self.unreduced.data.marginal(kept), None
+        if len(data) == len(self.data):
+            added = self.smoothed.marginal(kept).covariances - data.covariances
+        return Tail.of_data(density, data, self._rows, added)
+
     def _box_within_ends(self, lower: Floats, upper: Floats, smooth: bool) -> float:
         least, most = self.summary.minimum, self.summary.maximum
         if smooth:
@@ -220,6 +247,10 @@ class _Sparse(Kde):
     @property
     def data(self) -> Kernels:
         return self._data
+
+    @property
+    def unreduced(self) -> Kde:
+        return self._whole
 
     @cached_property
     def smoothed(self) -> Kernels:
@@ -257,7 +288,7 @@ class _Conditional(Kde):
     """The columns that are not given. Even the data side needs smoothing in those that are."""
 
     def __init__(self, whole: Kde, values: Mapping[str, float]) -> None:
-        self._whole = whole
+        self._whole, self._values = whole, values
         self._places: dict[int, float] = {}
         for name, value in values.items():
             at = whole.index(name)
@@ -287,6 +318,17 @@ class _Conditional(Kde):
     @cached_property
     def tail(self) -> Tail:
         return Tail.of_density(self.density)
+
+    @cached_property
+    def support(self) -> float:
+        whole = self._whole.unreduced
+        rows = whole.summary.effective_size
+        return support_at(whole.data, whole.smoothed, rows, whole.ranges, self._places)
+
+    @cached_property
+    def unreduced(self) -> Kde:
+        whole = self._whole.unreduced
+        return self if whole is self._whole else whole.given(self._values)
 
     def export(self) -> tuple[Kernels, Floats]:
         return self.smoothed, np.zeros_like(self.bandwidth.matrix)
