@@ -26,7 +26,7 @@ NAMES = [
         "sparse_model",
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
-    *("history_accuracy", "history_week"),
+    *("history_accuracy", "history_week", "intervals", "culprits"),
 ]
 _MOST_RUNS = 5
 

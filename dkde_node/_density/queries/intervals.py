@@ -24,9 +24,9 @@ from dkde_node._density.queries.smooth_cdf import SmoothCdf
 
 Ends = tuple[Floats, Floats]  # the lower and the upper ones
 
-# A kernel of weight w, with the share u inside, errs by about this times w·√(u·(1 − u)).
-# `python -m benchmarks.intervals` measures both.
-COLUMN_BLUR, BOX_BLUR = 0.1, 0.3
+# A kernel of weight w, with the share u inside, errs by about w·√(u·(1 − u)) times this, for each
+# column that it was merged in. `python -m benchmarks intervals` checks it where blur is all.
+_BLUR = 0.05
 
 
 def quantile_interval(kde: Kde, index: int, levels: Floats, confidence: float) -> Ends:
@@ -34,7 +34,7 @@ def quantile_interval(kde: Kde, index: int, levels: Floats, confidence: float) -
     margin, table, column = _margin(kde, index), _table(kde, index), kde.columns[index]
     rows, z = _rows(kde, margin), _z(confidence)
     values = table.quantile(levels)
-    blur = _column_blur(margin.kernels, to_places(column, values))
+    blur = _column_blur(kde, margin.kernels, to_places(column, values))
     middle = levels + _skew(z) * (1 - 2 * levels) / rows
     reach = z * np.sqrt(levels * (1 - levels) / rows + blur**2)
     lower = table.quantile(np.clip(middle - reach, 0, levels))
@@ -56,7 +56,7 @@ def rows_to_bound(levels: Floats, confidence: float) -> Floats:
 def cdf_interval(kde: Kde, index: int, values: Floats, confidence: float) -> Ends:
     margin = _margin(kde, index)
     cuts = _after(values, _step(kde, index, margin))
-    blur = _column_blur(margin.kernels, to_places(kde.columns[index], cuts))
+    blur = _column_blur(kde, margin.kernels, to_places(kde.columns[index], cuts))
     return share_interval(_table(kde, index).cdf(cuts), _rows(kde, margin), blur, confidence)
 
 
@@ -66,10 +66,10 @@ def box_interval(kde: Kde, lower: Floats, upper: Floats, share: float, confidenc
     if not cut:
         return np.ones(1), np.ones(1)
     if len(cut) > 1:
-        summary, kernels, factor = kde.summary, kde.data.marginal(cut), BOX_BLUR
+        summary, kernels, width = kde.summary, kde.data.marginal(cut), _joint_width(kde)
     else:
         summary = _margin(kde, cut[0])
-        kernels, factor = summary.kernels, COLUMN_BLUR
+        kernels, width = summary.kernels, _margin_width(kde)
         if step := _step(kde, cut[0], summary):
             lower, upper = -_after(-lower, step), _after(upper, step)
             share = kde.probability(lower, np.maximum(lower, upper), smooth=False)
@@ -80,7 +80,7 @@ def box_interval(kde: Kde, lower: Floats, upper: Floats, share: float, confidenc
             np.mod(ends, column.period, out=ends, where=np.isfinite(ends))
         between = np.diff(kernel_levels(kernels, place, to_places(column, ends).clip(-1e200, 1e200)))
         inside *= between + (ends[0] > ends[1])
-    blur = factor * _blur(kernels, inside)
+    blur = _blur(kernels, inside, width)
     return share_interval(np.array([share]), _rows(kde, summary), blur, confidence)
 
 
@@ -122,6 +122,15 @@ def _margin(kde: Kde, index: int) -> Summary:
     return Summary(kde.data.marginal([index]), *extremes, whole.squared_weight)
 
 
+def _margin_width(kde: Kde) -> int:
+    """In how many columns the kernels of `_margin` were merged."""
+    return _joint_width(kde)
+
+
+def _joint_width(kde: Kde) -> int:
+    return len(kde.columns) + (kde.support is not None)
+
+
 def _rows(kde: Kde, summary: Summary) -> float:
     return summary.effective_size if kde.support is None else max(kde.support, 1e-9)
 
@@ -135,14 +144,14 @@ def _table(kde: Kde, index: int) -> QuantileTable | SmoothCdf:
     return SmoothCdf(kernels, kde.columns[index])
 
 
-def _column_blur(kernels: Kernels, places: Floats) -> Floats:
-    return COLUMN_BLUR * _blur(kernels, kernel_levels(kernels, 0, places.clip(-1e200, 1e200)))
+def _column_blur(kde: Kde, kernels: Kernels, places: Floats) -> Floats:
+    return _blur(kernels, kernel_levels(kernels, 0, places.clip(-1e200, 1e200)), _margin_width(kde))
 
 
-def _blur(kernels: Kernels, inside: Floats) -> Floats:
+def _blur(kernels: Kernels, inside: Floats, width: int) -> Floats:
     """From each kernel's share inside each of some regions. Their errors are taken to be apart."""
     fractions = kernels.weights / kernels.weight
-    return np.asarray(np.sqrt(fractions**2 @ np.maximum(inside * (1 - inside), 0)))
+    return np.asarray(_BLUR * width * np.sqrt(fractions**2 @ np.maximum(inside * (1 - inside), 0)))
 
 
 def _step(kde: Kde, index: int, margin: Summary) -> float:

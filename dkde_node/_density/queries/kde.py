@@ -49,6 +49,7 @@ class Kde:
         self.names = [column.name for column in columns]
         self.tables: dict[int, QuantileTable] = {}
         self._smooth_cdfs: dict[int, SmoothCdf] = {}
+        self._subset_tails: dict[Kept, Tail] = {}
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
@@ -79,9 +80,9 @@ class Kde:
     def tail(self) -> Tail:
         return Tail.of_data(self.density, self.data, self._rows, self.bandwidth.matrix)
 
-    @cached_property
+    @property
     def subsets(self) -> Subsets:
-        return Subsets(self.density, self._tail_in)
+        return Subsets(self.density, self._tail_in, self._subset_tails)
 
     @property
     def support(self) -> float | None:
@@ -325,7 +326,7 @@ class _Conditional(Kde):
         rows = whole.summary.effective_size
         return support_at(whole.data, whole.smoothed, rows, whole.ranges, self._places)
 
-    @cached_property
+    @property
     def unreduced(self) -> Kde:
         whole = self._whole.unreduced
         return self if whole is self._whole else whole.given(self._values)

@@ -15,7 +15,6 @@ from dkde_node._density.queries.tail import Tail
 from dkde_node._errors import LimitError
 
 Kept = tuple[int, ...]  # the places of some columns
-_KEPT_TAILS = 256
 
 
 class Scores(NamedTuple):
@@ -31,9 +30,9 @@ class Reasons(NamedTuple):
 class Subsets:
     """A density's marginals. NaN in a point is a gap, and that column is integrated out."""
 
-    def __init__(self, density: Density, tail_of: Callable[[Kept, Density], Tail]) -> None:
-        self._density, self._tail_of = density, tail_of
-        self._tails: dict[Kept, Tail] = {}  # the oldest first
+    def __init__(self, density: Density, tail_of: Callable[[Kept, Density], Tail], tails: dict[Kept, Tail]) -> None:
+        """`tails` keeps what `tail_of` gave, for the next time."""
+        self._density, self._tail_of, self._tails = density, tail_of, tails
 
     def scores(self, points: Floats) -> Scores:
         _check_sets(_codes(points))
@@ -63,8 +62,9 @@ class Subsets:
         density = _marginal(self._density, kept)
         tail = self._tails.get(kept)
         if tail is None:
-            tail = self._tail_of(kept, density)
-            self._tails = dict([*self._tails.items(), (kept, tail)][-_KEPT_TAILS:])
+            if len(self._tails) >= limits.MAX_COLUMN_SETS:
+                self._tails.clear()
+            tail = self._tails[kept] = self._tail_of(kept, density)
         logs = density.logpdf(points[:, kept])
         return Scores(tail.score(logs), logs)
 
