@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from dkde_node import _limits as limits
 from dkde_node._density import arguments
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.missing import as_array, gaps_in
 from dkde_node._density.sparse.classes import estimate_classes, log_posteriors
 from dkde_node._density.sparse.estimate import estimate
 from dkde_node._density.sparse.fitting import Method
@@ -38,6 +39,14 @@ def _sample(rows: Floats, sample_weight: ArrayLike | None) -> Sample:
     if sample_weight is not None and not arguments.numbers("sample_weight", sample_weight).any():
         raise InputError("every sample weight is zero; give at least one row a positive weight")
     return Sample.checked(arguments.finite("X", rows), sample_weight)
+
+
+def _whole(name: str, values: ArrayLike) -> ArrayLike:
+    """scikit-learn refuses NaN, but would take the value behind a mask, or NaT as a number."""
+    cells = as_array(values)
+    if cells.ndim and gaps_in(cells).any():
+        raise InputError(f"{name} holds a value that is missing, as NaN is; drop its row")
+    return values
 
 
 class _SparseEstimator(BaseEstimator):  # type: ignore[misc]
@@ -67,7 +76,7 @@ class _SparseEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _points(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        return np.asarray(validate_data(self, _whole("X", X), dtype=np.float64, reset=False))
 
 
 class SparseKernelDensity(DensityMixin, _SparseEstimator):  # type: ignore[misc]
@@ -80,7 +89,7 @@ class SparseKernelDensity(DensityMixin, _SparseEstimator):  # type: ignore[misc]
     """
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        rows = validate_data(self, X, dtype=np.float64)
+        rows = validate_data(self, _whole("X", X), dtype=np.float64)
         model = estimate(_sample(rows, sample_weight), self._settings())
         self.weights_, self.means_, self.width_ = model.weights, model.centres, model.widths
         return self
@@ -132,7 +141,7 @@ class SparseBayesClassifier(ClassifierMixin, _SparseEstimator):  # type: ignore[
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         if not isinstance(self.priors, str) or self.priors not in ("counts", "equal"):
             raise InputError(f"`priors` is 'counts' or 'equal', not {self.priors!r}")
-        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        rows, labels = validate_data(self, _whole("X", X), _whole("y", y), dtype=np.float64)
         check_classification_targets(labels)
         sample = _sample(rows, sample_weight)
         if sample_weight is not None:

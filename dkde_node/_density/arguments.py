@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels
+from dkde_node._density.missing import as_floats
 from dkde_node._errors import InputError, LimitError
 
 _ROUNDING = 1e-8  # in correlations
@@ -14,7 +15,7 @@ _ROUNDING = 1e-8  # in correlations
 
 def numbers(name: str, values: ArrayLike) -> Floats:
     try:
-        return np.asarray(values, dtype=float)
+        return as_floats(values)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"`{name}` must be an array of numbers: {error}") from None
 
@@ -58,13 +59,27 @@ def points(values: ArrayLike, columns: int) -> Floats:
     return rows
 
 
-def weights(values: ArrayLike, count: int) -> Floats:
-    masses = finite("weights", values)
+def confidence(value: float) -> float:
+    level = numbers("interval", value)
+    if level.ndim or not 0 < level < 1:
+        raise InputError(f"`interval` must lie between 0 and 1, such as 0.95, not {value!r}")
+    return float(level)
+
+
+def weights(values: ArrayLike, count: int, name: str = "weights") -> Floats:
+    masses = finite(name, values)
     if masses.shape != (count,):
-        raise InputError(f"`weights` has the shape {masses.shape}; give {count} in a flat array")
+        raise InputError(f"`{name}` has the shape {masses.shape}; give {count} in a flat array")
     if masses.min() < 0 or masses.max() < SMALLEST_WEIGHT:
-        raise InputError("`weights` must not be negative, nor all 0")
+        raise InputError(f"`{name}` must not be negative, nor all 0")
     return masses
+
+
+def masses(given: ArrayLike | None, counts: ArrayLike | None, rows: int) -> tuple[Floats, Floats]:
+    """Each row's weight times its count, and its count."""
+    repeats = np.ones(rows) if counts is None else weights(counts, rows, "counts")
+    total = repeats if given is None else weights(given, rows) * repeats
+    return weights(total, rows, "weights` times `counts"), repeats
 
 
 def covariances(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import get_args
+from typing import get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,10 @@ from dkde_node._density.density import Density
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._density.kernels.summarising import summarise_rows
+from dkde_node._density.queries import intervals
+from dkde_node._density.queries.moments import correlation_of
+from dkde_node._density.queries.support import support_at
+from dkde_node._density.results import Explanation, Interval
 from dkde_node._density.queries.plain_kde import Origin, PlainKde
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
@@ -62,19 +66,23 @@ class Mixture:
         max_kernels: int = 256,
         *,
         weights: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
         cost: MergeCost = "balanced",
     ) -> Mixture:
         """At most `max_kernels` kernels with the samples' exact weight, mean and covariance.
+
+        A count says how many rows a sample stands for. A weight only makes one row matter more.
 
         >>> Mixture.from_samples([0, 100], weights=[9, 1]).cdf([50]).tolist()
         [0.9]
         """
         rows = arguments.table("samples", samples)
         masses, count, size = None, float(len(rows)), float(len(rows))
-        if weights is not None:
-            masses = arguments.weights(weights, len(rows))
-            rows, masses, count = rows[masses > 0], masses[masses > 0], float(masses.sum())
-            size = 1 / float(np.square(masses / count).sum())
+        if weights is not None or counts is not None:
+            masses, repeats = arguments.masses(weights, counts, len(rows))
+            rows, repeats, masses = rows[masses > 0], repeats[masses > 0], masses[masses > 0]
+            count = float(masses.sum())
+            size = max(1.0, 1 / float((np.square(masses / count) / repeats).sum()))
         limit = arguments.whole("max_kernels", max_kernels, 1)
         kernels = summarise_rows(rows, masses, limit, _cost(cost))
         extremes = np.array([(values.min(), values.max()) for values in rows.T]).T
@@ -114,6 +122,16 @@ class Mixture:
         """
         return self._kernels.moments()[1]
 
+    @property
+    def correlation(self) -> Floats:
+        """Pearson's, of shape (d, d); NaN in the row and the column of a constant."""
+        return correlation_of(self.covariance)
+
+    @property
+    def support(self) -> float | None:
+        """After `conditional` on smoothed samples, about how many rows it rests on; else None."""
+        return self._origin.support
+
     def __len__(self) -> int:
         return len(self._kernels)
 
@@ -150,7 +168,7 @@ class Mixture:
             raise InputError(f"unknown rule {bandwidth!r}; choose auto, scott or silverman")
         added = matrix if origin.bandwidth is None else origin.bandwidth + matrix
         return self._of(
-            self._kernels.widened(matrix), Origin(origin.count, origin.size, None, added)
+            self._kernels.widened(matrix), replace(origin, extremes=None, bandwidth=added)
         )
 
     def logpdf(self, points: ArrayLike) -> Floats:
@@ -178,7 +196,23 @@ class Mixture:
         logs = self.logpdf(points)  # first, since it refuses kernels that have no density
         return self._kde.tail.score(logs)
 
-    def cdf(self, values: ArrayLike, column: int | None = None) -> Floats:
+    def explain(self, points: ArrayLike) -> Explanation:
+        """Each row's `tail`, and the column without which that row is least unusual.
+
+        >>> Mixture([1], [[0, 0, 0]], [np.eye(3)]).explain([0.5, 7, -1]).culprits.tolist()
+        [1]
+        """
+        tails = self.tail(points)
+        rows = np.where(np.isnan(tails)[:, None], np.nan, arguments.points(points, self._columns))
+        culprits, without = self._kde.subsets.reasons(rows)
+        names = np.array([*range(self._columns), None])
+        return Explanation(tails, names[culprits], dict(enumerate(without.T)))
+
+    @overload
+    def cdf(self, values: ArrayLike, column: int | None = None, *, interval: None = None) -> Floats: ...
+    @overload
+    def cdf(self, values: ArrayLike, column: int | None = None, *, interval: float) -> Interval: ...
+    def cdf(self, values: ArrayLike, column: int | None = None, *, interval: float | None = None) -> Floats | Interval:
         """P(X ≤ x) = Σ wᵢ·Φ((x − meanᵢ)/σᵢ) in one column, in the shape of `values`.
 
         Straight from samples, kernels end at the exact extremes, and a lone row of continuous data
@@ -188,10 +222,20 @@ class Mixture:
         [0.5, 0.8413]
         """
         places = arguments.numbers("values", values)
-        return self._distribution(column).cdf(places.ravel()).reshape(places.shape)
+        shares = self._distribution(column).cdf(places.ravel()).reshape(places.shape)
+        if interval is None:
+            return shares
+        index, level = self._index(column or 0), self._confidence(interval)
+        return _around(shares, intervals.cdf_interval(self._kde, index, places.ravel(), level))
 
-    def quantile(self, q: ArrayLike, column: int | None = None) -> Floats:
+    @overload
+    def quantile(self, q: ArrayLike, column: int | None = None, *, interval: None = None) -> Floats: ...
+    @overload
+    def quantile(self, q: ArrayLike, column: int | None = None, *, interval: float) -> Interval: ...
+    def quantile(self, q: ArrayLike, column: int | None = None, *, interval: float | None = None) -> Floats | Interval:
         """The least x with cdf(x) ≥ q in one column, in the shape of `q`. It is always finite.
+
+        `interval=0.95` gives an `Interval`, here as in `cdf` and `probability`.
 
         >>> Mixture.from_samples([12] * 6 + [9000] * 4).quantile([0, 0.5, 1]).tolist()
         [12.0, 12.0, 9000.0]
@@ -199,9 +243,17 @@ class Mixture:
         levels = arguments.numbers("q", q)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise InputError("`q` must lie from 0 to 1; the 99th percentile is 0.99")
-        return self._distribution(column).quantile(levels.ravel()).reshape(levels.shape)
+        values = self._distribution(column).quantile(levels.ravel()).reshape(levels.shape)
+        if interval is None:
+            return values
+        index, level = self._index(column or 0), self._confidence(interval)
+        return _around(values, intervals.quantile_interval(self._kde, index, levels.ravel(), level))
 
-    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None) -> float:
+    @overload
+    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: None = None) -> float: ...
+    @overload
+    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: float) -> Interval: ...
+    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: float | None = None) -> float | Interval:
         """P(lower ≤ X ≤ upper), with one bound per column; None or infinity leaves a side open.
 
         >>> round(Mixture([1], [[0, 0]], [np.eye(2)]).probability(lower=[0, 0]), 6)
@@ -210,7 +262,15 @@ class Mixture:
         low, high = self._side("lower", lower, -np.inf), self._side("upper", upper, np.inf)
         if (low > high).any():
             raise InputError("`lower` is above `upper`; swap them")
-        return self._kde.box(low, high, smooth=self._origin.extremes is None)
+        kde, smooth = self._kde, self._origin.extremes is None
+        chance = kde.box(low, high, smooth)
+        if interval is None:
+            return chance
+        share = chance
+        if self._origin.bandwidth is not None:
+            share = self._of(kde.data, Origin(1, 1)).probability(low, high)
+        ends = intervals.box_interval(kde, low, high, share, self._confidence(interval))
+        return Interval(*map(float, _around(np.array(chance), ends)))
 
     def marginal(self, columns: int | Sequence[int]) -> Mixture:
         """The mixture of those columns, in that order, with the others integrated out.
@@ -244,8 +304,11 @@ class Mixture:
         if len(places) != len(values) or not 0 < len(places) < self._columns:
             raise InputError("give one value for each of some columns, and leave at least one free")
         self._require_density(list(places))
-        kernels = self._kde.smoothed_at(places)
-        return self._of(kernels, Origin(self.count, self._origin.size))
+        kde, origin = self._kde, self._origin
+        rows, support = origin.size if origin.support is None else origin.support, None
+        if origin.bandwidth is not None and (origin.support is not None or not origin.is_conditional):
+            support = support_at(kde.data, kde.smoothed, rows, kde.ranges, places)
+        return self._of(kde.smoothed_at(places), Origin(self.count, origin.size, is_conditional=True, support=support))
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
         """(n, d) random rows.
@@ -276,6 +339,14 @@ class Mixture:
     def _kde(self) -> PlainKde:
         return PlainKde(self._kernels, self._origin)
 
+    def _confidence(self, interval: float) -> float:
+        if self._origin.is_conditional and self.support is None:
+            raise InputError(
+                "the rows behind this condition are unknown, so it has no `interval`; "
+                "smooth() the samples, and give all the values in one conditional()"
+            )
+        return arguments.confidence(interval)
+
     def _require_density(self, columns: list[int] | None = None) -> None:
         if not self._kde.is_definite(columns):
             raise InputError(
@@ -305,6 +376,11 @@ class Mixture:
         if side.shape != (self._columns,):
             raise InputError(f"`{name}` has the shape {side.shape}; give one bound per column")
         return np.where(np.isnan(side), open_, side)
+
+
+def _around(answers: Floats, ends: intervals.Ends) -> Interval:
+    sides = intervals.holding(ends, answers.ravel())
+    return Interval(answers, *(side.reshape(answers.shape) for side in sides))
 
 
 def _cost(cost: MergeCost) -> MergeCost:

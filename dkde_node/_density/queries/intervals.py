@@ -139,9 +139,7 @@ def _table(kde: Kde, index: int) -> QuantileTable | SmoothCdf:
     """A `Mixture` that was not made straight from samples knows no extremes."""
     if math.isfinite(kde.summary.minimum[index]):
         return kde.table(index)
-    own = kde.data.marginal([index])
-    kernels = Kernels(own.weights, own.means, np.maximum(own.covariances, 0))
-    return SmoothCdf(kernels, kde.columns[index])
+    return SmoothCdf(kde.data.marginal([index]), kde.columns[index])
 
 
 def _column_blur(kde: Kde, kernels: Kernels, places: Floats) -> Floats:

@@ -14,6 +14,8 @@ from dkde_node._density.kernels.cholesky import roots
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.kde import Kde
+from dkde_node._density.density import Density
+from dkde_node._density.queries.subsets import Kept
 from dkde_node._density.queries.tail import Tail
 from dkde_node._model.definition import Column
 
@@ -31,6 +33,8 @@ class Origin:
     size: float  # the effective number of rows
     extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
     bandwidth: Floats | None = None  # what smoothing has added to them
+    is_conditional: bool = False
+    support: float | None = None  # the rows that the condition leaves, if they are known
 
 
 class PlainKde(Kde):
@@ -50,12 +54,22 @@ class PlainKde(Kde):
         added = self._origin.bandwidth
         return self.smoothed if added is None else self.smoothed.widened(-added)
 
+    @property
+    def support(self) -> float | None:
+        return self._origin.support
+
     @cached_property
     def tail(self) -> Tail:
         added = self._origin.bandwidth
         if added is None or not _definite(added[None]):
             return Tail.of_density(self.density)
         return super().tail
+
+    def _tail_in(self, kept: Kept, density: Density) -> Tail:
+        added = self._origin.bandwidth
+        if len(kept) < len(self.columns) and (added is None or not _definite(added[None])):
+            return Tail.of_density(density)
+        return super()._tail_in(kept, density)
 
     def is_definite(self, columns: list[int] | None = None) -> bool:
         """Whether these columns, or all, have a density."""
