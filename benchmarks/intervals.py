@@ -8,7 +8,12 @@ from scipy import stats
 
 from benchmarks.measuring import Row
 from tests.support.gathered import gathered
-from tests.support.known_truths import covered_in_one_column, covered_in_two_columns, latencies, pairs
+from tests.support.known_truths import (
+    covered_in_one_column,
+    covered_in_two_columns,
+    latencies,
+    pairs,
+)
 
 TRIALS = 1000
 SIZES = 50, 500, 5000, 100_000

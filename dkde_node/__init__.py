@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from dkde_node._client.snapshot import Snapshot
     from dkde_node._client.stream import AsyncStream, Stream
     from dkde_node._density.mixture import Mixture
+    from dkde_node._density.results import Explanation, Interval
     from dkde_node._density.sparse.public import sparse_kde
     from dkde_node._model.definition import Column
 
@@ -41,6 +42,8 @@ _HOMES = {
     "Classification": "dkde_node._client.queries",
     "Client": "dkde_node._client.client",
     "Column": "dkde_node._model.definition",
+    "Explanation": "dkde_node._density.results",
+    "Interval": "dkde_node._density.results",
     "Grid": "dkde_node._client.queries",
     "Receipt": "dkde_node._api.shapes.operations",
     "Snapshot": "dkde_node._client.snapshot",
@@ -61,8 +64,10 @@ __all__ = [
     "Column",
     "ConflictError",
     "DkdeError",
+    "Explanation",
     "Grid",
     "InputError",
+    "Interval",
     "LimitError",
     "Mixture",
     "NoDataError",

@@ -98,6 +98,7 @@ def _operation(route: Route) -> _Json:
         operation["requestBody"] = {"required": True, "content": _content(route.body)}
     if route.name == "samples":
         operation["parameters"].append(_IDEMPOTENCY_KEY)
+    if route.name in ("samples", "score", "classify"):
         operation["requestBody"]["content"] |= dict.fromkeys(TABLE_TYPES[:3], text)
     if route.name == "grid":
         answers["text/csv"] = text

@@ -18,6 +18,7 @@ from dkde_node._api.answers.scoring import score
 from dkde_node._api.answers.subject import Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
+from dkde_node._api.shapes.point_tables import with_reading
 from dkde_node._api.shapes.query_string import QueryString
 from dkde_node._api.shapes.rows import decode_json
 from dkde_node._api.snapshots.exporting import snapshot
@@ -49,6 +50,7 @@ class Query:
         self.method: Literal["GET", "POST"] = "GET" if body is None else "POST"
         self.parameters, self.body, self.answer = parameters, body, answer
         self.run, self.is_quick = run, is_quick
+        self.takes_tables = body in (asked.ScoreBody, asked.ClassifyBody)
         self._query_string = QueryString(parameters)
 
     def parse_parameters(self, pairs: Iterable[tuple[str, str]]) -> Struct:
@@ -126,7 +128,7 @@ QUERIES: dict[str, Query] = {
             score,
             "/score",
             "How unusual each point is",
-            asked.Parameters,
+            with_reading(asked.ScoreParameters),
             shapes.ScoreAnswer,
             asked.ScoreBody,
         ),
@@ -134,7 +136,7 @@ QUERIES: dict[str, Query] = {
             classify,
             "/classify",
             "The likeliest class of each point",
-            asked.BaseParameters,
+            with_reading(asked.ClassifyParameters),
             shapes.ClassifyAnswer,
             asked.ClassifyBody,
         ),

@@ -16,7 +16,11 @@ _ROLES = (
     click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
     click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight."),
 )
-_TAGS_AND_TIME = (
+_KEEP = (click.option("--keep", metavar="A,B", help="Columns to copy to the output, as text."),)
+_OF_SAMPLES = (
+    click.option(
+        "--count", metavar="COLUMN", help="The column that says how many rows each stands for."
+    ),
     click.option("--tags", metavar="A,B", help="The columns that hold each row's tags."),
     click.option(
         "--tag", metavar="NAME=VALUE", multiple=True, help="A tag of all the rows. Repeatable."
@@ -89,20 +93,22 @@ def reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
 
 
 def sample_reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
-    """Likewise for rows that go into a stream, which may have tags and times too."""
-    return _with_reading(command, _ROLES + _TAGS_AND_TIME)
+    """Likewise for rows that go into a stream, which may have counts, tags and times too."""
+    return _with_reading(command, _ROLES + _OF_SAMPLES)
 
 
 def point_reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     """Likewise for points, which have no label or weight."""
-    return _with_reading(command, ())
+    return _with_reading(command, _KEEP)
 
 
 def _with_reading(
     command: Callable[..., _Result], roles: tuple[Callable[[Any], Any], ...]
 ) -> Callable[..., _Result]:
     names = {field.name for field in dataclasses.fields(ReadOptions)}
-    names -= set() if roles else {"label", "weight"}  # a query has a --label of its own
+    names -= (
+        set() if roles is not _KEEP else {"label", "weight"}
+    )  # a query has a --label of its own
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> _Result:

@@ -12,6 +12,7 @@ from dkde_node._errors import InputError
 
 _Answer = QuantilesAnswer | CdfAnswer | SummaryAnswer
 _TIMES = ("start", "end")
+_SIDES = ("lower", "upper")
 
 
 class Breakdown(dict[str, NDArray[Any]]):
@@ -19,6 +20,7 @@ class Breakdown(dict[str, NDArray[Any]]):
 
     They are the `tags`, then `start` and `end` in Unix seconds if there are steps, `count`, and the
     `figures`, such as `p99`, `cdf(250)` or `mean(ms)`, which are NaN where there are no rows.
+    `interval` adds the likes of `lower(p99)` and `upper(p99)`, and `given` adds `support`.
     """
 
     def __init__(self, answer: _Answer, figures: Sequence[str]) -> None:
@@ -35,18 +37,26 @@ class Breakdown(dict[str, NDArray[Any]]):
         field, figures = _figures(answer, at)
         cells = list(_cells(answer))
         fixed = [*(_TIMES if answer.steps is not None else ()), "count"]
-        table = cls(answer, figures)
+        sides = _SIDES if getattr(answer, "lower", None) is not None else ()
+        fields = {name: (field, at) for at, name in enumerate(figures)}
+        fields |= {f"{side}({n})": (side, at) for at, n in enumerate(figures) for side in sides}
+        fixed += ["support"] if answer.support is not None else []
+        table = cls(answer, list(fields))
         names = list(cells[0][0]) if cells else []
         for name in names:
             heading = name
-            while heading in (*fixed, *figures) or (heading != name and heading in names):
+            while heading in (*fixed, *fields) or (heading != name and heading in names):
                 heading = f"tag_{heading}"
             table[heading] = np.array([tags[name] for tags, _ in cells], dtype=object)
         table.tags = tuple(table)
         for name in fixed:
             table[name] = np.array([getattr(cell, name) for _, cell in cells], dtype=float)
-        rows = [getattr(cell, field) or [None] * len(figures) for _, cell in cells]
-        table.update(zip(figures, np.array(rows, float).reshape(-1, len(figures)).T, strict=True))
+        for name, (source, place) in fields.items():
+            rows = (getattr(cell, source) for _, cell in cells)
+            table[name] = np.array([row and row[place] for row in rows], dtype=float)
+            if source in sides and field == "values":  # null is an open side, if there are rows
+                is_open = np.isnan(table[name]) & (table["count"] > 0)
+                table[name][is_open] = -np.inf if source == "lower" else np.inf
         return table
 
     def to_frame(self) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.missing import as_array, as_objects, gaps_in
 from dkde_node._errors import InputError
 from dkde_node._sources.tables.notes import listed, shown
 
@@ -77,15 +78,18 @@ def rows_of(what: str, data: Any) -> Floats:
 def numbers(what: str, data: Any) -> Floats:
     """A cell that is no number becomes NaN, so that it spoils its row and not the batch."""
     try:
-        cells = np.asanyarray(data)
+        cells = as_array(data)
     except ValueError:
         raise InputError(f"the rows of {what} differ in length") from None
     if cells.dtype.kind in "biuf":
         return np.ma.filled(cells.astype(float), np.nan)
     if cells.dtype.kind in "OU":
+        cells = as_objects(cells)
         values = np.array([_number(cell) for cell in cells.flat]).reshape(cells.shape)
         if not np.isnan(values).all() or all(map(_is_missing, cells.flat)):
             return values
+    if cells.size and gaps_in(cells).all():
+        return np.full(cells.shape, np.nan)
     raise InputError(
         f"{what} holds no plain numbers but values such as {listed(cells.ravel()[:1].tolist())}; "
         "convert it, or choose other columns"
@@ -94,7 +98,7 @@ def numbers(what: str, data: Any) -> Floats:
 
 def labels_of(data: Any) -> list[object]:
     """Text, numbers and None, which the node turns into labels."""
-    cells = np.atleast_1d(np.asarray(data, dtype=object)).tolist()
+    cells = np.atleast_1d(as_objects(data)).tolist()
     plain = (cell.item() if isinstance(cell, np.generic) else cell for cell in cells)
     return [
         cell if isinstance(cell, str | int | float) else None if _is_missing(cell) else str(cell)

@@ -16,6 +16,7 @@ from dkde_node._client.calls import Seconds, Steps, ask, ask_bare, in_parts
 from dkde_node._client.operation import operation
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.mixture import Mixture
+from dkde_node._density.results import Explanation, Interval
 from dkde_node._errors import InputError
 from dkde_node._model.definition import BandwidthRule
 from dkde_node._model.provenance import Scope
@@ -66,6 +67,7 @@ class Classification:
     classes: tuple[str, ...]
     posteriors: Floats
     tail: Floats
+    explanation: Explanation | None = None  # of the tails, with `explain`
 
 
 class Queries:
@@ -126,10 +128,16 @@ class Queries:
         return np.where(np.isnan(logs) & (_joined([p.pdf for p in parts]) == 0), -np.inf, logs)
 
     @operation
-    def score(self, points: frames.Data, **options: Unpack[Options]) -> Steps[Floats]:
-        """Each point's `tail`: the chance that a fresh row is less likely. Small means unusual."""
-        parts = yield from self._at_points("score", shapes.ScoreAnswer, points, options)
-        return _joined([part.tail for part in parts])
+    def score(
+        self, points: frames.Data, *, explain: bool = False, **options: Unpack[Options]
+    ) -> Steps[Any]:
+        """Each point's `tail`: the chance that a fresh row is less likely. Small means unusual.
+
+        With `explain` it is an `Explanation`, which also names the column that makes a point so.
+        """
+        more = {"explain": True} if explain else {}  # a node of release 0.1.0 refuses the field
+        parts = yield from self._at_points("score", shapes.ScoreAnswer, points, options, **more)
+        return _explanation(parts) if explain else _joined([part.tail for part in parts])
 
     @operation
     def classify(
@@ -137,11 +145,13 @@ class Queries:
         points: frames.Data,
         *,
         priors: Literal["counts", "equal"] = "counts",
+        explain: bool = False,
         **options: Unpack[Options],
     ) -> Steps[Classification]:
         """The likeliest label of each point, and the chance of each class."""
+        more = {"priors": priors, **({"explain": True} if explain else {})}
         parts = yield from self._at_points(
-            "classify", shapes.ClassifyAnswer, points, options, priors=priors
+            "classify", shapes.ClassifyAnswer, points, options, **more
         )
         # A class may come or go between two parts.
         classes = sorted({label for part in parts for label in part.classes})
@@ -158,6 +168,7 @@ class Queries:
             tuple(classes),
             np.concatenate(blocks),
             _joined([part.tail for part in parts]),
+            _explanation(parts) if explain else None,
         )
 
     @operation
@@ -167,6 +178,7 @@ class Queries:
         column: str | None = None,
         *,
         smooth: bool = False,
+        interval: float | None = None,
         by: By = None,
         step: Seconds | None = None,
         **options: Unpack[Options],
@@ -174,14 +186,16 @@ class Queries:
         """A column's values at the levels `q`, from 0 to 1, as an array in the shape of `q`.
 
         With `by` or `step` it is a `Breakdown`, with a row for each group of tags or step of time.
+        Otherwise `interval=0.95` makes it an `Interval`.
         """
-        fields = {"column": column, "smooth": smooth, **options}
+        fields = {"column": column, "smooth": smooth, "interval": interval, **options}
         if by is not None or step is not None:
             fields |= {"q": frames.numbers("`q`", q).ravel(), "by": by, "step": step}
             answer = yield from ask_bare("quantiles", shapes.QuantilesAnswer, self.name, fields)
             return Breakdown.of(answer)
         parts = yield from self._at_values("quantiles", shapes.QuantilesAnswer, "q", q, fields)
-        return _joined([part.values for part in parts]).reshape(np.shape(q))
+        values = _joined([part.values for part in parts]).reshape(np.shape(q))
+        return values if interval is None else _interval(values, parts, np.inf)
 
     @operation
     def cdf(
@@ -190,6 +204,7 @@ class Queries:
         column: str | None = None,
         *,
         smooth: bool = False,
+        interval: float | None = None,
         by: By = None,
         step: Seconds | None = None,
         **options: Unpack[Options],
@@ -197,15 +212,17 @@ class Queries:
         """The share of a column at or below each value, as an array in the shape of `at`.
 
         With `by` or `step` it is a `Breakdown`, with a row for each group of tags or step of time.
+        Otherwise `interval=0.95` makes it an `Interval`.
         """
-        fields = {"column": column, "smooth": smooth, **options}
+        fields = {"column": column, "smooth": smooth, "interval": interval, **options}
         if by is not None or step is not None:
             values = frames.numbers("`at`", at).ravel()
             fields |= {"at": values, "by": by, "step": step}
             answer = yield from ask_bare("cdf", shapes.CdfAnswer, self.name, fields)
             return Breakdown.of(answer, values.tolist())
         parts = yield from self._at_values("cdf", shapes.CdfAnswer, "at", at, fields)
-        return _joined([part.cdf for part in parts]).reshape(np.shape(at))
+        shares = _joined([part.cdf for part in parts]).reshape(np.shape(at))
+        return shares if interval is None else _interval(shares, parts, np.nan)
 
     @operation
     def probability(
@@ -214,18 +231,23 @@ class Queries:
         upper: Bounds = None,
         *,
         smooth: bool = False,
+        interval: float | None = None,
         **options: Unpack[Options],
-    ) -> Steps[float]:
-        """Of a closed box. Give bounds in the columns' order, with None for open, or by name."""
+    ) -> Steps[Any]:
+        """Of a closed box. Give bounds in the columns' order, with None for open, or by name.
+
+        It is a float, or with `interval=0.95` an `Interval`.
+        """
         box = {
             "lower": (yield from self._side("lower", lower, -np.inf, options)),
             "upper": (yield from self._side("upper", upper, np.inf, options)),
         }
-        fields = {"smooth": smooth, **options}
+        fields = {"smooth": smooth, "interval": interval, **options}
         answer = yield from ask_bare(
             "probability", shapes.ProbabilityAnswer, self.name, fields, box
         )
-        return answer.probability
+        chance = answer.probability
+        return chance if interval is None else Interval(chance, answer.lower, answer.upper)
 
     @operation
     def grid(
@@ -307,11 +329,32 @@ class Queries:
             if unknown := [name for name in bounds if name not in names]:
                 raise InputError(f"`{side}` names {unknown}, but the columns are {names}")
             bounds = [bounds.get(name) for name in names]
-        cells = np.atleast_1d(np.asarray(bounds, dtype=object))
+        cells = np.atleast_1d(np.ma.filled(np.ma.asarray(bounds, dtype=object), np.nan))
         values = frames.numbers(f"`{side}`", [open_at if cell is None else cell for cell in cells])
         if np.isnan(values).any() or (values == -open_at).any():
             raise InputError(f"`{side}` must hold numbers, with None or {open_at} for an open side")
         return values  # JSON writes an infinity as null
+
+
+def _interval(
+    figures: Floats, parts: Sequence[shapes.QuantilesAnswer | shapes.CdfAnswer], open_at: float
+) -> Interval:
+    lower = _joined([part.lower or () for part in parts]).reshape(figures.shape)
+    upper = _joined([part.upper or () for part in parts]).reshape(figures.shape)
+    return Interval(
+        figures,
+        np.where(np.isnan(lower), -open_at, lower),
+        np.where(np.isnan(upper), open_at, upper),
+    )
+
+
+def _explanation(parts: Sequence[shapes.ScoreAnswer | shapes.ClassifyAnswer]) -> Explanation:
+    without = [part.by_column or {} for part in parts]
+    return Explanation(
+        _joined([part.tail for part in parts]),
+        np.array([name for part in parts for name in part.culprits or ()], dtype=object),
+        {name: _joined([own[name] for own in without]) for name in without[0]},
+    )
 
 
 def _joined(parts: Sequence[Sequence[float | None]]) -> Floats:

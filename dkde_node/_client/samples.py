@@ -28,6 +28,7 @@ class OutgoingRows:
     labels: list[object] | None
     tags: dict[str, list[object] | object]  # a list has a value for each row
     times: Floats | float | None
+    counts: Floats | None
 
     @classmethod
     def of(
@@ -38,11 +39,12 @@ class OutgoingRows:
         labels: Any,
         tags: Any,
         times: Any,
+        counts: Any,
         known: StreamInfo | None,
     ) -> "OutgoingRows":
-        """`weights`, `labels`, `tags` and `times` may name columns of the data."""
+        """`weights`, `labels`, `tags`, `times` and `counts` may name columns of the data."""
         named = frames.named_columns(data)
-        taken = [name for name in (weights, labels) if isinstance(name, str)]
+        taken = [name for name in (weights, labels, counts) if isinstance(name, str)]
         taken += tagging.columns_named(tags, times, named or {})
         for name in taken:
             if name not in (named or ()):
@@ -52,18 +54,21 @@ class OutgoingRows:
         if named is None:
             values = frames.rows_of("`samples`", data)
         else:
-            weights, labels = (named[x] if isinstance(x, str) else x for x in (weights, labels))
+            roles = weights, labels, counts
+            weights, labels, counts = (named[x] if isinstance(x, str) else x for x in roles)
             columns = columns or _chosen([name for name in named if name not in taken], known)
             values = frames.picked(named, columns)
         masses = None if weights is None else frames.numbers("`weights`", weights).ravel()
+        repeats = None if counts is None else frames.numbers("`counts`", counts).ravel()
         classes = None if labels is None else frames.labels_of(labels)
         tagged, timed = tagging.tags_of(tags, named or {}), tagging.times_of(times, named or {})
         fields: dict[str, object] = {"`weights`": masses, "`labels`": classes, "`times`": timed}
+        fields["`counts`"] = repeats
         fields |= {f"values of the tag {name!r}": given for name, given in tagged.items()}
         for field, given in fields.items():
             if isinstance(given, list | np.ndarray) and len(given) != len(values):
                 raise InputError(f"there are {len(given)} {field} for {len(values)} rows")
-        return cls(values, columns, masses, classes, tagged, timed)
+        return cls(values, columns, masses, classes, tagged, timed, repeats)
 
     def send(self, stream: str, replace: bool, key: str | None) -> Steps[Receipt]:
         prefix = uuid.uuid4().hex if key is None else hashlib.sha256(key.encode()).hexdigest()
@@ -82,6 +87,8 @@ class OutgoingRows:
                 body["tags"] = {name: _part(given, rows) for name, given in self.tags.items()}
             if self.times is not None:
                 body["times"] = _part(self.times, rows)
+            if self.counts is not None:
+                body["counts"] = self.counts[rows]
             # The node replaces its data only once it accepts a row.
             parameters = {"replace": True} if replace and not total.accepted else {}
             part_key = f"{prefix}-{rows.start}"

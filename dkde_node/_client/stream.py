@@ -44,6 +44,7 @@ class _Stream(Queries):
         """Create the stream, or set its whole definition anew. It spreads to the other nodes.
 
         A stream keeps the tags and the history that it has, even if they are left out here.
+        With `missing="keep"`, a row with gaps counts in the columns that it has.
         """
         listed = [columns] if isinstance(columns, str) else columns
         definition: dict[str, object] = {
@@ -59,6 +60,8 @@ class _Stream(Queries):
             definition["missing"] = missing
         if history_s is not None:
             definition["history_s"] = seconds_of(history_s)
+        if missing != "reject":
+            definition["missing"] = missing
         return (yield from ask("define", shapes.StreamInfo, self.name, body=definition))
 
     @operation
@@ -71,6 +74,7 @@ class _Stream(Queries):
         labels: ArrayLike | Sequence[object] | str | None = None,
         tags: Tags | None = None,
         times: Times | None = None,
+        counts: ArrayLike | str | None = None,
         replace: bool = False,
         idempotency_key: str | None = None,
     ) -> Steps[shapes.Receipt]:
@@ -78,6 +82,7 @@ class _Stream(Queries):
 
         `columns` names an array's columns, or chooses a frame's; by default a frame gives the
         stream's own. `weights` and `labels` hold a value for each row, or name a frame's column.
+        So does `counts`, which says how many rows each stands for.
         `tags` names a frame's columns, or maps each tag to a value for each row or one for all.
         `times` names a column, or is a time for each row or one for all: Unix seconds, RFC 3339,
         a datetime with its zone, or a datetime64, which counts as UTC.
@@ -88,7 +93,7 @@ class _Stream(Queries):
         known = None
         if columns is None and frames.named_columns(samples) is not None:
             known = yield from self._listing()
-        rows = OutgoingRows.of(samples, columns, weights, labels, tags, times, known)
+        rows = OutgoingRows.of(samples, columns, weights, labels, tags, times, counts, known)
         return (yield from rows.send(self.name, replace, idempotency_key))
 
     @operation

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from dkde_node._client import frames
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.missing import as_objects
 from dkde_node._errors import InputError
 from dkde_node._sources.tables.notes import shown
 from dkde_node._sources.times import unix_time
@@ -49,13 +50,13 @@ def times_of(times: Any, columns: Mapping[str, Any]) -> Floats | float | None:
             raise InputError(f"`times` is {shown(times)}, which is no time")
         return time
     if getattr(getattr(times, "dtype", None), "kind", "") == "M":  # pandas converts its zone here
-        return _from_datetime64(np.asarray(times, dtype="datetime64[us]").ravel())
+        return _from_datetime64(np.asanyarray(times, dtype="datetime64[us]").ravel())
     cells = np.asanyarray(times, dtype=None if hasattr(times, "dtype") else object)
     if cells.dtype.kind in "iuf":
         return frames.numbers("`times`", cells).ravel()
     if cells.dtype.kind == "M":
         return _from_datetime64(cells.ravel())
-    return np.array([_one_time(cell) for cell in cells.flat], dtype=float)
+    return np.array([_one_time(cell) for cell in as_objects(cells).flat], dtype=float)
 
 
 def _tag_columns(tags: Any) -> list[str]:
@@ -72,7 +73,8 @@ def _is_several(given: object) -> bool:
 
 
 def _from_datetime64(times: Any) -> Floats:
-    seconds: Floats = (times.astype("datetime64[us]") - _EPOCH) / _SECOND
+    known = np.ma.filled(times.astype("datetime64[us]"), np.datetime64("NaT", "us"))
+    seconds: Floats = (known - _EPOCH) / _SECOND
     return seconds
 
 

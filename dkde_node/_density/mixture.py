@@ -20,11 +20,11 @@ from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._density.kernels.summarising import summarise_rows
 from dkde_node._density.queries import intervals
 from dkde_node._density.queries.moments import correlation_of
-from dkde_node._density.queries.support import support_at
-from dkde_node._density.results import Explanation, Interval
 from dkde_node._density.queries.plain_kde import Origin, PlainKde
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
+from dkde_node._density.queries.support import support_at
+from dkde_node._density.results import Explanation, Interval
 from dkde_node._errors import InputError
 from dkde_node._model.definition import BandwidthRule
 
@@ -209,10 +209,14 @@ class Mixture:
         return Explanation(tails, names[culprits], dict(enumerate(without.T)))
 
     @overload
-    def cdf(self, values: ArrayLike, column: int | None = None, *, interval: None = None) -> Floats: ...
+    def cdf(
+        self, values: ArrayLike, column: int | None = None, *, interval: None = None
+    ) -> Floats: ...
     @overload
     def cdf(self, values: ArrayLike, column: int | None = None, *, interval: float) -> Interval: ...
-    def cdf(self, values: ArrayLike, column: int | None = None, *, interval: float | None = None) -> Floats | Interval:
+    def cdf(
+        self, values: ArrayLike, column: int | None = None, *, interval: float | None = None
+    ) -> Floats | Interval:
         """P(X ≤ x) = Σ wᵢ·Φ((x − meanᵢ)/σᵢ) in one column, in the shape of `values`.
 
         Straight from samples, kernels end at the exact extremes, and a lone row of continuous data
@@ -229,10 +233,14 @@ class Mixture:
         return _around(shares, intervals.cdf_interval(self._kde, index, places.ravel(), level))
 
     @overload
-    def quantile(self, q: ArrayLike, column: int | None = None, *, interval: None = None) -> Floats: ...
+    def quantile(
+        self, q: ArrayLike, column: int | None = None, *, interval: None = None
+    ) -> Floats: ...
     @overload
     def quantile(self, q: ArrayLike, column: int | None = None, *, interval: float) -> Interval: ...
-    def quantile(self, q: ArrayLike, column: int | None = None, *, interval: float | None = None) -> Floats | Interval:
+    def quantile(
+        self, q: ArrayLike, column: int | None = None, *, interval: float | None = None
+    ) -> Floats | Interval:
         """The least x with cdf(x) ≥ q in one column, in the shape of `q`. It is always finite.
 
         `interval=0.95` gives an `Interval`, here as in `cdf` and `probability`.
@@ -250,10 +258,24 @@ class Mixture:
         return _around(values, intervals.quantile_interval(self._kde, index, levels.ravel(), level))
 
     @overload
-    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: None = None) -> float: ...
+    def probability(
+        self,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        *,
+        interval: None = None,
+    ) -> float: ...
     @overload
-    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: float) -> Interval: ...
-    def probability(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: float | None = None) -> float | Interval:
+    def probability(
+        self, lower: ArrayLike | None = None, upper: ArrayLike | None = None, *, interval: float
+    ) -> Interval: ...
+    def probability(
+        self,
+        lower: ArrayLike | None = None,
+        upper: ArrayLike | None = None,
+        *,
+        interval: float | None = None,
+    ) -> float | Interval:
         """P(lower ≤ X ≤ upper), with one bound per column; None or infinity leaves a side open.
 
         >>> round(Mixture([1], [[0, 0]], [np.eye(2)]).probability(lower=[0, 0]), 6)
@@ -306,9 +328,14 @@ class Mixture:
         self._require_density(list(places))
         kde, origin = self._kde, self._origin
         rows, support = origin.size if origin.support is None else origin.support, None
-        if origin.bandwidth is not None and (origin.support is not None or not origin.is_conditional):
+        if origin.bandwidth is not None and (
+            origin.support is not None or not origin.is_conditional
+        ):
             support = support_at(kde.data, kde.smoothed, rows, kde.ranges, places)
-        return self._of(kde.smoothed_at(places), Origin(self.count, origin.size, is_conditional=True, support=support))
+        return self._of(
+            kde.smoothed_at(places),
+            Origin(self.count, origin.size, is_conditional=True, support=support),
+        )
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
         """(n, d) random rows.

@@ -25,6 +25,7 @@ class Batch:
     tags: Mapping[str, list[str | None]] = field(default_factory=dict)  # a row may lack one
     times: NDArray[np.float64] | None = None  # Unix seconds; NaN where one is unreadable
     counts: NDArray[np.float64] | None = None  # how many rows each stands for
+    kept: Mapping[str, list[str]] = field(default_factory=dict)  # text that goes beside answers
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2:
@@ -57,6 +58,7 @@ class Batch:
             {name: values[rows] for name, values in self.tags.items()},
             None if self.times is None else self.times[rows],
             None if self.counts is None else self.counts[rows],
+            {name: texts[rows] for name, texts in self.kept.items()},
         )
 
 

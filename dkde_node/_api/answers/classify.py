@@ -16,7 +16,7 @@ from dkde_node._errors import LimitError, NoDataError
 
 
 def classify(
-    subjects: Subjects, parameters: asked.BaseParameters, body: asked.ClassifyBody
+    subjects: Subjects, parameters: asked.ClassifyParameters, body: asked.ClassifyBody
 ) -> shapes.ClassifyAnswer:
     subject = selected(subjects, parameters)
     stream, classes, choice = subject.stream, subject.stream.classes, choice_of(parameters, None)
@@ -38,9 +38,13 @@ def classify(
             f"classes the limit is {limits.MAX_CLASS_SETS // len(classes):,}; send fewer points"
         )
     densities = [_class_density(stream, choice, label) for label in classes]
-    scorings = 1 + body.explain * len(pooled.columns)
+    explain, is_equal = (
+        body.explain or parameters.explain,
+        "equal" in (body.priors, parameters.priors),
+    )
+    scorings = 1 + explain * len(pooled.columns)
     check_work(len(points), *[pooled.density] * scorings, *densities)
-    reasons = reasons_of(pooled, points) if body.explain else (None, None)
+    reasons = reasons_of(pooled, points) if explain else (None, None)
     tails = pooled.subsets.scores(points).tails
 
     # A class's joint density at the given values is in proportion to its conditional one times
@@ -49,7 +53,7 @@ def classify(
     for at, name in enumerate(stream.definition.names):
         given = parameters.given.get(name)
         joint[:, at] = points[:, pooled.index(name)] if given is None else given
-    counts = [stream.summaries[label].count if body.priors == "counts" else 1 for label in classes]
+    counts = [1 if is_equal else stream.summaries[label].count for label in classes]
     chances = posteriors([logpdf_with_gaps(own, joint) for own in densities], np.log(counts))
     low, high = np.array(list(map(own_bounds, pooled.columns))).T
     known = (~((points < low) | (points > high)).any(axis=1) & ~np.isnan(tails)).tolist()

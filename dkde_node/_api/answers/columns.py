@@ -16,8 +16,8 @@ from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._density.queries.figures import figures_of
 from dkde_node._density.queries.kde import Kde
 from dkde_node._density.queries.moments import correlation_of, covariance_of, medians_of
-from dkde_node._density.queries.support import FEWEST_ROWS
 from dkde_node._density.queries.shares import shares_below
+from dkde_node._density.queries.support import FEWEST_ROWS
 from dkde_node._model.series import tags_of
 
 _WHOLE = Breakdown(None, None)

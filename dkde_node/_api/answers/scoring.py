@@ -13,13 +13,14 @@ from dkde_node._density.queries.kde import Kde
 
 
 def score(
-    subjects: Subjects, parameters: asked.Parameters, body: asked.ScoreBody
+    subjects: Subjects, parameters: asked.ScoreParameters, body: asked.ScoreBody
 ) -> shapes.ScoreAnswer:
     subject = selected(subjects, parameters)
     kde = subject.stream.kde(choice_of(parameters, parameters.label))
     points = points_to_judge(body.points, subject.stream, kde)
-    check_work(len(points), *[kde.density] * (1 + body.explain * len(kde.columns)))
-    reasons = reasons_of(kde, points) if body.explain else (None, None)
+    explain = body.explain or parameters.explain
+    check_work(len(points), *[kde.density] * (1 + explain * len(kde.columns)))
+    reasons = reasons_of(kde, points) if explain else (None, None)
     tails, logs = kde.subsets.scores(points)
     return shapes.ScoreAnswer(
         *head(subject, kde),

@@ -157,6 +157,9 @@ class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True)
     columns: Annotated[str | None, Meta(description="Such as a,b or, by number, 2,3.")] = None
     label: Annotated[str | None, Meta(description="The column of each row's class.")] = None
     weight: Annotated[str | None, Meta(description="The column of each row's weight.")] = None
+    count: Annotated[
+        str | None, Meta(description="The column that says how many rows each stands for.")
+    ] = None
     missing: Annotated[list[str], Meta(description="Further spellings of a missing value.")] = (
         msgspec.field(default_factory=list)
     )

@@ -31,6 +31,9 @@ Confidence = Annotated[
 Explain = Annotated[
     bool, Meta(description="Say which column makes each point unusual: `culprits`, `by_column`.")
 ]
+Priors = Annotated[
+    Literal["counts", "equal"], Meta(description="Weigh classes by their counts, or equally.")
+]
 
 _LONGEST_S = 10 * limits.MAX_WINDOW_S
 _Seconds = Annotated[float, Meta(ge=0.001, le=_LONGEST_S)]
@@ -166,6 +169,17 @@ class ProbabilityParameters(Parameters, frozen=True, kw_only=True):
     interval: Confidence = None
 
 
+class ScoreParameters(Parameters, frozen=True, kw_only=True):
+    """A table has no room for the body's other fields, so they are parameters too."""
+
+    explain: Explain = False
+
+
+class ClassifyParameters(BaseParameters, frozen=True, kw_only=True):
+    explain: Explain = False
+    priors: Priors = "counts"
+
+
 class DrawParameters(Parameters, frozen=True, kw_only=True):
     n: Annotated[int, Meta(ge=0, le=limits.MAX_DRAWS, description="How many rows to draw.")] = 100
     seed: Annotated[
@@ -194,9 +208,7 @@ class ScoreBody(PointsBody, frozen=True):
 
 
 class ClassifyBody(PointsBody, frozen=True):
-    priors: Annotated[
-        Literal["counts", "equal"], Meta(description="Weigh classes by their counts, or equally.")
-    ] = "counts"
+    priors: Priors = "counts"
     explain: Explain = False
 
 

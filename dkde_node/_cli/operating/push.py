@@ -126,6 +126,7 @@ class _Sender:
                 labels=batch.labels,
                 tags=batch.tags,
                 times=batch.times,
+                counts=batch.counts,
                 replace=self._replace and not self.total.accepted,
             )
             self.total, self._in_flight = added(self.total, receipt), 0

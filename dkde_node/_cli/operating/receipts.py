@@ -27,6 +27,8 @@ def unused_by(
 
 def explanations(receipt: "Receipt", known: "StreamInfo | None") -> Iterator[str]:
     yield from receipt.notes
+    if "bad_count" in receipt.reasons:
+        yield "bad_count is a row whose count is missing, 0, negative or too large"
     if "bad_time" in receipt.reasons:
         yield "bad_time is a row whose time is missing or cannot be read"
     if "in_future" in receipt.reasons:

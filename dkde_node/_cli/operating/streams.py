@@ -83,6 +83,11 @@ Examples:
     help="Add these tags, by which queries can pick and group rows.",
 )
 @click.option(
+    "--missing",
+    type=click.Choice(["reject", "keep"]),
+    help="Reject a row with gaps, or count it in the columns that it has.  [default: reject]",
+)
+@click.option(
     "--min-kernel-weight",
     metavar="K",
     type=click.FloatRange(0),

@@ -82,6 +82,7 @@ class Asker:
         self._target = None if saved else target
         self._caveats = Caveats(None if saved else target.client)
         self._owes_span = bool(parameters.keys() & {"last", "ago"})
+        self._owes_support = not self.as_json
 
     def ask(self, route: str, **fields: Any) -> Any:
         answer = self.source.query(route, **fields, **self.parameters)
@@ -89,6 +90,9 @@ class Asker:
         if self._owes_span and answer.start is not None:  # it may be shorter or longer than asked
             remark(f"From {period(answer.start, answer.end)}.")
             self._owes_span = False
+        if self._owes_support and answer.support is not None:
+            remark(f"About {counted(round(answer.support), 'row')} near the given values.")
+            self._owes_support = False
         return answer
 
     def columns(self) -> tuple["Column", ...]:

@@ -1,5 +1,6 @@
 """`dkde summary`, `quantiles`, `cdf` and `drift`: questions about a stream as a whole."""
 
+import math
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ from dkde_node._cli import parsing
 from dkde_node._cli.caveats import origin
 from dkde_node._cli.connecting import stream_argument
 from dkde_node._cli.operating.streams import column_text
-from dkde_node._cli.printing import amount, counted, duration, figure, print_json, print_table
+from dkde_node._cli.printing import Cell, amount, counted, duration, figure, print_json, print_table
 from dkde_node._cli.querying.asking import Asker, query_options
 from dkde_node._cli.querying.splitting import Split, split_options
 
@@ -19,6 +20,12 @@ _column = click.option(
 )
 _smooth = click.option(
     "--smooth", is_flag=True, help="Put the bandwidth in: describe the density, not the data."
+)
+_interval = click.option(
+    "--interval",
+    metavar="LEVEL",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Add a confidence interval, such as 0.95.",
 )
 
 
@@ -33,7 +40,7 @@ Examples:
 @split_options
 @query_options
 def summary(asker: Asker, split: Split) -> None:
-    """Describe a stream: count, mean, extremes, classes, tags."""
+    """Describe a stream: count, mean, extremes, correlations, classes, tags."""
     found = asker.ask("summary", **split.fields)
     if asker.as_json:
         print_json(found)
@@ -43,9 +50,19 @@ def summary(asker: Asker, split: Split) -> None:
         return
     click.echo(f"{found.name}: {origin(found)}, in {counted(found.kernels, 'kernel')}\n")
     nothing = [None] * len(found.columns)
-    figures = (part or nothing for part in (found.min, found.mean, found.max, found.bandwidth))
+    parts = found.min, found.mean, found.max, found.bandwidth, found.median
+    figures = (part or nothing for part in parts)
     rows = zip(map(column_text, found.columns), *figures, strict=True)
-    print_table([("column", "min", "mean", "max", f"bandwidth ({found.bandwidth_rule})"), *rows])
+    print_table(
+        [("column", "min", "mean", "max", f"bandwidth ({found.bandwidth_rule})", "median"), *rows]
+    )
+    if found.correlation and found.columns[1:]:
+        names = [column.name for column in found.columns]
+        click.echo()
+        cells = ([None if r is None else f"{r:z.2f}" for r in row] for row in found.correlation)
+        print_table(
+            [("correlation", *names), *((n, *r) for n, r in zip(names, cells, strict=True))]
+        )
     if found.classes:
         click.echo()
         counts = [(label, amount(count)) for label, count in found.class_counts.items()]
@@ -71,12 +88,14 @@ Examples:
   dkde quantiles 0.5 0.99 --stream latency --label /checkout
   dkde quantiles 0.99 --stream latency --by route,version --last 15m
   dkde quantiles 0.99 --stream latency --where route=/cart --last 2h --step 5m
+  dkde quantiles 0.99 --stream latency --interval 0.95
   dkde quantiles -q 0.1,0.9 --column PM2.5 --given O3=60""",
 )
 @click.argument("levels", metavar="[Q]...", nargs=-1)
 @click.option("-q", "--q", metavar="Q,Q", multiple=True, help="The same as the arguments.")
 @_column
 @_smooth
+@_interval
 @split_options
 @query_options
 def quantiles(asker: Asker, levels: tuple[str, ...], q: tuple[str, ...], **fields: Any) -> None:
@@ -88,8 +107,7 @@ def quantiles(asker: Asker, levels: tuple[str, ...], q: tuple[str, ...], **field
     if wrong := [level for level in wanted if not 0 <= level <= 1]:
         raise click.UsageError(f"a level runs from 0 to 1, such as 0.99, and {wrong[0]:g} does not")
     if answers := _by_column(asker, "quantiles", q=wanted, **fields):
-        columns = [answer.values for answer in answers.values()]
-        print_table([("q", *answers), *zip(next(iter(answers.values())).q, *columns, strict=True)])
+        _print_figures("q", next(iter(answers.values())).q, answers, "values")
 
 
 @click.command(
@@ -104,6 +122,7 @@ Examples:
 @click.option("--at", metavar="X,X", multiple=True, help="The same as the arguments.")
 @_column
 @_smooth
+@_interval
 @split_options
 @query_options
 def cdf(asker: Asker, values: tuple[str, ...], at: tuple[str, ...], **fields: Any) -> None:
@@ -111,8 +130,17 @@ def cdf(asker: Asker, values: tuple[str, ...], at: tuple[str, ...], **fields: An
     if not (wanted := parsing.all_numbers(values + at)):
         raise click.UsageError("give one value or more, as in `dkde cdf 100 250`")
     if answers := _by_column(asker, "cdf", at=wanted, **fields):
-        columns = [answer.cdf for answer in answers.values()]
-        print_table([("at", *answers), *zip(wanted, *columns, strict=True)])
+        _print_figures("at", wanted, answers, "cdf")
+
+
+def _print_figures(heading: str, asked: list[float], answers: dict[str, Any], field: str) -> None:
+    columns: list[list[Cell]] = [[heading, *asked]]
+    for name, answer in answers.items():
+        columns.append([name, *getattr(answer, field)])
+        if answer.lower is not None:
+            columns.append(["lower", *(-math.inf if end is None else end for end in answer.lower)])
+            columns.append(["upper", *(math.inf if end is None else end for end in answer.upper)])
+    print_table(zip(*columns, strict=True))
 
 
 def _by_column(

@@ -15,6 +15,23 @@ _POINTS = (
     click.argument("points", metavar="POINT...|FILE|-", nargs=-1),
     click.option("--at", metavar="X,Y", multiple=True, help="A point, as in the arguments."),
 )
+_explain = click.option(
+    "--explain",
+    is_flag=True,
+    help="Add the column that makes each point most unusual, and its tail without each column.",
+)
+
+
+def _reasons(found: Any) -> Results:
+    if found.culprits is None:
+        return {}
+    without = {f"without({name})": tails for name, tails in found.by_column.items()}
+    return {"culprit": found.culprits, **without}
+
+
+def _explaining(explain: bool) -> dict[str, Any]:
+    """A node of release 0.1.0 refuses the field, even false."""
+    return {"explain": True} if explain else {}
 
 
 def _about_points(command: Command) -> Command:
@@ -41,6 +58,7 @@ def pdf(asker: Asker, points: tuple[str, ...], at: tuple[str, ...], reading: Rea
 Examples:
   dkde score 21.5,48 35,90
   dkde score today.csv --scope baseline --only-unusual
+  dkde score today.csv --only-unusual --explain --keep time,device
   tail -f sensor.log | dkde score - --below 0.001 --only-unusual""",
 )
 @click.option(
@@ -52,6 +70,7 @@ Examples:
     help="A point is unusual if its tail is under this.",
 )
 @click.option("--only-unusual", is_flag=True, help="Print no other rows.")
+@_explain
 @_about_points
 def score(
     asker: Asker,
@@ -60,6 +79,7 @@ def score(
     reading: ReadOptions,
     below: float,
     only_unusual: bool,
+    explain: bool,
 ) -> None:
     """Print how unusual each point is, as CSV.
 
@@ -71,10 +91,14 @@ def score(
 
     def results(found: Any) -> Results:
         flags = [None if tail is None else "yes" if tail < below else "no" for tail in found.tail]
-        return {"tail": found.tail, "unusual": flags}
+        return {"tail": found.tail, "unusual": flags, **_reasons(found)}
 
     report = PointPrinter(
-        asker, "score", results, lambda r: r["unusual"] == "yes" or not only_unusual
+        asker,
+        "score",
+        results,
+        lambda r: r["unusual"] == "yes" or not only_unusual,
+        **_explaining(explain),
     )
     report.run(points + at, reading)
 
@@ -92,9 +116,15 @@ Examples:
     default="counts",
     help="Weigh the classes by their rows (the default), or equally.",
 )
+@_explain
 @_about_points
 def classify(
-    asker: Asker, points: tuple[str, ...], at: tuple[str, ...], reading: ReadOptions, priors: str
+    asker: Asker,
+    points: tuple[str, ...],
+    at: tuple[str, ...],
+    reading: ReadOptions,
+    priors: str,
+    explain: bool,
 ) -> None:
     """Print the likeliest class of each point, as CSV.
 
@@ -108,6 +138,8 @@ def classify(
             f"p({label})": [row and row[place] for row in found.posteriors]
             for place, label in enumerate(found.classes)
         }
-        return {"label": found.labels, "tail": found.tail, **chances}
+        return {"label": found.labels, "tail": found.tail, **chances, **_reasons(found)}
 
-    PointPrinter(asker, "classify", results, priors=priors).run(points + at, reading)
+    PointPrinter(asker, "classify", results, priors=priors, **_explaining(explain)).run(
+        points + at, reading
+    )

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +46,11 @@ class PointPrinter:
         if not texts and sys.stdin.isatty():
             raise click.UsageError("give points such as 1.5,2, or a file, or pipe them in")
         if len(texts) > 1 or (texts and _is_point(texts[0])):
-            self._answer(self._typed([parsing.numbers(text) for text in texts]))
+            if reading.keep:
+                raise click.UsageError(
+                    "--keep copies columns of a file or a pipe, not of arguments"
+                )
+            self._answer(self._typed([parsing.numbers(text) for text in texts]), {})
         else:
             self._read(texts[0] if texts else "-", reading)
         self._flush()
@@ -79,7 +83,7 @@ class PointPrinter:
             for batch in table.batches(_POINTS_AT_ONCE):
                 try:
                     places = places or self._places(table, name, reading)
-                    self._answer(batch.values[:, places])
+                    self._answer(batch.values[:, places], batch.kept)
                 except (NoDataError, UnknownStreamError) as error:
                     # The pipe may be what feeds the stream, so it must go on flowing.
                     if not live:
@@ -105,35 +109,49 @@ class PointPrinter:
             f"{list(table.columns or ()) or table.width}; choose them with --columns, in that order"
         )
 
-    def _answer(self, rows: "Floats") -> None:
+    def _answer(self, rows: "Floats", kept: Mapping[str, list[str]]) -> None:
         import msgspec
 
         answer = self._asker.ask(self._route, points=rows, **self._fields)
         points = [[x if math.isfinite(x) else None for x in row] for row in rows.tolist()]
-        self._incomplete += sum(None in point for point in points)
+        figures = answer.pdf if self._route == "pdf" else answer.tail
+        self._incomplete += figures.count(None)
         if self._asker.as_json:
-            self._gather(msgspec.to_builtins(answer) | {"points": points})
+            self._gather(
+                msgspec.to_builtins(answer) | {"points": points} | ({"kept": kept} if kept else {})
+            )
         else:
-            click.echo(csv_text(self._lines(points, self._results(answer))), nl=False)
+            click.echo(csv_text(self._lines(points, self._results(answer), kept)), nl=False)
         self._rows += len(points)
 
     def _lines(
-        self, points: list[list[float | None]], results: Results
+        self, points: list[list[float | None]], results: Results, kept: Mapping[str, list[str]]
     ) -> Iterator[Iterable[Cell]]:
-        if self._headings != (headings := ["row", *self._names, *results]):
+        copied: dict[str, list[str]] = {}
+        for name, texts in kept.items():
+            if name not in self._names:  # those are printed anyway
+                heading = name
+                while heading in ("row", *self._names, *results, *copied):
+                    heading = f"input_{heading}"
+                copied[heading] = texts
+        if self._headings != (headings := ["row", *copied, *self._names, *results]):
             self._headings = headings  # they change if a class comes or goes
             yield headings
         for number, (point, *cells) in enumerate(zip(points, *results.values(), strict=True), 1):
             if self._keep(dict(zip(results, cells, strict=True))):
                 rounded = (float(f"{x:.6g}") if isinstance(x, float) else x for x in cells)
-                yield [self._rows + number, *point, *rounded]
+                beside = (texts[number - 1] for texts in copied.values())
+                yield [self._rows + number, *beside, *point, *rounded]
 
     def _gather(self, part: dict[str, Any]) -> None:
         if part.get("classes") != self._document.get("classes"):
             self._flush()
         for key, value in part.items():
-            if isinstance(value, list) and key != "classes":
+            if isinstance(value, list) and key not in ("classes", "warnings"):
                 self._document.setdefault(key, []).extend(value)
+            elif key in ("by_column", "kept"):
+                for name, own in value.items():
+                    self._document.setdefault(key, {}).setdefault(name, []).extend(own)
             else:
                 self._document[key] = value
 

@@ -63,7 +63,7 @@ class Split:
 
     def _rows(self, table: "Breakdown") -> Iterator[tuple[Cell, ...]]:
         columns = {name: values.tolist() for name, values in table.items()}
-        for name in table.figures:
+        for name in (*table.figures, *(["support"] if table.answer.support is not None else [])):
             columns[name] = [None if math.isnan(value) else value for value in columns[name]]
         if self.step:
             columns["start"] = [self._time(time, with_date=True) for time in columns["start"]]

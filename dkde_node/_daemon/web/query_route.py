@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import msgspec
 from aiohttp import web
@@ -10,10 +11,13 @@ from dkde_node import _limits as limits
 from dkde_node._api.answers.subject import QueriedStream, Subject, Subjects
 from dkde_node._api.queries import Query, grid_csv
 from dkde_node._api.shapes.parameters import GridParameters
+from dkde_node._api.shapes.point_tables import reading_of
 from dkde_node._api.shapes.queries import GridAnswer
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
+from dkde_node._daemon.web.point_bodies import points_in
 from dkde_node._daemon.web.problems import answer, json_bytes
+from dkde_node._daemon.web.uploads import is_table, read_upload
 from dkde_node._daemon.workers import Workers
 from dkde_node._model.provenance import Scope
 
@@ -34,6 +38,10 @@ class QueryRoute:
             async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
                 workers = daemon.bulk_queries if len(body) > limits.MIB else daemon.queries
                 job = partial(self._json, subjects, parameters, body)
+                if query.takes_tables and is_table(
+                    body, request.content_type, reading_of(parameters)
+                ):
+                    job = partial(self._of_table, subjects, parameters, body, request)
                 return json_bytes(await _queued(request, workers, job))
         if query.is_quick(subjects, parameters, None):
             return answer(query.run(subjects, parameters, None))
@@ -49,6 +57,16 @@ class QueryRoute:
         return msgspec.json.encode(
             self._query.run(subjects, parameters, self._query.parse_body(body))
         )
+
+    def _of_table(
+        self, subjects: Subjects, parameters: Any, body: bytes, request: web.Request
+    ) -> bytes:
+        assert self._query.body is not None
+        upload = read_upload(body, request.content_type, request.charset, reading_of(parameters))
+        points = points_in(upload, subjects(parameters.scope).stream.definition, parameters.given)
+        found: Any = self._query.run(subjects, parameters, self._query.body(points))
+        warnings = [*found.warnings, *upload.notes()]
+        return msgspec.json.encode(msgspec.structs.replace(found, warnings=warnings))
 
     def _csv(self, subjects: Subjects, parameters: GridParameters) -> bytes:
         grid = self._query.run(subjects, parameters, None)

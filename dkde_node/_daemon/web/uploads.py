@@ -25,16 +25,23 @@ _TOO_MANY_ROWS = f"a request holds at most {limits.MAX_ROWS:,} rows; split it in
 def read_upload(
     body: bytes, content_type: str, charset: str | None, parameters: SamplesParameters
 ) -> Upload:
+    if is_table(body, content_type, parameters):
+        return _from_table(body, charset, parameters)
+    return _from_json(decode_json(body, Samples))
+
+
+def is_table(body: bytes, content_type: str, parameters: SamplesParameters) -> bool:
+    """Otherwise it is one JSON document, for which no parameter may say how to read a table."""
     # Browsers and several libraries call any string that they send text/plain.
     is_plain_table = content_type == "text/plain" and not body[:100].lstrip().startswith(b"{")
     if parameters.format is not None or content_type in TABLE_TYPES or is_plain_table:
-        return _from_table(body, charset, parameters)
+        return True
     if parameters != SamplesParameters(replace=parameters.replace):
         raise InputError(
             "these parameters say how to read a table, but the body counts as JSON; "
             "send `Content-Type: text/csv` or `application/x-ndjson`, or name the `format`"
         )
-    return _from_json(decode_json(body, Samples))
+    return False
 
 
 def _from_json(samples: Samples) -> Upload:

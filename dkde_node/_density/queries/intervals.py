@@ -78,7 +78,9 @@ def box_interval(kde: Kde, lower: Floats, upper: Floats, share: float, confidenc
         column, ends = kde.columns[at], np.array([lower[at], upper[at]])
         if column.period:
             np.mod(ends, column.period, out=ends, where=np.isfinite(ends))
-        between = np.diff(kernel_levels(kernels, place, to_places(column, ends).clip(-1e200, 1e200)))
+        between = np.diff(
+            kernel_levels(kernels, place, to_places(column, ends).clip(-1e200, 1e200))
+        )
         inside *= between + (ends[0] > ends[1])
     blur = _blur(kernels, inside, width)
     return share_interval(np.array([share]), _rows(kde, summary), blur, confidence)

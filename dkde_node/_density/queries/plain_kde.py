@@ -10,11 +10,11 @@ import numpy as np
 from dkde_node import _limits as limits
 from dkde_node._density.bandwidth.choosing import Bandwidth
 from dkde_node._density.columns.folding import Range
+from dkde_node._density.density import Density
 from dkde_node._density.kernels.cholesky import roots
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.kde import Kde
-from dkde_node._density.density import Density
 from dkde_node._density.queries.subsets import Kept
 from dkde_node._density.queries.tail import Tail
 from dkde_node._model.definition import Column

@@ -30,7 +30,9 @@ class Reasons(NamedTuple):
 class Subsets:
     """A density's marginals. NaN in a point is a gap, and that column is integrated out."""
 
-    def __init__(self, density: Density, tail_of: Callable[[Kept, Density], Tail], tails: dict[Kept, Tail]) -> None:
+    def __init__(
+        self, density: Density, tail_of: Callable[[Kept, Density], Tail], tails: dict[Kept, Tail]
+    ) -> None:
         """`tails` keeps what `tail_of` gave, for the next time."""
         self._density, self._tail_of, self._tails = density, tail_of, tails
 

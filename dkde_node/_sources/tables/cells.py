@@ -4,6 +4,7 @@ A file has one decimal mark. It is learnt from cells that can be read in only on
 that can be read in two, or that contradicts it, stops the reading rather than be guessed at.
 """
 
+import json
 import math
 import re
 import unicodedata
@@ -218,6 +219,11 @@ class CellReader:
         if whole := _WHOLE_LABEL.fullmatch(text):
             return whole[1]
         return None if tidy in _MISSING_LABEL else text
+
+
+def as_text(cell: Cell) -> str:
+    """As it was written, or as JSON writes it."""
+    return cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell)
 
 
 def _json_tag(value: Cell) -> str:

@@ -55,12 +55,14 @@ class ReadOptions:
     time: tuple[str, ...] = ()  # a column, or those that hold the parts of a time
     time_format: str | None = None
     timezone: str | None = None
+    count: str | None = None
+    keep: tuple[str, ...] = ()  # columns that are also read as text
 
     @classmethod
     def as_written(cls, **given: Any) -> Self:
         """From a flag, a variable, a settings file or a query string. None leaves a default."""
         given = {name: value for name, value in given.items() if value is not None}
-        for name in given.keys() & {"columns", "tags", "time", "tag"}:
+        for name in given.keys() & {"columns", "tags", "time", "tag", "keep"}:
             try:
                 text = given[name]
                 given[name] = tuple(map(split_tag, text)) if name == "tag" else split_columns(text)
@@ -99,5 +101,5 @@ class ReadOptions:
     @property
     def references(self) -> tuple[str, ...]:
         """Every column that the user asked for."""
-        roles = (r for r in (self.label, self.weight) if r is not None)
-        return (*self.columns, *roles, *self.tags, *self.time)
+        roles = (r for r in (self.label, self.weight, self.count) if r is not None)
+        return (*self.columns, *roles, *self.tags, *self.time, *self.keep)

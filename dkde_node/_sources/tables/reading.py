@@ -18,7 +18,7 @@ from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
 from dkde_node._model.batch import Batch
 from dkde_node._model.offered import Offered
-from dkde_node._sources.tables.cells import CellReader
+from dkde_node._sources.tables.cells import CellReader, as_text
 from dkde_node._sources.tables.delimited import DelimitedLayout
 from dkde_node._sources.tables.layout import Cells, Layout, TooEarlyError
 from dkde_node._sources.tables.lines import LineSource, Run
@@ -58,7 +58,7 @@ class Table:
         samples = self._layout.samples
         self._cells.learn(chain.from_iterable(samples[place] for place in self._chosen.values))
         # A tag such as 1.2 is text, and says nothing of the decimal mark.
-        texts = {*self._chosen.tags.values(), *self._chosen.time}
+        texts = {*self._chosen.tags.values(), *self._chosen.time, *self._chosen.kept.values()}
         self._cells.learn(chain.from_iterable(s for at, s in enumerate(samples) if at not in texts))
         cells = self._cut(head, last=source.ended and not self._rest.lines)
         self._check_times(cells)
@@ -120,6 +120,8 @@ class Table:
             None if chosen.weight is None else numbers(chosen.weight),
             tags,
             self._times.times([columns[at] for at in chosen.time], lines) if chosen.time else None,
+            None if chosen.count is None else numbers(chosen.count),
+            {name: list(map(as_text, columns[at])) for name, at in chosen.kept.items()},
         )
 
 
@@ -171,12 +173,15 @@ def _joined(parts: Sequence[Batch]) -> Batch:
     labels = [part.labels for part in parts if part.labels is not None]
     weights = [part.weights for part in parts if part.weights is not None]
     times = [part.times for part in parts if part.times is not None]
+    counts = [part.counts for part in parts if part.counts is not None]
     return Batch(
         np.concatenate([part.values for part in parts]),
         list(chain.from_iterable(labels)) if labels else None,
         np.concatenate(weights) if weights else None,
         {tag: [value for part in parts for value in part.tags[tag]] for tag in parts[0].tags},
         np.concatenate(times) if times else None,
+        np.concatenate(counts) if counts else None,
+        {name: [text for part in parts for text in part.kept[name]] for name in parts[0].kept},
     )
 
 

@@ -1,4 +1,4 @@
-"""Which of a table's columns are read, as values, label, weight, tags and time."""
+"""Which of a table's columns are read, as values, label, weight, count, tags and time."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,24 +24,33 @@ class Selection:
     weight: int | None
     tags: dict[str, int]
     time: list[int]
+    count: int | None
+    kept: dict[str, int]
 
     @property
     def places(self) -> list[int]:
         """Each that is read, once."""
         every = [*self.values, self.weight, self.label, *self.tags.values(), *self.time]
+        every += [self.count, *self.kept.values()]
         return [place for place in dict.fromkeys(every) if place is not None]
 
 
 def select(layout: Layout, options: ReadOptions, cells: CellReader, notes: Notes) -> Selection:
     label = None if options.label is None else _find(options.label, layout)[0]
     weight = None if options.weight is None else _find(options.weight, layout)[0]
+    count = None if options.count is None else _find(options.count, layout)[0]
+    kept = {name: place for place, name in (_find(own, layout) for own in options.keep)}
     tags = [_find(reference, layout) for reference in options.tags]
     check_tag_names("--tags with --tag", [*(n for _, n in tags), *(n for n, _ in options.tag)])
     time = [_find(reference, layout)[0] for reference in options.time]
     if options.columns:
         found = [_find(reference, layout) for reference in options.columns]
     else:
-        taken = {label, weight, *time, *(place for place, _ in tags)}
+        taken = {label, weight, count, *time, *(place for place, _ in tags)}
+        # A named column of numbers may be kept and be a value too.
+        taken |= {
+            at for at in kept.values() if not (layout.names and _is_numeric(layout, at, cells))
+        }
         places = _numeric_places(layout, taken, cells, notes)
         found = [(place, layout.names[place] if layout.names else "") for place in places]
     values = [place for place, _ in found]
@@ -52,16 +61,18 @@ def select(layout: Layout, options: ReadOptions, cells: CellReader, notes: Notes
             f"a stream has at most {limits.MAX_COLUMNS} columns, not {len(values)}; choose with "
             f"--columns among {listed([title(layout, place) for place in values])}"
         )
-    for place, count in Counter(values).items():
-        if count > 1:
+    for place, times in Counter(values).items():
+        if times > 1:
             raise InputError(f"--columns names column {shown(title(layout, place))} twice")
-    for name, count in Counter(names if layout.names else ()).items():
-        if count > 1:
+    for name, times in Counter(names if layout.names else ()).items():
+        if times > 1:
             raise _several_named(name, [place for place, other in found if other == name])
-    for place in values if weight is None else [*values, weight]:
+    for place in (*values, *(at for at in (weight, count) if at is not None)):
         _check_holds_numbers(layout, place, cells)
     tagged = {name: place for place, name in tags}
-    return Selection(values, names if layout.names else None, label, weight, tagged, time)
+    return Selection(
+        values, names if layout.names else None, label, weight, tagged, time, count, kept
+    )
 
 
 def title(layout: Layout, place: int) -> str | int:
@@ -108,10 +119,9 @@ def _numeric_places(
     for place, sample in enumerate(layout.samples):
         if place in taken:
             continue
-        kinds = Counter(map(cells.kind, sample))
         # A column with no name among named ones is the row index that pandas and R write.
         unnamed = layout.names is not None and not layout.names[place]
-        if kinds["number"] >= max(kinds["text"], 1) and not unnamed:
+        if _is_numeric(layout, place, cells) and not unnamed:
             numeric.append(place)
         elif any(sample) or (layout.names and not unnamed):
             left_out.append(title(layout, place))
@@ -124,6 +134,11 @@ def _numeric_places(
     if left_out:
         notes.add(f"columns left out, having no name or too few numbers: {listed(left_out)}")
     return numeric
+
+
+def _is_numeric(layout: Layout, place: int, cells: CellReader) -> bool:
+    kinds = Counter(map(cells.kind, layout.samples[place]))
+    return kinds["number"] >= max(kinds["text"], 1)
 
 
 def _check_holds_numbers(layout: Layout, place: int, cells: CellReader) -> None:
