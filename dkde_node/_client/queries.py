@@ -329,7 +329,7 @@ class Queries:
             if unknown := [name for name in bounds if name not in names]:
                 raise InputError(f"`{side}` names {unknown}, but the columns are {names}")
             bounds = [bounds.get(name) for name in names]
-        cells = np.atleast_1d(np.ma.filled(np.ma.asarray(bounds, dtype=object), np.nan))
+        cells: Any = np.atleast_1d(np.ma.filled(np.ma.asarray(bounds, dtype=object), np.nan))
         values = frames.numbers(f"`{side}`", [open_at if cell is None else cell for cell in cells])
         if np.isnan(values).any() or (values == -open_at).any():
             raise InputError(f"`{side}` must hold numbers, with None or {open_at} for an open side")

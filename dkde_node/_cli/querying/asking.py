@@ -10,7 +10,7 @@ from dkde_node import _limits as limits
 from dkde_node._cli import parsing
 from dkde_node._cli.caveats import Caveats
 from dkde_node._cli.connecting import FILE, Command, Target, node_options, with_options
-from dkde_node._cli.printing import period, remark
+from dkde_node._cli.printing import counted, period, remark
 
 if TYPE_CHECKING:
     from dkde_node._client.stream import Stream

@@ -74,7 +74,7 @@ class Subsets:
 def logpdf_with_gaps(density: Density, points: Floats) -> Floats:
     logs = np.full(len(points), np.nan)
     for kept, rows in _by_gaps(points):
-        logs[rows] = _marginal(density, kept).logpdf(points[np.ix_(rows, kept)])
+        logs[rows] = _marginal(density, kept).logpdf(points[rows][:, kept])
     return logs
 
 

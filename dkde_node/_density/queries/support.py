@@ -35,9 +35,9 @@ def support_at(
     wide, own = (kernels.marginal(list(given)).covariances for kernels in (smoothed, data))
     reach = wide - own
     shares = np.log(data.weights / data.weight)
-    near = log_sum(shares + _log_nearness(offsets, wide, reach), axis=0)
-    squared = log_sum(shares + _log_nearness(offsets, own + reach / 2, reach / 2), axis=0)
-    if not np.isfinite(near + squared):
+    near = float(log_sum(shares + _log_nearness(offsets, wide, reach), axis=0))
+    squared = float(log_sum(shares + _log_nearness(offsets, own + reach / 2, reach / 2), axis=0))
+    if not math.isfinite(near + squared):
         return 0.0
     even = len(given) / 2 * math.log(2)  # the rule gives this much over ΣK where rows lie evenly
     return rows * math.exp(min(2 * near - squared, near + even, 0))
