@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import stats
 
 from benchmarks.measuring import Row
+from benchmarks.nodes import DEFAULT_PACE, local_cluster
 from tests.support.gathered import gathered
 from tests.support.known_truths import (
     covered_in_one_column,
@@ -14,15 +17,17 @@ from tests.support.known_truths import (
     latencies,
     pairs,
 )
+from tests.support.nodes import settled
 
 TRIALS = 1000
 SIZES = 50, 500, 5000, 100_000
 LEAST, MOST = 0.92, 0.98
-_MANY_ROWS, _BOXES = 300_000, 40
+_MANY_ROWS, _BOXES = 100_000, 40
+_STREAMS_OF_EACH_SIZE = 10
 
 
 def run() -> list[Row]:
-    return [*(row for size in SIZES for row in coverage(size)), *blur()]
+    return [*(row for size in SIZES for row in coverage(size)), *blur(), through_nodes()]
 
 
 def coverage(size: int) -> Iterator[Row]:
@@ -42,6 +47,24 @@ def coverage(size: int) -> Iterator[Row]:
             figures=f"{covered:.1%}",
             lower_is_better=True,
         )
+
+
+def through_nodes() -> Row:
+    """A stream is a trial. All its intervals that have two sides count."""
+    rng, held = np.random.default_rng(0), []
+    sizes = {f"s{size}-{n}": size for size in SIZES for n in range(_STREAMS_OF_EACH_SIZE)}
+    with local_cluster() as cluster:
+        nodes = cluster.start_many(3, *DEFAULT_PACE)
+        for name, size in sizes.items():
+            for node, rows in zip(nodes, np.array_split(latencies(rng, size), 3), strict=True):
+                node.push(rows, name)
+        for name, size in sizes.items():
+            settled(nodes, size, name, timeout_s=300)
+            found = covered_in_one_column(SimpleNamespace(get=partial(nodes[0].query, stream=name)))
+            held += [holds for holds, is_open in found.values() if not is_open]
+    share = float(np.mean(held))
+    work = f"coverage through three real nodes, {len(sizes)} streams"
+    return Row(work, "95%", share / 0.95, figures=f"{share:.1%} of {len(held)}")
 
 
 def blur() -> Iterator[Row]:

@@ -34,9 +34,13 @@ def verdicts(names, answer, truths):
     return dict(zip(names, found, strict=True))
 
 
+def _listed(values):
+    return ",".join(map(str, values))
+
+
 def covered_in_one_column(asker):
-    quantiles = asker.get("/quantiles", q=LEVELS, interval=0.95)
-    cdf = asker.get("/cdf", at=_CUTS.tolist(), interval=0.95)
+    quantiles = asker.get("/quantiles", q=_listed(LEVELS), interval=0.95)
+    cdf = asker.get("/cdf", at=_listed(_CUTS), interval=0.95)
     return {
         **verdicts([f"p{100 * level:g}" for level in LEVELS], quantiles, _QUANTILES),
         **verdicts([f"a cdf of {share}" for share in SHARES], cdf, SHARES),

@@ -21,7 +21,14 @@ export const token = {
 };
 
 /** A parameter that is a list is repeated. An empty text is left out, unless it is in a list. */
-export async function get(path, parameters = {}, patience_ms = PATIENCE_MS) {
+export const get = (path, parameters = {}, patience_ms = PATIENCE_MS) =>
+  call(path, parameters, patience_ms, {});
+
+/** For a query that has a body. The page changes nothing. */
+export const post = (path, parameters, body) =>
+  call(path, parameters, PATIENCE_MS, { method: "POST", body: JSON.stringify(body) });
+
+async function call(path, parameters, patience_ms, request) {
   const query = new URLSearchParams();
   for (const [name, values] of Object.entries(parameters)) {
     if (values !== "") for (const value of [values].flat()) query.append(name, value);
@@ -31,6 +38,7 @@ export async function get(path, parameters = {}, patience_ms = PATIENCE_MS) {
   let response, body;
   try {
     response = await fetch(`${path}?${query}`, {
+      ...request,
       headers: secret ? { Authorization: `Bearer ${secret}` } : {},
       cache: "no-store",
       signal: AbortSignal.timeout(patience_ms),

@@ -51,5 +51,5 @@ async function fetchFigures({ stream, columns, label, where }) {
   const drift = cluster && local && (await ask("/drift"));
   const sides = [cluster, local].filter(Boolean);
   const warnings = [summary, ...sides].flatMap((answer) => answer?.warnings ?? []).concat(refusals);
-  return { columns, cluster, local, sides, drift, warnings };
+  return { columns, summary, cluster, local, sides, drift, warnings };
 }

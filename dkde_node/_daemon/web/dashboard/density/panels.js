@@ -4,6 +4,7 @@ import { byId, fill, html, tell } from "../elements.js";
 import { count, duration, levelName, number } from "../format.js";
 import { isStale } from "../node-panels.js";
 import { token } from "../rest.js";
+import { showColumns } from "./columns.js";
 import { LEVELS } from "./figures.js";
 import { showPlot, SIDE_NAMES } from "./plot.js";
 
@@ -21,6 +22,7 @@ export function showStream(choice, figures, node) {
     showHowToPush(choice);
   }
   showPlot(figures);
+  showColumns(choice, figures?.summary?.correlation ? figures.summary : null);
 }
 
 function trustIn(cluster, node) {
