@@ -9,7 +9,9 @@ from tests.support.known_truths import pairs
 from tests.support.missing_cells import WITH_A_GAP
 
 ROWS = pairs(np.random.default_rng(0), 400)
-NUMBERS = {name: c for name, c in WITH_A_GAP.items() if name not in ("durations", "times in a zone")}
+NUMBERS = {
+    name: c for name, c in WITH_A_GAP.items() if name not in ("durations", "times in a zone")
+}
 
 
 @pytest.fixture
@@ -50,7 +52,9 @@ def test_a_frequency_table_with_counts_answers_as_its_rows_do(client, stream):
     values, counts = np.unique(rows, return_counts=True)
     expanded = client.stream(f"{stream.name}-rows")
     expanded.push(rows)
-    assert stream.push(pd.DataFrame({"ms": values, "n": counts}), counts="n").accepted == len(values)
+    assert stream.push(pd.DataFrame({"ms": values, "n": counts}), counts="n").accepted == len(
+        values
+    )
     assert stream.summary().count == 5000
     assert stream.summary().bandwidth == pytest.approx(expanded.summary().bandwidth)
     assert stream.score([130]) == pytest.approx(expanded.score([130]))

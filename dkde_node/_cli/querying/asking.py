@@ -82,7 +82,7 @@ class Asker:
         self._target = None if saved else target
         self._caveats = Caveats(None if saved else target.client)
         self._owes_span = bool(parameters.keys() & {"last", "ago"})
-        self._owes_support = not self.as_json
+        self._owes_support = "given" in parameters and not self.as_json
 
     def ask(self, route: str, **fields: Any) -> Any:
         answer = self.source.query(route, **fields, **self.parameters)
