@@ -23,7 +23,7 @@ _WINDOW = Meta(ge=limits.MIN_WINDOW_S, le=limits.MAX_WINDOW_S)
 _HISTORY = Meta(ge=limits.MIN_HISTORY_S, le=limits.MAX_WINDOW_S)
 _FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
-BandwidthRule = Literal["auto", "scott", "silverman"]
+BandwidthRule = Literal["auto", "adaptive", "scott", "silverman"]
 Missing = Literal["reject", "keep"]  # what becomes of a row that lacks some values
 Scale = Literal["linear", "log"]
 Value = Annotated[float, _VALUE]

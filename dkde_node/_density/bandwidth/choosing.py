@@ -5,7 +5,7 @@ bandwidth. `docs/bandwidth.md` has the method.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,9 +34,10 @@ class Bandwidth:
     """A bandwidth, and what a user should be told about how it came to be."""
 
     matrix: Floats  # (d, d), positive definite, in kernel space
-    rule: str  # "auto", "scott", "silverman" or "fixed"
+    rule: str  # "auto", "adaptive", "scott", "silverman" or "fixed"
     floored: tuple[int, ...] = ()  # the constant or rounded columns in which a floor decided
     dependent: bool = False  # the columns are (nearly) linearly dependent, so H was regularised
+    floors: tuple[float, ...] = ()  # the least width for each column, if a rule chose H
 
 
 def choose_bandwidth(
@@ -45,7 +46,12 @@ def choose_bandwidth(
     rule: BandwidthRule | float | tuple[float, ...] = "auto",
     columns: Sequence[Column] | None = None,
 ) -> Bandwidth:
-    """The bandwidth for unsmoothed kernels, in kernel space, that stand for `size` rows."""
+    """The bandwidth for unsmoothed kernels, in kernel space, that stand for `size` rows.
+
+    For "adaptive" it is that of "auto", from which `adaptive.adapt` starts.
+    """
+    if rule == "adaptive":
+        return replace(choose_bandwidth(kernels, size, "auto", columns), rule=rule)
     if not isinstance(rule, str):
         return _fixed(np.atleast_1d(rule), kernels.columns)
     columns = columns or [Column("plain")] * kernels.columns
@@ -78,7 +84,7 @@ def choose_bandwidth(
             doubt = max(min(1, len(varying) / size) ** 6, ACROSS if dependent else 0)
             chosen = (1 - doubt) * chosen + doubt * np.diag(np.diag(chosen))
         matrix[np.ix_(varying, varying)] = (chosen + chosen.T) / 2
-    return Bandwidth(matrix, rule, tuple(sorted(floored)), dependent)
+    return Bandwidth(matrix, rule, tuple(sorted(floored)), dependent, tuple(bulk.floors))
 
 
 def _fixed(widths: Floats, d: int) -> Bandwidth:

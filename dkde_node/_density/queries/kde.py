@@ -14,6 +14,7 @@ from itertools import product
 import numpy as np
 
 from dkde_node import _limits as limits
+from dkde_node._density.bandwidth.adaptive import Adapted, adapt
 from dkde_node._density.bandwidth.choosing import Bandwidth, choose_bandwidth
 from dkde_node._density.columns.folding import Range
 from dkde_node._density.columns.seams import Arc, arc_across
@@ -52,6 +53,18 @@ class Kde:
     def bandwidth(self) -> Bandwidth:
         return choose_bandwidth(self.summary.kernels, self._rows, self.rule, self.columns)
 
+    @cached_property
+    def adapted(self) -> Adapted | None:
+        """The smoothed side, if each kernel has a bandwidth of its own."""
+        if self.rule != "adaptive":
+            return None
+        return adapt(self.summary.kernels, self._rows, self.bandwidth, self.columns)
+
+    @property
+    def widths(self) -> Floats:
+        """The bandwidth as one standard deviation for each column."""
+        return self.adapted.widths if self.adapted else np.sqrt(np.diag(self.bandwidth.matrix))
+
     @property
     def data(self) -> Kernels:
         return self.summary.kernels
@@ -62,7 +75,7 @@ class Kde:
 
     @cached_property
     def smoothed(self) -> Kernels:
-        return self.data.widened(self.bandwidth.matrix)
+        return self.adapted.kernels if self.adapted else self.data.widened(self.bandwidth.matrix)
 
     @cached_property
     def density(self) -> Density:
@@ -75,7 +88,8 @@ class Kde:
 
     @cached_property
     def tail(self) -> Tail:
-        return Tail.of_data(self.density, self.data, self._rows, self.bandwidth.matrix)
+        added = self.adapted or self.bandwidth.matrix
+        return Tail.of_data(self.density, self.data, self._rows, added)
 
     @cached_property
     def mean(self) -> list[float]:
@@ -96,6 +110,8 @@ class Kde:
 
     def export(self) -> tuple[Kernels, Floats]:
         """Kernels, and the matrix that widens them into the density."""
+        if self.adapted:
+            return self.smoothed, np.zeros_like(self.bandwidth.matrix)
         return self.data, self.bandwidth.matrix
 
     def fit(self, smooth: bool) -> SparseModel | None:

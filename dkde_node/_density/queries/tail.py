@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from dkde_node._density.bandwidth.adaptive import Adapted
 from dkde_node._density.columns.chain import Chain, Indices
 from dkde_node._density.columns.folding import narrowed
 from dkde_node._density.density import Density
@@ -22,8 +23,11 @@ _KNOTS = 1024
 _DIGITS = 7  # log densities that agree to this many decimals count as equal
 _TIE = 10.0**-_DIGITS
 _DECAY = 8.0  # below the lowest draw, the score falls as this power of the gap in log density
-# Of `_stretches`. `python -m benchmarks.tail_constants` fits the two, and compares them with these.
-_SCATTER, _SWELL = 0.7, 1.4
+# Of `_trailing`. `python -m benchmarks.tail_constants` fits the two, and compares them with these.
+_LEAN, _SWELL = 0.7, 0.4
+_MOST_LEAN, _BLUR = 1.2, 1.5
+# Of `_optimism`: the part of the density that a component shapes, and the shape of its tail.
+_COMPONENT_SAY, _FREEDOM, _LEAST_LEFT = 0.75, 4, 0.2
 
 
 class Tail:
@@ -48,27 +52,30 @@ class Tail:
 
     @classmethod
     def of_data(
-        cls, density: Density, data: Kernels, size: float, bandwidth: Floats | None
+        cls, density: Density, data: Kernels, size: float, bandwidth: Floats | Adapted | None
     ) -> Tail:
         """For fresh rows like the `size` that the unsmoothed `data` stands for.
 
-        With a `bandwidth`, the density is `data` widened by it. Without, it is a model with too
+        With a `bandwidth`, the density is `data` smoothed by it. Without, it is a model with too
         few kernels to remember any one row.
         """
         if size < FEWEST_ROWS:
             return cls.of_density(density)
         data = data.scaled(1 / data.weight)
         rows = data.weights * size
-        owners, whites, weights = _rows_like(data, rows, _draws(density))
+        added = bandwidth.bandwidths if isinstance(bandwidth, Adapted) else bandwidth
+        owners, whites, weights = _rows_like(data, rows, density, added)
         places = Chain(narrowed(data, density.ranges), density.ranges).draw(owners, whites, False)
         levels = density.kernel_logpdf(places)
-        if bandwidth is not None:
+        if added is not None:
             own = density.chain.log_terms(places, owners)
             others = levels + np.log(np.maximum(-np.expm1(np.minimum(own - levels, 0)), 1e-14))
             single = rows[owners] < 1.5
             others[single] = density.chain.logpdf(places[single], without=owners[single])
-            own += _log_shrinkage(data, np.maximum(rows, 1.5), bandwidth, owners, whites)
+            own += _log_shrinkage(data, np.maximum(rows, 1.5), added, owners, whites)
             levels = np.logaddexp(others, np.where(single, -np.inf, own))
+        if isinstance(bandwidth, Adapted):
+            levels -= _optimism(data, bandwidth.homes, owners, whites)
         return cls(levels + density.log_jacobian(places), weights)
 
     def score(self, log_densities: Floats) -> Floats:
@@ -87,13 +94,15 @@ def _draws(density: Density) -> int:
     return min(max(_WORK // density.cost, _FEWEST_DRAWS), _MOST_DRAWS)
 
 
-def _rows_like(data: Kernels, rows: Floats, draws: int) -> tuple[Indices, Floats, Floats]:
+def _rows_like(
+    data: Kernels, rows: Floats, density: Density, bandwidth: Floats | None
+) -> tuple[Indices, Floats, Floats]:
     """Made-up rows: each one's kernel, its whitened offset and its weight.
 
     Light kernels, which hold the tails, get more than their share.
     """
     shares = np.sqrt(data.weights)
-    counts = np.ceil(draws * shares / shares.sum()).astype(int)
+    counts = np.ceil(_draws(density) * shares / shares.sum()).astype(int)
     counts[~data.covariances.any(axis=(1, 2))] = 1
     counts[rows < 1.5] = np.minimum(counts[rows < 1.5], 4)
     order = np.lexsort(data.means.T)  # the same estimate gives the same rows, in any order
@@ -106,20 +115,36 @@ def _rows_like(data: Kernels, rows: Floats, draws: int) -> tuple[Indices, Floats
     spare = np.maximum(freedom - data.columns, 0)
     lengths = (whites**2 * spanned).sum(axis=1) + spare * _chi_ratio(spare, rng)
     whites *= np.sqrt(freedom / lengths)[:, None] * spanned
-    whites *= _stretches(spare / rows[owners], data.columns, rng)[:, None]
+    if data.columns > 2:
+        whites = _trailing(whites, _slopes(data, density, bandwidth)[owners], spare / rows[owners])
     return owners, whites, (data.weights / counts)[owners]
 
 
-def _stretches(merged: Floats, columns: int, rng: np.random.Generator) -> Floats:
-    """Real rows trail outwards from their kernel, where Gaussian draws spill into its neighbours.
+def _trailing(whites: Floats, slopes: Floats, merged: Floats) -> Floats:
+    """Real rows trail downhill from their kernel, where Gaussian draws spill into its neighbours.
 
-    That shows from three columns up, where kernels are wide beside the bandwidth. So each row's
-    variance gets a log-normal factor: `_SCATTER` sets its spread, and `_SWELL` its mean.
+    That shows from three columns up, where kernels are wide beside the bandwidth. So each offset
+    is made log-normal, with the same mean and variance, and as skew as the density is steep there.
+    `_LEAN` sets how skew, and `_SWELL` widens the whole a little.
     """
-    doubt = merged * max(0, 1 - 4 / columns**2)
-    scatter = _SCATTER / np.sqrt(columns) * doubt
-    variances = np.exp(scatter * rng.standard_normal(len(merged)) - scatter**2 / 2)
-    return np.asarray(np.sqrt(variances * (1 + _SWELL / columns * doubt)))
+    columns = whites.shape[1]
+    doubt = merged[:, None] * (1 - 4 / columns**2)
+    leans = np.clip(_LEAN * slopes, -_MOST_LEAN, _MOST_LEAN) * doubt
+    leans[np.abs(leans) < 1e-9] = 1e-9
+    skewed = np.expm1(leans * whites - leans**2 / 2) / np.sqrt(np.expm1(leans**2)) * np.sign(leans)
+    return np.asarray(skewed * np.sqrt(1 + _SWELL / columns * doubt))
+
+
+def _slopes(data: Kernels, density: Density, bandwidth: Floats | None) -> Floats:
+    """How far the log density falls in one standard deviation, along each axis of each kernel."""
+    if bandwidth is not None:  # blurred, so that a kernel's neighbours show beside it
+        blurred = _BLUR * (data.covariances + bandwidth)
+        density = Density(Kernels(data.weights, data.means, blurred), density.columns)
+    steps = roots(data.covariances).transpose(0, 2, 1)
+    ends = (data.means[:, None] + np.array([-steps, steps])).reshape(-1, data.columns)
+    places = np.column_stack([span.fold(ends[:, at]) for at, span in enumerate(density.ranges)])
+    behind, ahead = np.maximum(density.kernel_logpdf(places), -1e300).reshape(2, len(data), -1)
+    return np.asarray((behind - ahead) / 2)
 
 
 def _chi_ratio(freedom: Floats, rng: np.random.Generator) -> Floats:
@@ -155,3 +180,20 @@ def _log_shrinkage(
     left = np.maximum(1 - g * (g - 1) * grown_squares, 1e-12)
     after = -np.log(g) - grown_log_width - np.log(left) / 2 - g**2 * grown_squares / left / 2
     return np.asarray(after + log_width + squares / 2)
+
+
+def _optimism(data: Kernels, homes: Kernels, owners: Indices, whites: Floats) -> Floats:
+    """How much a row raises the log density at its own place, by its say in its component.
+
+    Without a row at the squared distance q, a component of n rows keeps the part 1 − (q + 1)/n of
+    its variance in that direction. With its halos it falls off about as Student's t does.
+    """
+    whiteners = np.linalg.inv(roots(homes.covariances))
+    maps, centres = whiteners @ roots(data.covariances), whiteners @ homes.means[:, :, None]
+    squares = sum(
+        ((maps[owners, at] * whites).sum(axis=1) - centres[owners, at, 0]) ** 2
+        for at in range(data.columns)
+    )
+    left = np.maximum(1 - (squares + 1) / homes.weights[owners], _LEAST_LEFT)
+    farther = np.log((_FREEDOM + squares / left) / (_FREEDOM + squares))
+    return np.asarray(_COMPONENT_SAY * ((_FREEDOM + data.columns) * farther + np.log(left)) / 2)
