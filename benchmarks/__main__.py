@@ -23,6 +23,7 @@ NAMES = [
         "quantiles",
         "heavy_tails",
         "bandwidth",
+        "adaptive",
         "sparse_model",
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),

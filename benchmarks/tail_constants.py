@@ -54,7 +54,7 @@ class Trial:
     def misses(self, pair: Pair) -> np.ndarray:
         """log(share / threshold), for each threshold."""
         kde = self.kde
-        with patch.multiple(tail, _SCATTER=pair[0], _SWELL=pair[1]):
+        with patch.multiple(tail, _LEAN=pair[0], _SWELL=pair[1]):
             scorer = tail.Tail.of_data(
                 kde.density, kde.data, kde.summary.effective_size, kde.bandwidth.matrix
             )
@@ -82,22 +82,22 @@ def _numbers(flag: str, kind: type, default: str, text: str):
 
 
 @click.command(help=__doc__.partition("\n\n")[2])
-@_numbers("--scatter", float, "0,0.35,0.7,1.05,1.4", "Values of _SCATTER to try.")
-@_numbers("--swell", float, "0,0.7,1.4,2.1,2.8", "Values of _SWELL to try.")
+@_numbers("--lean", float, "0,0.35,0.7,1.05", "Values of _LEAN to try.")
+@_numbers("--swell", float, "0,0.4,0.8,1.6", "Values of _SWELL to try.")
 @_numbers("--columns", int, "3,4,8,16", "Widths of the data sets.")
 @_numbers("--rows", int, "3000,30000", "Sizes of the data sets.")
 @click.option("--draws", type=click.IntRange(1), default=2, help="New draws of each data set.")
-def main(scatter, swell, columns, rows, draws) -> None:
-    sets, grid = list(product(SHAPES, columns, rows)), list(product(scatter, swell))
+def main(lean, swell, columns, rows, draws) -> None:
+    sets, grid = list(product(SHAPES, columns, rows)), list(product(lean, swell))
     fits = dict(zip(grid, map(factor, misses(grid, sets, range(1))), strict=True))
-    click.echo(f"Miss on {len(sets)} data sets; _SCATTER down, _SWELL across")
+    click.echo(f"Miss on {len(sets)} data sets; _LEAN down, _SWELL across")
     click.echo(" " * 6 + "".join(f"{value:7g}" for value in swell))
-    for down in scatter:
+    for down in lean:
         click.echo(f"{down:6g}" + "".join(f"{fits[down, across]:7.3f}" for across in swell))
 
     pairs = {
         "fitted": min(grid, key=fits.__getitem__),
-        "in use": (tail._SCATTER, tail._SWELL),
+        "in use": (tail._LEAN, tail._SWELL),
         "none": (0.0, 0.0),
     }
     checks = misses(list(pairs.values()), sets, range(1, 1 + draws))

@@ -11,7 +11,7 @@ from dkde_node._sources.tables.options import split_tag
 # So that a negative number can be an argument. `numbers` then reports the unknown options.
 SIGNED_ARGUMENTS = {"ignore_unknown_options": True}
 
-_RULES = ("auto", "scott", "silverman")
+_RULES = ("auto", "adaptive", "scott", "silverman")
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
 

@@ -108,6 +108,8 @@ class Queries:
 
         Kernels of a log column hold natural logarithms, and know nothing of bounds or periods.
         """
+        if not (smooth or options.get("given") or options.get("kernels")):
+            options["bandwidth"] = "auto"  # with `adaptive` the node would smooth them
         found = yield from ask_bare("mixture", shapes.MixtureAnswer, self.name, options)
         data = Mixture(found.weights, found.means, found.covariances, found.count)
         return data.smooth(found.bandwidth) if smooth and np.any(found.bandwidth) else data

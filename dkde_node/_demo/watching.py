@@ -33,8 +33,10 @@ class Watched:
     final: float | None = None
 
     def kernels(self, scope: Scope) -> MixtureAnswer | None:
+        """Unsmoothed, as they are with every rule but `adaptive`."""
         try:
-            answer: MixtureAnswer = self.client.stream().query("mixture", scope=scope)
+            stream = self.client.stream()
+            answer: MixtureAnswer = stream.query("mixture", scope=scope, bandwidth="auto")
         except (NoDataError, UnknownStreamError):
             return None
         return answer

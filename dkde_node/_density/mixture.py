@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dkde_node._density import arguments
+from dkde_node._density.bandwidth.adaptive import adapt
 from dkde_node._density.bandwidth.choosing import choose_bandwidth
 from dkde_node._density.columns.chain import Chain
 from dkde_node._density.columns.folding import Range
@@ -135,23 +136,29 @@ class Mixture:
         """Add a matrix H to every covariance, which makes a kernel density estimate.
 
         Give H itself, standard deviations (one per column, or one for all), or a rule: "auto" (a
-        plug-in rule), "scott" or "silverman". The rules depend on `count`.
+        plug-in rule), "scott" or "silverman". The rules depend on `count`. With "adaptive" each
+        kernel gets an H of its own, and a few light, wide kernels are added.
 
         >>> Mixture.from_samples([[0, 0]]).smooth([1, 2]).covariances.tolist()
         [[[1.0, 0.0], [0.0, 4.0]]]
         """
-        origin = self._origin
+        origin, adapted = self._origin, None
         if not isinstance(bandwidth, str):
             matrix = arguments.bandwidth(bandwidth, self._columns)
         elif bandwidth in get_args(BandwidthRule):
             rule: BandwidthRule = bandwidth  # type: ignore[assignment]
-            matrix = choose_bandwidth(self._kernels, origin.size, rule).matrix
+            common = choose_bandwidth(self._kernels, origin.size, rule)
+            matrix = common.matrix
+            if rule == "adaptive":
+                adapted = adapt(self._kernels, origin.size, common, self._kde.columns)
         else:
-            raise InputError(f"unknown rule {bandwidth!r}; choose auto, scott or silverman")
+            raise InputError(
+                f"unknown rule {bandwidth!r}; choose auto, adaptive, scott or silverman"
+            )
         added = matrix if origin.bandwidth is None else origin.bandwidth + matrix
-        return self._of(
-            self._kernels.widened(matrix), Origin(origin.count, origin.size, None, added)
-        )
+        kernels = adapted.kernels if adapted else self._kernels.widened(matrix)
+        adapted = adapted or (origin.adapted and origin.adapted.widened(matrix))
+        return self._of(kernels, replace(origin, extremes=None, bandwidth=added, adapted=adapted))
 
     def logpdf(self, points: ArrayLike) -> Floats:
         """log f at each row, finite however far it is; NaN for a row that is not finite.
@@ -226,6 +233,8 @@ class Mixture:
             origin = replace(origin, extremes=origin.extremes[:, keep])
         if origin.bandwidth is not None:
             origin = replace(origin, bandwidth=origin.bandwidth[np.ix_(keep, keep)])
+        if origin.adapted:
+            origin = replace(origin, adapted=origin.adapted.marginal(keep))
         return self._of(self._kernels.marginal(keep), origin)
 
     def conditional(self, given: Mapping[int, float]) -> Mixture:

@@ -72,6 +72,8 @@ def stream_for(
     for heard in variants:
         if offered.places_in(heard.definition) is not None:
             definition = heard.definition if is_kept else heard.definition.plain
+            if heard.definition.bandwidth == "adaptive":
+                definition = msgspec.structs.replace(definition, bandwidth="adaptive")
             if not (is_kept or heard.revision or definition is heard.definition):
                 break
             stream = LocalStream(
@@ -118,9 +120,11 @@ def following(stream: LocalStream, around: Surroundings) -> LocalStream:
 
 
 def _enriched(stream: LocalStream, other: Definition, around: Surroundings) -> LocalStream:
-    """Of two definitions that are as new, the one with tags or history wins."""
+    """Of two definitions that are as new, the one with tags, history or `adaptive` wins."""
     own = stream.definition
     brings_history = other.history_s and not (own.history_s or stream.revision)
     richer = other.keeping(own) if brings_history else own.keeping(other)
+    if (richer.bandwidth, other.bandwidth) == ("auto", "adaptive"):
+        richer = msgspec.structs.replace(richer, bandwidth="adaptive")
     is_same = richer == own or stream.name in around.deleted
     return stream if is_same else replace(stream, definition=richer)

@@ -98,7 +98,9 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
 
     @property
     def plain(self) -> Definition:
-        """As release 0.1.0 knows it, without tags, history and gaps."""
+        """As release 0.1.0 knows it, without tags, history, gaps and `adaptive`."""
+        if self.bandwidth == "adaptive":
+            return replace(self, bandwidth="auto").plain
         is_plain = not (self.tags or self.history_s) and self.missing == "reject"
         return self if is_plain else replace(self, tags=(), history_s=None, missing="reject")
 

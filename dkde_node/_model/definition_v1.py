@@ -34,7 +34,7 @@ class DefinitionV1(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unkno
 
 @lru_cache(_REMEMBERED)
 def from_model(definition: Definition) -> DefinitionV1:
-    return msgspec.convert(definition, DefinitionV1, from_attributes=True)
+    return msgspec.convert(definition.plain, DefinitionV1, from_attributes=True)
 
 
 @lru_cache(_REMEMBERED)

@@ -12,6 +12,7 @@ from dkde_node._model.definition_v1 import DefinitionV1
 class DefinitionV2(DefinitionV1, frozen=True, forbid_unknown_fields=False):
     """A later release may add keys to it, but not to a column, whose meaning they would change."""
 
+    bandwidth: str | float | tuple[float, ...] = "auto"  # type: ignore[assignment]
     tags: tuple[str, ...] = ()
     history_s: float | None = None
     missing: str = "reject"

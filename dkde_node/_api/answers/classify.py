@@ -9,7 +9,7 @@ from dkde_node._api.answers.subject import Choice, QueriedStream, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.density import Density
-from dkde_node._density.queries.classification import class_bandwidth, posteriors
+from dkde_node._density.queries.classification import class_kernels, posteriors
 from dkde_node._errors import LimitError, NoDataError
 
 
@@ -55,8 +55,6 @@ def classify(
 def _class_density(stream: QueriedStream, choice: Choice, label: str) -> Density:
     own = stream.kde(Choice(label, choice.bandwidth))
     pooled = stream.kde(Choice(None, choice.bandwidth))
-    bandwidth = class_bandwidth(own, pooled)
     wanted = stream.kde(Choice(label, choice.bandwidth, choice.kernels))
-    if bandwidth is None:
-        return wanted.density
-    return Density(wanted.data.widened(bandwidth), own.columns)
+    kernels = class_kernels(wanted.data, own, pooled)
+    return wanted.density if kernels is None else Density(kernels, own.columns)

@@ -40,7 +40,7 @@ def summary(
         definition=stream.definition,
         columns=found.columns if found else stream.definition.columns,
         kernels=len(found.export()[0]) if found else 0,
-        bandwidth=np.sqrt(np.diag(found.bandwidth.matrix)).tolist() if found else None,
+        bandwidth=found.widths.tolist() if found else None,
         bandwidth_rule=rule if isinstance(rule, str) else "fixed",
         mean=found.mean if found else None,
         min=found.summary.minimum.tolist() if found else None,

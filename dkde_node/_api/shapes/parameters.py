@@ -60,8 +60,8 @@ class BaseParameters(Selecting, frozen=True, kw_only=True):
     bandwidth: Annotated[
         BandwidthRule | Widths | None,
         Meta(
-            description="auto, scott, silverman, or one positive standard deviation per column, in "
-            "its units (natural-log units on a log column). The default is the stream's."
+            description="auto, adaptive, scott, silverman, or one positive standard deviation per "
+            "column, in its units (natural-log units on a log column). The default is the stream's."
         ),
     ] = None
     kernels: Annotated[

@@ -111,7 +111,9 @@ class MixtureAnswer(Answer, frozen=True, kw_only=True):
     covariances: list[list[list[float]]]
     bandwidth: Annotated[
         list[list[float]],
-        Meta(description="The matrix H; 0 with `kernels` or `given`, whose covariances hold it."),
+        Meta(
+            description="The matrix H; 0 with `adaptive`, `kernels` or `given`: covariances hold it."
+        ),
     ]
 
 

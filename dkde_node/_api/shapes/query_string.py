@@ -6,12 +6,13 @@ since text may hold commas; in a list of lists each repeat is one inner list. A 
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
 from msgspec import inspect
 
 from dkde_node._errors import InputError
+from dkde_node._model.definition import BandwidthRule
 
 P = TypeVar("P", bound=msgspec.Struct)
 
@@ -31,7 +32,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def _word_or_numbers(text: str) -> str | list[float]:
-    return text if text in ("auto", "scott", "silverman") else _numbers(text)
+    return text if text in get_args(BandwidthRule) else _numbers(text)
 
 
 # How a field's text is read, whether repeats add to it, and what it is called in an error.
@@ -46,7 +47,8 @@ def _reader(kind: inspect.Type) -> _Reader:
             options = [option for option in types if not isinstance(option, inspect.NoneType)]
             if len(options) == 1:
                 return _reader(options[0])
-            return _word_or_numbers, False, "auto, scott, silverman, or numbers with commas between"
+            rules = ", ".join(get_args(BandwidthRule))
+            return _word_or_numbers, False, f"{rules}, or numbers with commas between"
         case inspect.ListType(item_type=inspect.StrType()):
             return lambda text: [text], True, "text"
         case inspect.ListType(item_type=inspect.ListType()):

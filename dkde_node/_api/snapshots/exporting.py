@@ -14,4 +14,6 @@ def snapshot(subjects: Subjects, parameters: Selecting, _: None) -> v1.SnapshotA
         raise NoDataError(
             f"stream {subject.stream.name!r} has no data in this scope; push samples first"
         )
-    return v2.from_model(subject) if subject.stream.definition.tags else v1.from_model(subject)
+    definition = subject.stream.definition
+    is_newer = definition.tags or definition.bandwidth == "adaptive"
+    return v2.from_model(subject) if is_newer else v1.from_model(subject)

@@ -1,4 +1,4 @@
-"""Snapshot format 2: format 1 with tags. Only a stream that has tags is written in it."""
+"""Snapshot format 2: format 1 with tags. Only a stream that format 1 cannot define needs it."""
 
 from typing import Annotated
 

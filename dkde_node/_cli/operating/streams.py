@@ -59,7 +59,7 @@ Examples:
     "--bandwidth",
     metavar="RULE",
     callback=parsing.bandwidth,
-    help="auto, scott, silverman, or a standard deviation for each column.  [default: auto]",
+    help="auto, adaptive, scott, silverman, or a standard deviation per column.  [default: auto]",
 )
 @click.option(
     "--window",

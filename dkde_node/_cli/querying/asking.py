@@ -54,7 +54,7 @@ _OPTIONS = (
         "--bandwidth",
         metavar="RULE",
         callback=parsing.bandwidth,
-        help="auto, scott, silverman, or a standard deviation for each column.",
+        help="auto, adaptive, scott, silverman, or a standard deviation for each column.",
     ),
     click.option(
         "--kernels",

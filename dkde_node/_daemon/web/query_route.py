@@ -13,6 +13,7 @@ from dkde_node._api.shapes.parameters import GridParameters
 from dkde_node._api.shapes.queries import GridAnswer
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
+from dkde_node._daemon.web.first_release import is_first_release
 from dkde_node._daemon.web.problems import answer, json_bytes
 from dkde_node._daemon.workers import Workers
 from dkde_node._model.provenance import Scope
@@ -28,7 +29,7 @@ class QueryRoute:
         query, daemon = self._query, self._daemon
         subjects = daemon.catalog.subjects(request.match_info["stream"])
         parameters = query.parse_parameters(request.query.items())
-        if query.name in ("summary", "snapshot") and _is_first_release(request):
+        if query.name in ("summary", "snapshot") and is_first_release(request):
             subjects = partial(_plain, subjects)
         if query.body is not None:
             async with self._bodies.reading(request, limits.MAX_REQUEST_BYTES) as body:
@@ -54,15 +55,6 @@ class QueryRoute:
         grid = self._query.run(subjects, parameters, None)
         assert isinstance(grid, GridAnswer)
         return grid_csv(grid).encode()
-
-
-def _is_first_release(request: web.Request) -> bool:
-    """Its client refuses a definition with keys that it does not know, and does not name itself.
-
-    But it sends aiohttp's own User-Agent, and a Content-Type even with no body.
-    """
-    headers = request.headers
-    return "Content-Type" in headers and " aiohttp/" in headers.get("User-Agent", "")
 
 
 def _plain(subjects: Subjects, scope: Scope) -> Subject:

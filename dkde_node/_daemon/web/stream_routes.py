@@ -11,6 +11,7 @@ from dkde_node._api.shapes.query_string import QueryString
 from dkde_node._api.shapes.rows import decode_json
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.bodies import Bodies
+from dkde_node._daemon.web.first_release import readable
 from dkde_node._daemon.web.problems import answer
 from dkde_node._daemon.web.uploads import read_upload
 from dkde_node._errors import InputError
@@ -27,13 +28,14 @@ class StreamRoutes:
         self._bodies = bodies
 
     async def streams(self, request: web.Request) -> web.Response:
-        return answer(shapes.StreamList(self._catalog.describe_all()))
+        streams = [readable(request, stream) for stream in self._catalog.describe_all()]
+        return answer(shapes.StreamList(streams))
 
     async def define(self, request: web.Request) -> web.Response:
         name = request.match_info["stream"]
         async with self._bodies.reading(request, limits.MAX_SMALL_REQUEST_BYTES) as body:
             await self._writes.define(name, decode_json(body, Definition))
-        return answer(self._catalog.describe(name))
+        return answer(readable(request, self._catalog.describe(name)))
 
     async def delete(self, request: web.Request) -> web.Response:
         name = self._catalog.describe(request.match_info["stream"]).name

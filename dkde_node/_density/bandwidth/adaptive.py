@@ -40,6 +40,7 @@ FARTHEST = 1e8
 class Adapted:
     """What smoothing made of some kernels."""
 
+    data: Kernels  # as they were
     kernels: Kernels  # one for each of those, in their order, and then the halos
     bandwidths: Floats  # (k, d, d): what each of those got
     homes: Kernels  # each one's component: its rows, its mean less the kernel's, and its covariance
@@ -47,13 +48,18 @@ class Adapted:
     def marginal(self, columns: Sequence[int]) -> Adapted:
         keep = list(columns)
         bandwidths = self.bandwidths[:, keep][:, :, keep]
-        return Adapted(self.kernels.marginal(keep), bandwidths, self.homes.marginal(keep))
+        data, kernels, homes = (own.marginal(keep) for own in (self.data, self.kernels, self.homes))
+        return Adapted(data, kernels, bandwidths, homes)
+
+    def widened(self, matrix: Floats) -> Adapted:
+        return Adapted(
+            self.data, self.kernels.widened(matrix), self.bandwidths + matrix, self.homes
+        )
 
     @property
     def widths(self) -> Floats:
         """For each column, the standard deviation of the median row's bandwidth."""
-        weights = self.kernels.weights[: len(self.bandwidths)]
-        variances = self.bandwidths.diagonal(axis1=1, axis2=2).T
+        weights, variances = self.data.weights, self.bandwidths.diagonal(axis1=1, axis2=2).T
         return np.sqrt([weighted_quantile(column, weights, 0.5) for column in variances])
 
 
@@ -70,7 +76,7 @@ def adapt(kernels: Kernels, size: float, common: Bandwidth, columns: Sequence[Co
     near = near[(np.abs(flat - centre) + spreads <= FARTHEST * scales).all(axis=1)[near]]
     rows = kernels.weights[near] * (size / kernels.weight)
     if rows.sum() < FEWEST_ROWS - 1e-6:
-        return Adapted(kernels.widened(common.matrix), bandwidths, homes)
+        return Adapted(kernels, kernels.widened(common.matrix), bandwidths, homes)
 
     standard = Kernels(rows, (flat[near] - centre) / scales, kernels.covariances[near] / units)
     repeated = _on_repeated_values(flat[near], spreads[near], rows)
@@ -96,7 +102,7 @@ def adapt(kernels: Kernels, size: float, common: Bandwidth, columns: Sequence[Co
         np.concatenate([covariances, halos.covariances * units]),
     )
     every.weights[len(kernels) :] *= kernels.weight / size
-    return Adapted(every, bandwidths, homes)
+    return Adapted(kernels, every, bandwidths, homes)
 
 
 def _blend(fits: list[Fit], kernels: Kernels) -> tuple[Floats, Floats, Floats]:

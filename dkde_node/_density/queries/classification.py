@@ -1,15 +1,31 @@
 """Bayes' rule over the densities of a stream's classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.bandwidth.adaptive import adapt
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.queries.kde import Kde
 
 # A rounded column's floor joins its values into one smooth curve, and so blurs the classes that
 # they tell apart. This share of it keeps them apart, and the ripple cancels between the classes.
 _FLOOR_SHARE = 0.5
+
+
+def class_kernels(data: Kernels, own: Kde, pooled: Kde) -> Kernels | None:
+    """A class's `data`, smoothed as it competes; None if its own smoothing will do."""
+    matrix = class_bandwidth(own, pooled)
+    if matrix is None:
+        return None
+    if own.rule != "adaptive" or _is_spike(own, pooled):
+        return data.widened(matrix)
+    floors = list(own.bandwidth.floors)
+    for at in pooled.bandwidth.floored:
+        floors[at] = np.sqrt(matrix[at, at])
+    common = replace(own.bandwidth, matrix=matrix, floors=tuple(floors))
+    return adapt(data, own.summary.effective_size, common, own.columns).kernels
 
 
 def class_bandwidth(own: Kde, pooled: Kde) -> Floats | None:

@@ -35,6 +35,7 @@ from dkde_node._model.definition import BandwidthRule, Column
 Rule = BandwidthRule | float | tuple[float, ...]
 
 _ENDLESS = Range()
+_TRACE = 1e-9  # of the common bandwidth, for a sparse model of kernels that have their own
 
 
 class Kde:
@@ -233,6 +234,10 @@ class _Sparse(Kde):
         self.bandwidth = whole.bandwidth
         self._fits: dict[bool, SparseModel] = {}
 
+    @cached_property
+    def adapted(self) -> Adapted | None:
+        return self._whole.adapted
+
     @property
     def data(self) -> Kernels:
         return self._data
@@ -243,7 +248,7 @@ class _Sparse(Kde):
 
     @cached_property
     def tail(self) -> Tail:
-        if len(self._whole.data) <= self._kernels:
+        if len(self._whole.smoothed) <= self._kernels:
             return self._whole.tail
         return Tail.of_data(self.density, self._whole.data, self._rows, None)
 
@@ -260,11 +265,15 @@ class _Sparse(Kde):
     def fit(self, smooth: bool) -> SparseModel:
         if smooth not in self._fits:
             whole, matrix = self._whole, self.bandwidth.matrix
-            if smooth or len(whole.data) <= self._kernels:
+            if smooth and self.adapted:
+                trace = _TRACE * matrix
+                kernels = whole.smoothed.widened(-trace)
+                self._fits[smooth] = sparse_model(kernels, trace, self._kernels, self.columns)
+            elif smooth or len(whole.data) <= self._kernels:
                 self._fits[smooth] = sparse_model(whole.data, matrix, self._kernels, self.columns)
             else:
                 merged = Density(self.data.widened(matrix), self.columns)
-                distance = hellinger(merged, whole.density)
+                distance = hellinger(merged, Density(whole.data.widened(matrix), self.columns))
                 self._fits[smooth] = SparseModel(merged.kernels, distance, "merged")
         return self._fits[smooth]
 
@@ -295,6 +304,10 @@ class _Conditional(Kde):
         super().__init__(sliced, [whole.columns[at] for at in rest], "auto", whole.count)
         floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
         self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
+
+    @property
+    def widths(self) -> Floats:
+        return np.delete(self._whole.widths, list(self._places))
 
     @cached_property
     def smoothed(self) -> Kernels:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from dkde_node import _limits as limits
+from dkde_node._density.bandwidth.adaptive import Adapted
 from dkde_node._density.bandwidth.choosing import Bandwidth
 from dkde_node._density.columns.folding import Range
 from dkde_node._density.kernels.cholesky import roots
@@ -31,6 +32,7 @@ class Origin:
     size: float  # the effective number of rows
     extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
     bandwidth: Floats | None = None  # what smoothing has added to them
+    adapted: Adapted | None = None  # if that was only the start for a bandwidth of their own
 
 
 class PlainKde(Kde):
@@ -44,10 +46,14 @@ class PlainKde(Kde):
         self.smoothed, self._origin, self.ranges = kernels, origin, [_ENDLESS] * width
         if origin.bandwidth is not None:
             self.bandwidth = Bandwidth(origin.bandwidth, "fixed")
+        if origin.adapted and len(origin.adapted.kernels) == len(kernels):
+            self.adapted = origin.adapted
 
     @property
     def data(self) -> Kernels:
         added = self._origin.bandwidth
+        if self._origin.adapted:
+            return self._origin.adapted.data
         return self.smoothed if added is None else self.smoothed.widened(-added)
 
     @cached_property
@@ -55,6 +61,8 @@ class PlainKde(Kde):
         added = self._origin.bandwidth
         if added is None or not _definite(added[None]):
             return Tail.of_density(self.density)
+        if self._origin.adapted and not self.adapted:  # it has been reduced since
+            return Tail.of_data(self.density, self.data, self._rows, None)
         return super().tail
 
     def is_definite(self, columns: list[int] | None = None) -> bool:
