@@ -63,7 +63,7 @@ KEPT_BACK: dict[str, Callable[[], Floats]] = {
 
 
 def unrounded(rows: Floats, rng: np.random.Generator) -> Floats:
-    """Each value moved at random within its column's step: the median row's gap to another value."""
+    """Each value moved at random within its column's step, the median row's gap to the next."""
     steps = []
     for values in rows.T:
         distinct, which = np.unique(values, return_inverse=True)

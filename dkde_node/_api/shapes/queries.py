@@ -112,7 +112,8 @@ class MixtureAnswer(Answer, frozen=True, kw_only=True):
     bandwidth: Annotated[
         list[list[float]],
         Meta(
-            description="The matrix H; 0 with `adaptive`, `kernels` or `given`: covariances hold it."
+            description="The matrix H; 0 with `adaptive`, `kernels` or `given`, whose covariances "
+            "hold it."
         ),
     ]
 

@@ -73,7 +73,7 @@ def adapt(kernels: Kernels, size: float, common: Bandwidth, columns: Sequence[Co
     centre = np.array([weighted_quantile(values, kernels.weights, 0.5) for values in flat.T])
     spreads = np.sqrt(np.abs(kernels.covariances.diagonal(axis1=1, axis2=2)))
     near = np.lexsort([kernels.weights, *spreads.T, *flat.T])  # so that their order has no say
-    near = near[(np.abs(flat - centre) + spreads <= FARTHEST * scales).all(axis=1)[near]]
+    near = near[((np.abs(flat - centre) + spreads) / scales).max(axis=1)[near] <= FARTHEST]
     rows = kernels.weights[near] * (size / kernels.weight)
     if rows.sum() < FEWEST_ROWS - 1e-6:
         return Adapted(kernels, kernels.widened(common.matrix), bandwidths, homes)
