@@ -89,7 +89,7 @@ def adapt(kernels: Kernels, size: float, common: Bandwidth, columns: Sequence[Co
     added += _shortfall(own + added, np.maximum(floors, NARROWEST_REPEATED * repeated))
 
     means, covariances = kernels.means.copy(), kernels.covariances + bandwidths
-    means[near] += np.where(repeated, 0, moves) * scales
+    means[near] += moves * scales
     bandwidths[near], covariances[near] = added * units, (own + added) * units
     best = max(fits, key=lambda fit: fit.say)
     home = best.components.taken(best.shares(standard).argmax(axis=0))
