@@ -25,6 +25,7 @@ PEER = "scikit-learn's GaussianMixture, its size chosen by validation"
 MOST_BEHIND = 0.15
 THRESHOLD, MOST_OFF = 0.01, 0.5
 MADE_UP_ROWS = 10_000
+SPLITS = 4  # of a table with few rows, or with anomalies
 
 Scores = dict[str, tuple[Floats, Floats]]  # by rule, the log densities and the tails
 
@@ -73,7 +74,7 @@ def _likelihoods(nodes: _Nodes) -> Iterator[Row]:
         leads = []
         for name, read in readers.items():
             rows = read()
-            splits = 4 if len(rows) < 2000 else 2 if len(rows) < 5000 else 1
+            splits = SPLITS if len(rows) < 2000 else 2 if len(rows) < 5000 else 1
             trials = [tables.halves(rows, seed) for seed in range(splits)]
             peer = np.mean([tables.tuned_mixture(*trial)[0] for trial in trials])
             scores = nodes.scores(trials)
@@ -135,12 +136,20 @@ def _labelled_tables() -> dict[str, tuple[Floats, Floats]]:
 
 
 def _anomalies(nodes: _Nodes) -> Iterator[Row]:
-    """The ordinary even rows are held, and the odd rows are ranked by their tails."""
-    labelled = _labelled_tables()
-    trials = [(rows[::2][~odd[::2]], rows[1::2]) for rows, odd in labelled.values()]
-    for (name, (_, odd)), scores in zip(labelled.items(), nodes.scores(trials), strict=True):
-        auto, ours = (roc_auc_score(odd[1::2], -scores[rule][1]) for rule in RULES)
-        figures = f"{ours:.4f} against {auto:.4f}"
-        yield Row(
-            f"Anomalies by `adaptive`, ROC AUC: {name}", "`auto`", ours / auto, figures=figures
-        )
+    """The ordinary rows of one half are held, and the other half is ranked by its tails."""
+    areas = []
+    for name, (rows, odd) in _labelled_tables().items():
+        orders = [np.random.default_rng(seed).permutation(len(rows)) for seed in range(SPLITS)]
+        trials = [(rows[order[::2]][~odd[order[::2]]], rows[order[1::2]]) for order in orders]
+        own = [
+            [roc_auc_score(odd[order[1::2]], -scores[rule][1]) for rule in RULES]
+            for order, scores in zip(orders, nodes.scores(trials), strict=True)
+        ]
+        areas.append(np.mean(own, axis=0))
+        yield _areas(name, *areas[-1], None)
+    yield _areas("their mean", *np.mean(areas, axis=0), 1)
+
+
+def _areas(name: str, auto: float, ours: float, target: float | None) -> Row:
+    work, figures = f"Anomalies with adaptive, ROC AUC: {name}", f"{ours:.4f} against {auto:.4f}"
+    return Row(work, "auto", ours / auto, target, figures=figures)

@@ -14,12 +14,14 @@ from dkde_node._density.columns.chain import Chain, Indices
 from dkde_node._density.columns.folding import narrowed
 from dkde_node._density.density import Density
 from dkde_node._density.kernels.cholesky import roots
+from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels
 
 FEWEST_ROWS = 30  # fewer say too little about their own spread, so the density speaks for them
 _FEWEST_DRAWS, _MOST_DRAWS = 4096, 16_384
 _WORK = 400_000_000  # for the draws, in the units of `Density.cost`
 _KNOTS = 1024
+_SLOPE_KERNELS = 256  # which bounds the time for the slopes
 _DIGITS = 7  # log densities that agree to this many decimals count as equal
 _TIE = 10.0**-_DIGITS
 _DECAY = 8.0  # below the lowest draw, the score falls as this power of the gap in log density
@@ -138,8 +140,9 @@ def _trailing(whites: Floats, slopes: Floats, merged: Floats) -> Floats:
 def _slopes(data: Kernels, density: Density, bandwidth: Floats | None) -> Floats:
     """How far the log density falls in one standard deviation, along each axis of each kernel."""
     if bandwidth is not None:  # blurred, so that a kernel's neighbours show beside it
-        blurred = _BLUR * (data.covariances + bandwidth)
-        density = Density(Kernels(data.weights, data.means, blurred), density.columns)
+        blurred = Kernels(data.weights, data.means, _BLUR * (data.covariances + bandwidth))
+        few = reduce_kernels(blurred, _SLOPE_KERNELS, columns=density.columns)
+        density = Density(few, density.columns)
     steps = roots(data.covariances).transpose(0, 2, 1)
     ends = (data.means[:, None] + np.array([-steps, steps])).reshape(-1, data.columns)
     places = np.column_stack([span.fold(ends[:, at]) for at, span in enumerate(density.ranges)])
