@@ -50,6 +50,7 @@ _EXAMPLE_BODIES = {
     "Definition": {"columns": [{"name": "value"}], "window_s": 300},
     "Samples": {"samples": [12.5, 31, 18]},
     "PointsBody": {"points": [12.5, 900]},
+    "ScoreBody": {"points": [12.5, 900]},
     "ClassifyBody": {"points": [12.5, 900]},
     "BoxBody": {"lower": [10], "upper": [None]},
 }
@@ -103,6 +104,7 @@ def _operation(route: Route) -> _Json:
         operation["requestBody"] = {"required": True, "content": _content(route.body)}
     if route.name == "samples":
         operation["parameters"].append(_IDEMPOTENCY_KEY)
+    if route.name in ("samples", "score", "classify"):
         operation["requestBody"]["content"] |= dict.fromkeys(TABLE_TYPES[:3], text)
     if route.name == "grid":
         answers["text/csv"] = text

@@ -26,7 +26,7 @@ _COARSE = Meta(
 )
 _FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
-BandwidthRule = Literal["auto", "scott", "silverman"]
+BandwidthRule = Literal["auto", "adaptive", "scott", "silverman"]
 Missing = Literal["reject", "keep"]  # what becomes of a row that lacks some values
 Scale = Literal["linear", "log"]
 Value = Annotated[float, _VALUE]
@@ -101,7 +101,9 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
         return self.history_s is not None and not self.min_kernel_weight
 
     def plain(self) -> Definition:
-        """As release 0.1.0 knows it, without tags, history and gaps."""
+        """As release 0.1.0 knows it, without tags, history, gaps and `adaptive`."""
+        if self.bandwidth == "adaptive":
+            return replace(self, bandwidth="auto").plain()
         is_plain = not (self.tags or self.history_s) and self.missing == "reject"
         own = self.as_given()
         return own if is_plain else replace(own, tags=(), history_s=None, missing="reject")

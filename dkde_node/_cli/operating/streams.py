@@ -59,7 +59,7 @@ Examples:
     "--bandwidth",
     metavar="RULE",
     callback=parsing.bandwidth,
-    help="auto, scott, silverman, or a standard deviation for each column.  [default: auto]",
+    help="auto, adaptive, scott, silverman, or a standard deviation per column.  [default: auto]",
 )
 @click.option(
     "--window",
@@ -81,6 +81,11 @@ Examples:
     multiple=True,
     callback=parsing.tag_names,
     help="Add these tags, by which queries can pick and group rows.",
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["reject", "keep"]),
+    help="Reject a row with gaps, or count it in the columns that it has.  [default: reject]",
 )
 @click.option(
     "--min-kernel-weight",
@@ -113,7 +118,7 @@ def define(
         known = next((s for s in target.client.streams() if s.name == target.stream), None)
         if known is None:
             raise click.UsageError(f"stream {target.stream!r} is new, so give its --columns")
-        fields = {name: getattr(known, name) for name in (*settings, "missing")}
+        fields = {name: getattr(known, name) for name in settings}
         tags = list(dict.fromkeys([*known.tags, *tags]))
         described = {column.name: msgspec.structs.asdict(column) for column in known.columns}
     kinds: dict[str, Mapping[str, Any]] = {

@@ -10,7 +10,7 @@ from dkde_node import _limits as limits
 from dkde_node._cli import parsing
 from dkde_node._cli.caveats import Caveats
 from dkde_node._cli.connecting import FILE, Command, Target, node_options, with_options
-from dkde_node._cli.printing import period, remark
+from dkde_node._cli.printing import counted, period, remark
 
 if TYPE_CHECKING:
     from dkde_node._client.stream import Stream
@@ -54,7 +54,7 @@ _OPTIONS = (
         "--bandwidth",
         metavar="RULE",
         callback=parsing.bandwidth,
-        help="auto, scott, silverman, or a standard deviation for each column.",
+        help="auto, adaptive, scott, silverman, or a standard deviation for each column.",
     ),
     click.option(
         "--kernels",
@@ -82,6 +82,7 @@ class Asker:
         self._target = None if saved else target
         self._caveats = Caveats(None if saved else target.client)
         self._owes_span = bool(parameters.keys() & {"last", "ago"})
+        self._owes_support = "given" in parameters and not self.as_json
 
     def ask(self, route: str, **fields: Any) -> Any:
         answer = self.source.query(route, **fields, **self.parameters)
@@ -89,6 +90,9 @@ class Asker:
         if self._owes_span and answer.start is not None:  # it may be shorter or longer than asked
             remark(f"From {period(answer.start, answer.end)}.")
             self._owes_span = False
+        if self._owes_support and answer.support is not None:
+            remark(f"About {counted(round(answer.support), 'row')} near the given values.")
+            self._owes_support = False
         return answer
 
     def columns(self) -> tuple["Column", ...]:
