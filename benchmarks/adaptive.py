@@ -5,8 +5,8 @@ few rows is halved several times. `public_tables.py` has the tables and the peer
 """
 
 import os
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterator, Sequence
+from itertools import count, product
 
 import click
 import numpy as np
@@ -19,10 +19,11 @@ from benchmarks.nodes import DEFAULT_PACE, local_cluster
 from dkde_node import Client
 from dkde_node._density.kernels.sets import Floats
 from tests.support.nodes import NodeProcess, settled
+from tests.support.releases import environment
 
 NODES, RULES = 4, ("auto", "adaptive")
 PEER = "scikit-learn's GaussianMixture, its size chosen by validation"
-MOST_BEHIND = 0.15
+LEAST_RATIO = 0.861  # 0.15 behind in log density
 THRESHOLD, MOST_OFF = 0.01, 0.5
 MADE_UP_ROWS = 10_000
 SPLITS = 4  # of a table with few rows, or with anomalies
@@ -36,14 +37,19 @@ def run() -> list[Row]:
         return []
     with local_cluster() as cluster:
         nodes = _Nodes(cluster.start_many(NODES, *DEFAULT_PACE))
-        return [*_likelihoods(nodes), *_calibration(nodes), *_anomalies(nodes)]
+        rows = [*_likelihoods(nodes), *_calibration(nodes)]
+        with local_cluster() as other:
+            released = other.start_many(NODES, *DEFAULT_PACE, env=environment("dc4f761"))
+            return [*rows, *_anomalies(nodes, _Nodes(released))]
 
 
 class _Nodes:
     def __init__(self, nodes: list[NodeProcess]) -> None:
         self._nodes, self._numbers = nodes, count()
 
-    def scores(self, trials: list[tuple[Floats, Floats]]) -> list[Scores]:
+    def scores(
+        self, trials: list[tuple[Floats, Floats]], rules: Sequence[str] = RULES
+    ) -> list[Scores]:
         """For each pair of rows to hold and rows to score. The trials share their rounds."""
         names = [f"table-{next(self._numbers)}" for _ in trials]
         for name, (held, _) in zip(names, trials, strict=True):
@@ -59,7 +65,7 @@ class _Nodes:
                         rule: tuple(
                             ask(points, bandwidth=rule) for ask in (stream.logpdf, stream.score)
                         )
-                        for rule in RULES
+                        for rule in rules
                     }
                 )
         for name in names:
@@ -84,7 +90,7 @@ def _likelihoods(nodes: _Nodes) -> Iterator[Row]:
                 f"Held-out density: {name}, {len(rows):,} × {rows.shape[1]}",
                 PEER,
                 np.exp(ours - peer),
-                np.exp(-MOST_BEHIND),
+                LEAST_RATIO,
                 accuracy=f"auto {auto:.3f}",
                 figures=f"{ours:.3f} against {peer:.3f}",
             )
@@ -135,21 +141,30 @@ def _labelled_tables() -> dict[str, tuple[Floats, Floats]]:
     }
 
 
-def _anomalies(nodes: _Nodes) -> Iterator[Row]:
+def _anomalies(nodes: _Nodes, released: _Nodes) -> Iterator[Row]:
     """The ordinary rows of one half are held, and the other half is ranked by its tails."""
-    areas = []
-    for name, (rows, odd) in _labelled_tables().items():
-        orders = [np.random.default_rng(seed).permutation(len(rows)) for seed in range(SPLITS)]
-        trials = [(rows[order[::2]][~odd[order[::2]]], rows[order[1::2]]) for order in orders]
-        own = [
-            [roc_auc_score(odd[order[1::2]], -scores[rule][1]) for rule in RULES]
-            for order, scores in zip(orders, nodes.scores(trials), strict=True)
-        ]
-        areas.append(np.mean(own, axis=0))
-        yield _areas(name, *areas[-1], None)
-    yield _areas("their mean", *np.mean(areas, axis=0), 1)
+    labelled, trials, truths = _labelled_tables(), [], []
+    for (rows, odd), seed in product(labelled.values(), range(SPLITS)):
+        order = np.random.default_rng(seed).permutation(len(rows))
+        trials.append((rows[order[::2]][~odd[order[::2]]], rows[order[1::2]]))
+        truths.append(odd[order[1::2]])
+    areas = [
+        [roc_auc_score(odd, -tails) for _, tails in (*ours.values(), *before.values())]
+        for odd, ours, before in zip(
+            truths, nodes.scores(trials), released.scores(trials, ["auto"]), strict=True
+        )
+    ]
+    by_table = np.reshape(areas, (len(labelled), SPLITS, -1)).mean(axis=1)
+    for name, own in zip(labelled, by_table, strict=True):
+        yield _areas(name, *own, None)
+    yield _areas("their mean", *by_table.mean(axis=0), 1)
 
 
-def _areas(name: str, auto: float, ours: float, target: float | None) -> Row:
-    work, figures = f"Anomalies with adaptive, ROC AUC: {name}", f"{ours:.4f} against {auto:.4f}"
-    return Row(work, "auto", ours / auto, target, figures=figures)
+def _areas(name: str, auto: float, adaptive: float, before: float, target: float | None) -> Row:
+    return Row(
+        f"Anomalies, ROC AUC of the worse rule: {name}",
+        "release 0.1.0",
+        min(auto, adaptive) / before,
+        target,
+        figures=f"auto {auto:.4f} and adaptive {adaptive:.4f} against {before:.4f}",
+    )
