@@ -23,10 +23,11 @@ NAMES = [
         "quantiles",
         "heavy_tails",
         "bandwidth",
+        "adaptive",
         "sparse_model",
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
-    *("history_accuracy", "history_week", "tables"),
+    *("history_accuracy", "history_week", "tables", "intervals", "culprits"),
     "otlp",
 ]
 _MOST_RUNS = 5

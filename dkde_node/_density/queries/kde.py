@@ -14,6 +14,7 @@ from itertools import product
 import numpy as np
 
 from dkde_node import _limits as limits
+from dkde_node._density.bandwidth.adaptive import Adapted, adapt
 from dkde_node._density.bandwidth.choosing import Bandwidth, choose_bandwidth
 from dkde_node._density.columns.folding import Range
 from dkde_node._density.columns.seams import Arc, arc_across
@@ -34,6 +35,8 @@ from dkde_node._density.queries.like_the_data import (
 )
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
+from dkde_node._density.queries.subsets import Kept, Subsets
+from dkde_node._density.queries.support import support_at
 from dkde_node._density.queries.tail import Tail
 from dkde_node._density.sparse.of_mixture import SparseModel, sparse_model
 from dkde_node._errors import InputError, LimitError, NoDataError
@@ -43,6 +46,7 @@ Rule = BandwidthRule | float | tuple[float, ...]
 
 _ENDLESS = Range()
 _MOSTLY_SHARED = 0.2
+_TRACE = 1e-9  # of the common bandwidth, for a sparse model of kernels that have their own
 
 
 class Kde:
@@ -54,15 +58,29 @@ class Kde:
         self.whole = summary  # with its margins
         self.summary, self.columns, self.rule = summary.joint, tuple(columns), rule
         self.warnings: tuple[str, ...] = ()  # for every answer
+        self._is_picked = False  # whether its rows are those on a given value
         self._calibrations: dict[int, Calibration] = {}
         self.count = summary.count if count is None else count
         self.names = [column.name for column in columns]
         self.tables: dict[int, QuantileTable] = {}
         self._smooth_cdfs: dict[int, SmoothCdf] = {}
+        self._subset_tails: dict[Kept, Tail] = {}
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
         return choose_bandwidth(self._complete, self._rows, self.rule, self.columns)
+
+    @cached_property
+    def adapted(self) -> Adapted | None:
+        """The smoothed side, if each kernel has a bandwidth of its own."""
+        if self.rule != "adaptive":
+            return None
+        return adapt(self.summary.kernels, self._rows, self.bandwidth, self.columns)
+
+    @property
+    def widths(self) -> Floats:
+        """The bandwidth as one standard deviation for each column."""
+        return self.adapted.widths if self.adapted else np.sqrt(np.diag(self.bandwidth.matrix))
 
     @property
     def data(self) -> Kernels:
@@ -124,7 +142,7 @@ class Kde:
 
     @cached_property
     def smoothed(self) -> Kernels:
-        return self.data.widened(self.bandwidth.matrix)
+        return self.adapted.kernels if self.adapted else self.data.widened(self.bandwidth.matrix)
 
     @cached_property
     def density(self) -> Density:
@@ -137,7 +155,22 @@ class Kde:
 
     @cached_property
     def tail(self) -> Tail:
-        return Tail.of_data(self.density, self.data, self._rows, self.bandwidth.matrix)
+        added = self.adapted or self.bandwidth.matrix
+        return Tail.of_data(self.density, self.data, self._rows, added)
+
+    @property
+    def subsets(self) -> Subsets:
+        return Subsets(self.density, self._tail_in, self._subset_tails)
+
+    @property
+    def support(self) -> float | None:
+        """About how many rows a condition leaves; None without one."""
+        return self.summary.effective_size if self._is_picked else None
+
+    @property
+    def unreduced(self) -> Kde:
+        """What this would be without `kernels`."""
+        return self
 
     @cached_property
     def mean(self) -> list[float]:
@@ -163,6 +196,8 @@ class Kde:
 
     def export(self) -> tuple[Kernels, Floats]:
         """Kernels, and the matrix that widens them into the density."""
+        if self.adapted:
+            return self.smoothed, np.zeros_like(self.bandwidth.matrix)
         return self.data, self.bandwidth.matrix
 
     def fit(self, smooth: bool) -> SparseModel | None:
@@ -282,7 +317,7 @@ class Kde:
         rule = self.rule
         rule = rule[:at] + rule[at + 1 :] if isinstance(rule, tuple) and rule[1:] else rule
         picked = Kde(rows, self.columns[:at] + self.columns[at + 1 :], rule, self.count)
-        picked.warnings = self.caveats
+        picked.warnings, picked._is_picked = self.caveats, True
         if shared_part(self.data, self.margin(at), at, place) > _MOSTLY_SHARED:
             picked.warnings += (
                 "the stream has too many combinations of codes to keep the rows with "
@@ -297,6 +332,14 @@ class Kde:
     @property
     def _rows(self) -> float:
         return self.summary.effective_size
+
+    def _tail_in(self, kept: Kept, density: Density) -> Tail:
+        """Like `tail`, for the density's marginal in some columns."""
+        if len(kept) == len(self.columns):
+            return self.tail
+        matrix = self.bandwidth.matrix[np.ix_(kept, kept)]
+        added = self.adapted.marginal(kept) if self.adapted else matrix
+        return Tail.of_data(density, self.data.marginal(kept), self._rows, added)
 
     def _box_within_ends(self, lower: Floats, upper: Floats, smooth: bool) -> float:
         least, most = self.summary.minimum, self.summary.maximum
@@ -323,9 +366,17 @@ class _Sparse(Kde):
         self.bandwidth, self.warnings = whole.bandwidth, whole.caveats
         self._fits: dict[bool, SparseModel] = {}
 
+    @cached_property
+    def adapted(self) -> Adapted | None:
+        return self._whole.adapted
+
     @property
     def data(self) -> Kernels:
         return self._data
+
+    @property
+    def unreduced(self) -> Kde:
+        return self._whole
 
     @cached_property
     def smoothed(self) -> Kernels:
@@ -333,9 +384,14 @@ class _Sparse(Kde):
 
     @cached_property
     def tail(self) -> Tail:
-        if len(self._whole.data) <= self._kernels:
+        if len(self._whole.smoothed) <= self._kernels:
             return self._whole.tail
         return Tail.of_data(self.density, self._whole.data, self._rows, None)
+
+    def _tail_in(self, kept: Kept, density: Density) -> Tail:
+        if len(self._whole.smoothed) <= self._kernels:
+            return self._whole._tail_in(kept, density)
+        return Tail.of_data(density, self._whole.data.marginal(kept), self._rows, None)
 
     def export(self) -> tuple[Kernels, Floats]:
         return self.smoothed, np.zeros_like(self.bandwidth.matrix)
@@ -350,11 +406,15 @@ class _Sparse(Kde):
     def fit(self, smooth: bool) -> SparseModel:
         if smooth not in self._fits:
             whole, matrix = self._whole, self.bandwidth.matrix
-            if smooth or len(whole.data) <= self._kernels:
+            if smooth and self.adapted:
+                trace = _TRACE * matrix
+                kernels = whole.smoothed.widened(-trace)
+                self._fits[smooth] = sparse_model(kernels, trace, self._kernels, self.columns)
+            elif smooth or len(whole.data) <= self._kernels:
                 self._fits[smooth] = sparse_model(whole.data, matrix, self._kernels, self.columns)
             else:
                 merged = Density(self.data.widened(matrix), self.columns)
-                distance = hellinger(merged, whole.density)
+                distance = hellinger(merged, Density(whole.data.widened(matrix), self.columns))
                 self._fits[smooth] = SparseModel(merged.kernels, distance, "merged")
         return self._fits[smooth]
 
@@ -363,7 +423,7 @@ class _Conditional(Kde):
     """The columns that are not given. Even the data side needs smoothing in those that are."""
 
     def __init__(self, whole: Kde, values: Mapping[str, float]) -> None:
-        self._whole = whole
+        self._whole, self._values = whole, values
         self._places: dict[int, float] = {}
         for name, value in values.items():
             at = whole.index(name)
@@ -387,6 +447,10 @@ class _Conditional(Kde):
         floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
         self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
 
+    @property
+    def widths(self) -> Floats:
+        return np.delete(self._whole.widths, list(self._places))
+
     @cached_property
     def smoothed(self) -> Kernels:
         return self._whole.smoothed_at(self._places)
@@ -394,6 +458,20 @@ class _Conditional(Kde):
     @cached_property
     def tail(self) -> Tail:
         return Tail.of_density(self.density)
+
+    def _tail_in(self, kept: Kept, density: Density) -> Tail:
+        return self.tail if len(kept) == len(self.columns) else Tail.of_density(density)
+
+    @cached_property
+    def support(self) -> float:
+        whole = self._whole.unreduced
+        rows = whole.summary.effective_size
+        return support_at(whole.data, whole.bandwidth.matrix, rows, whole.ranges, self._places)
+
+    @property
+    def unreduced(self) -> Kde:
+        whole = self._whole.unreduced
+        return self if whole is self._whole else whole.given(self._values)
 
     def export(self) -> tuple[Kernels, Floats]:
         return self.smoothed, np.zeros_like(self.bandwidth.matrix)
