@@ -1,5 +1,6 @@
 """The answers that a stream's history gives, and what they must be read with."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from dkde_node import _limits as limits
 from dkde_node._api.answers.memory import Memory
 from dkde_node._api.answers.subject import QueriedStream, Span, Subject
 from dkde_node._holdings.past import Past, Slices
-from dkde_node._holdings.reporting import LAPSE_ROUNDS
+from dkde_node._holdings.reporting import LAPSE_ROUNDS, RENEWAL_ROUNDS
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.oddity import Report
@@ -20,6 +21,7 @@ from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import StreamKey
 
+_NOTICING_ROUNDS = RENEWAL_ROUNDS + 6  # the longest wait for a check, and for enough odd rows
 _MEMORY_BYTES = 12 * limits.MIB
 _NO_ROUND = Provenance("cluster", None, None, converged=False, imbalance=1.0, nodes=1)
 
@@ -138,7 +140,9 @@ def reports_on(
     own = [report for report in history.reports if report.stream == name]
     if span is not None:
         # A node finds its rows odd only some time after they came, and until they leave its window.
-        ends_at = span.end + min(definition.window_s or 0.0, 6 * status.pace.period_s)
+        ends_at = span.end + min(
+            definition.window_s or math.inf, _NOTICING_ROUNDS * status.pace.period_s
+        )
         return [
             report for report in own if report.since <= ends_at and report.seen_at >= span.start
         ]

@@ -9,8 +9,10 @@ from typing import NamedTuple, Protocol
 from dkde_node._api.answers.memory import Memory
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.queries.conditional_kde import given
 from dkde_node._density.queries.kde import Kde
 from dkde_node._density.queries.pooling import pooled
+from dkde_node._density.queries.sparse_kde import SparseKde
 from dkde_node._errors import NoDataError
 from dkde_node._model.definition import BandwidthRule, Definition
 from dkde_node._model.names import Label
@@ -123,9 +125,9 @@ class QueriedStream:
             made = Kde(summary, self.definition.columns, self.definition.bandwidth)
             return self._plain.setdefault(plain, made)
         if choice.given:
-            made = self.kde(choice._replace(given=())).given(dict(choice.given))
+            made = given(self.kde(choice._replace(given=())), dict(choice.given))
         elif choice.kernels:
-            made = self.kde(choice._replace(kernels=None)).sparse(choice.kernels)
+            made = SparseKde(self.kde(choice._replace(kernels=None)), choice.kernels)
         else:
             summary = self.kde(plain).whole
             made = Kde(summary, self.definition.columns, choice.bandwidth or "auto")

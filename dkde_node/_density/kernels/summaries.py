@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
-from operator import is_
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dkde_node._density.kernels.backend import loops
-from dkde_node._density.kernels.numpy_loops import AS_IT_IS
-from dkde_node._density.kernels.reduction import measure_of, reduce_kernels
+from dkde_node._density.kernels import series_merging as merging
 from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Counts, Floats, Kernels, MergeCost
-from dkde_node._density.kernels.strata import strata_of
-from dkde_node._density.kernels.summary import Summary, emphasis_of, needs_margins
+from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column
 from dkde_node._model.names import Label
 
 Limits = int | Sequence[int] | NDArray[np.integer[Any]]  # 1 or more: for all, or for each series
-
-_FLOAT = np.dtype(np.float64)
-_MOST_AT_ONCE = 3072  # kernels of one series; `reduce_kernels` thins more than that in groups
 
 
 class Summaries(Mapping[Label, Summary]):
@@ -156,7 +149,7 @@ class Summaries(Mapping[Label, Summary]):
         """Likewise for each series."""
         bulks = self.sizes
         for margin in self.margins:
-            at = self._places_of(margin)
+            at = self.places_of(margin)
             bulks[at] = np.maximum(bulks[at], margin.sizes)
         return bulks
 
@@ -181,7 +174,7 @@ class Summaries(Mapping[Label, Summary]):
             return self.bare
         return Summaries.of({key: one.joint for key, one in self.items() if not one.is_blank})
 
-    def _places_of(self, margin: Summaries) -> list[int]:
+    def places_of(self, margin: Summaries) -> list[int]:
         return [self.places[label] for label in margin.labels]
 
     @property
@@ -190,7 +183,7 @@ class Summaries(Mapping[Label, Summary]):
         if self._counts is None:
             counts = np.add.reduceat(self.kernels.weights, self.offsets[:-1])
             if self.margins and (tally := self.margins[-1]):
-                counts[self._places_of(tally)] += tally.counts
+                counts[self.places_of(tally)] += tally.counts
             self._counts = counts
         return self._counts
 
@@ -218,7 +211,7 @@ class Summaries(Mapping[Label, Summary]):
         """Each series under a new label. Those that get the same one become one."""
         if self.margins:
             return self.bare.regrouped(labels).with_margins(
-                own.regrouped([labels[at] for at in self._places_of(own)]) for own in self.margins
+                own.regrouped([labels[at] for at in self.places_of(own)]) for own in self.margins
             )
         own = self.offsets, self.kernels, self.minimum, self.maximum, self.squared_weights
         renamed = Summaries(tuple(labels), *own)
@@ -228,7 +221,7 @@ class Summaries(Mapping[Label, Summary]):
         """Of rows without gaps."""
         extremes = self.minimum, self.maximum
         margins = tuple(
-            own and own.with_squared_weights(squared[self._places_of(own)]) for own in self.margins
+            own and own.with_squared_weights(squared[self.places_of(own)]) for own in self.margins
         )
         return Summaries(self.labels, self.offsets, self.kernels, *extremes, squared, margins)
 
@@ -270,11 +263,11 @@ class Summaries(Mapping[Label, Summary]):
             return self
         each = np.empty(len(self.labels), np.int64)
         each[:] = limits
-        result = self._merged(each, cost, columns)
+        result = merging.merged_jointly(self, each, cost, columns)
         if self.kernels.columns > 1:
             most = int(each.max())
-            result = self._beside(
-                result, most, cost, columns, lambda m, c: m.reduced(most, cost, c)
+            result = merging.with_margins_beside(
+                self, result, most, cost, columns, lambda m, c: m.reduced(most, cost, c)
             )
         result._distinct = True
         return result
@@ -285,9 +278,9 @@ class Summaries(Mapping[Label, Summary]):
         """Reduce only the series that are more than `slack` kernels past the limit."""
         if self.largest <= limit + slack:
             return self
-        joint = self._merged(self._limits_past(limit, slack), cost, columns)
-        return self._beside(
-            joint, limit, cost, columns, lambda m, c: m.trimmed(limit, cost, c, slack)
+        joint = merging.merged_jointly(self, merging.limits_past(self, limit, slack), cost, columns)
+        return merging.with_margins_beside(
+            self, joint, limit, cost, columns, lambda m, c: m.trimmed(limit, cost, c, slack)
         )
 
     def followed_by(
@@ -297,118 +290,26 @@ class Summaries(Mapping[Label, Summary]):
         both = Summaries.union([self, later])
         if both.largest <= limit:
             return both
-        if not both._suits_one_call(columns):
+        if not merging.suits_one_call(both, columns):
             pairs, ours, theirs = (k for k in self.labels if k in later), self.bare, later.bare
             joined = {k: ours[k].followed_by(theirs[k], limit, cost, columns) for k in pairs}
             joint = Summaries.of({**both.bare, **joined}).trimmed(limit, cost, columns).bare
         else:
-            joint = both._merged(
-                both._limits_past(limit), cost, columns, self._emphasis(later, both)
+            joint = merging.merged_jointly(
+                both,
+                merging.limits_past(both, limit),
+                cost,
+                columns,
+                merging.emphasis_for(self, later, both),
             )
-        return both._beside(joint, limit, cost, columns, lambda m, c: m.trimmed(limit, cost, c))
-
-    def _beside(
-        self,
-        joint: Summaries,
-        limit: int,
-        cost: MergeCost,
-        columns: Sequence[Column],
-        fewer: Callable[[Summaries, Sequence[Column]], Summaries],
-    ) -> Summaries:
-        """The reduced joint kernels, with margins from before they lost anything."""
-        if not self.margins:
-            merged = (
-                np.flatnonzero(self.sizes > limit).tolist() if joint.kernels.columns > 1 else []
-            )
-            if not any(needs_margins(joint[self.labels[at]].kernels, limit, cost) for at in merged):
-                return joint
-        width = self.kernels.columns
-        margins = [fewer(self.marginal(at), columns[at : at + 1]) for at in range(width + 1)]
-        is_same = joint is self and self.margins and all(map(is_, margins, self.margins))
-        return self if is_same else joint.with_margins(margins)
-
-    def _emphasis(self, later: Summaries, both: Summaries) -> Floats:
-        if self.labels == later.labels:
-            return emphasis_of((self.minimum, self.maximum), (later.minimum, later.maximum))
-        emphasis = np.ones_like(both.minimum)
-        if ours := [at for at, label in enumerate(self.labels) if label in later]:
-            theirs = [later.places[self.labels[at]] for at in ours]
-            emphasis[ours] = emphasis_of(
-                (self.minimum[ours], self.maximum[ours]),
-                (later.minimum[theirs], later.maximum[theirs]),
-            )
-        return emphasis
-
-    def _limits_past(self, limit: int, slack: int = 0) -> Counts:
-        """Given that the largest series is past it."""
-        if len(self.labels) == 1 and not self.margins:
-            return np.array([limit])
-        return np.where(self.sizes > limit + slack, limit, AS_IT_IS)
+        return merging.with_margins_beside(
+            both, joint, limit, cost, columns, lambda m, c: m.trimmed(limit, cost, c)
+        )
 
     def _is_within(self, limits: Limits) -> bool:
         if isinstance(limits, int):
             return self.largest <= limits
         return bool((self.bulks <= limits).all())
-
-    def _suits_one_call(self, columns: Sequence[Column]) -> bool:
-        is_small = len(self.kernels) <= _MOST_AT_ONCE or self.sizes.max() <= _MOST_AT_ONCE
-        return is_small and not _has_seams(columns)
-
-    def _merged(
-        self,
-        limits: Counts,
-        cost: MergeCost,
-        columns: Sequence[Column],
-        emphasis: Floats | None = None,
-    ) -> Summaries:
-        """The joint kernels. The very same value if none goes, and else one with no margins."""
-        old = self.kernels
-        if not self._suits_one_call(columns):
-            pairs = zip(self.bare.items(), limits.tolist(), strict=True)
-            result = Summaries.of(
-                {
-                    k: s if most == AS_IT_IS else s.joint_reduced(most, cost, columns)
-                    for (k, s), most in pairs
-                }
-            )
-            return self if len(result.kernels) == len(old) else result
-        room, d = old.means.shape
-        if d > 1 and cost == "balanced" and (apart := self._in_strata(limits, columns, emphasis)):
-            rest = [at for at, label in enumerate(self.labels) if label not in apart]
-            parts = [Summaries.of(apart)]
-            if rest:
-                own = None if emphasis is None else emphasis[rest]
-                parts.append(self.bare.taken(rest)._merged(limits[rest], cost, columns, own))
-            whole = Summaries.union(parts)
-            return whole.taken(whole._places_of(self))
-        out = np.empty(room), np.empty((room, d)), np.empty((room, d, d))
-        arrays = _plain(old.weights), _plain(old.means), _plain(old.covariances)
-        offsets = np.empty(len(self.offsets), np.int64)
-        made = loops.reduce_series(
-            arrays, self.offsets, limits, emphasis, measure_of(cost, columns), out, offsets
-        )
-        if made == room:
-            return self
-        # Copies, so that a result that is kept does not hold on to the larger arrays.
-        kernels = Kernels(out[0][:made].copy(), out[1][:made].copy(), out[2][:made].copy())
-        result = Summaries(
-            self.labels, offsets, kernels, self.minimum, self.maximum, self.squared_weights
-        )
-        result._places = self._places
-        return result
-
-    def _in_strata(
-        self, limits: Counts, columns: Sequence[Column], emphasis: Floats | None
-    ) -> dict[Label, Summary]:
-        """The series that have repeated values, reduced. The compiled loop knows none."""
-        found, bare = {}, self.bare
-        for at in np.flatnonzero((self.sizes > limits) & (limits != AS_IT_IS)).tolist():
-            one, limit = bare[self.labels[at]], int(limits[at])
-            if strata_of(one.kernels, limit) is not None:
-                own = None if emphasis is None else emphasis[at]
-                kernels = reduce_kernels(one.kernels, limit, "balanced", columns, own)
-                found[self.labels[at]] = replace(one, kernels=kernels)
-        return found
 
 
 def _by_label(parts: Sequence[Summaries], kernels: Kernels) -> Summaries:
@@ -438,17 +339,6 @@ def _by_label(parts: Sequence[Summaries], kernels: Kernels) -> Summaries:
 def _alone(size: int) -> Counts:
     """The offsets of a lone series."""
     return np.array([0, size])
-
-
-def _has_seams(columns: Sequence[Column]) -> bool:
-    return any(column.period for column in columns)
-
-
-def _plain(array: Floats) -> Floats:
-    """As the compiled loops take it. Nearly every array is so already."""
-    if array.flags.carray and array.dtype is _FLOAT:
-        return array
-    return np.array(array, dtype=np.float64, order="C")
 
 
 def _series_at(kernels: Kernels, offsets: Counts, places: Counts) -> tuple[Kernels, Counts]:

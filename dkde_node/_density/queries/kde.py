@@ -19,34 +19,26 @@ from dkde_node._density.bandwidth.choosing import Bandwidth, choose_bandwidth
 from dkde_node._density.columns.folding import Range
 from dkde_node._density.columns.seams import Arc, arc_across
 from dkde_node._density.density import LARGEST_LOG, Density, own_bounds, to_places
-from dkde_node._density.kernels.reduction import reduce_across_seams
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._density.queries.box import box_probability, folded_probability, wrapped_probability
 from dkde_node._density.queries.calibration import Calibration
-from dkde_node._density.queries.conditioning import conditioned, explained
-from dkde_node._density.queries.distances import hellinger
+from dkde_node._density.queries.conditioning import conditioned
 from dkde_node._density.queries.like_the_data import (
     corrected_box,
-    is_repeated,
     rows_like,
-    rows_on,
-    shared_part,
 )
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
 from dkde_node._density.queries.subsets import Kept, Subsets
-from dkde_node._density.queries.support import support_at
 from dkde_node._density.queries.tail import Tail
-from dkde_node._density.sparse.of_mixture import SparseModel, sparse_model
+from dkde_node._density.sparse.of_mixture import SparseModel
 from dkde_node._errors import InputError, LimitError, NoDataError
 from dkde_node._model.definition import BandwidthRule, Column
 
 Rule = BandwidthRule | float | tuple[float, ...]
 
 _ENDLESS = Range()
-_MOSTLY_SHARED = 0.2
-_TRACE = 1e-9  # of the common bandwidth, for a sparse model of kernels that have their own
 
 
 class Kde:
@@ -58,7 +50,7 @@ class Kde:
         self.whole = summary  # with its margins
         self.summary, self.columns, self.rule = summary.joint, tuple(columns), rule
         self.warnings: tuple[str, ...] = ()  # for every answer
-        self._is_picked = False  # whether its rows are those on a given value
+        self.is_picked = False  # whether its rows are those on a given value
         self._calibrations: dict[int, Calibration] = {}
         self.count = summary.count if count is None else count
         self.names = [column.name for column in columns]
@@ -165,7 +157,7 @@ class Kde:
     @property
     def support(self) -> float | None:
         """About how many rows a condition leaves; None without one."""
-        return self.summary.effective_size if self._is_picked else None
+        return self.summary.effective_size if self.is_picked else None
 
     @property
     def unreduced(self) -> Kde:
@@ -297,38 +289,6 @@ class Kde:
         """The smoothed kernels of the other columns, where some are at these places."""
         return conditioned(self.smoothed, self.ranges, places)
 
-    def given(self, values: Mapping[str, float]) -> Kde:
-        """A repeated value picks just its rows. Any other needs the bandwidth."""
-        for name, value in values.items() if len(values) < len(self.columns) else ():
-            if (picked := self._on_value(self.index(name), value)) is not None:
-                rest = {other: own for other, own in values.items() if other != name}
-                return picked.given(rest) if rest else picked
-        return _Conditional(self, values)
-
-    def _on_value(self, at: int, value: float) -> Kde | None:
-        column = self.columns[at]
-        place = float(
-            to_places(column, np.array(value % column.period if column.period else value))
-        )
-        if self.data is not self.summary.kernels or not is_repeated(self.margin(at), place):
-            return None
-        if (rows := rows_on(self.summary, self.columns, self.calibration, at, place)) is None:
-            return None
-        rule = self.rule
-        rule = rule[:at] + rule[at + 1 :] if isinstance(rule, tuple) and rule[1:] else rule
-        picked = Kde(rows, self.columns[:at] + self.columns[at + 1 :], rule, self.count)
-        picked.warnings, picked._is_picked = self.caveats, True
-        if shared_part(self.data, self.margin(at), at, place) > _MOSTLY_SHARED:
-            picked.warnings += (
-                "the stream has too many combinations of codes to keep the rows with "
-                f"{column.name}={value:g} apart, so this is approximate, the more so the rarer "
-                "they are; make that column a tag or the label",
-            )
-        return picked
-
-    def sparse(self, kernels: int) -> Kde:
-        return _Sparse(self, kernels)
-
     @property
     def _rows(self) -> float:
         return self.summary.effective_size
@@ -354,137 +314,6 @@ class Kde:
         if smooth and (lower == upper).any():
             return 0.0
         return self.box(lower, upper, smooth)
-
-
-class _Sparse(Kde):
-    """A few kernels. The data side is merged down, since only merging leaves it unsmoothed."""
-
-    def __init__(self, whole: Kde, kernels: int) -> None:
-        super().__init__(whole.summary, whole.columns, whole.rule, whole.count)
-        self._whole, self._kernels = whole, kernels
-        self._data = reduce_across_seams(whole.data, kernels, whole.columns)
-        self.bandwidth, self.warnings = whole.bandwidth, whole.caveats
-        self._fits: dict[bool, SparseModel] = {}
-
-    @cached_property
-    def adapted(self) -> Adapted | None:
-        return self._whole.adapted
-
-    @property
-    def data(self) -> Kernels:
-        return self._data
-
-    @property
-    def unreduced(self) -> Kde:
-        return self._whole
-
-    @cached_property
-    def smoothed(self) -> Kernels:
-        return self.fit(smooth=True).kernels
-
-    @cached_property
-    def tail(self) -> Tail:
-        if len(self._whole.smoothed) <= self._kernels:
-            return self._whole.tail
-        return Tail.of_data(self.density, self._whole.data, self._rows, None)
-
-    def _tail_in(self, kept: Kept, density: Density) -> Tail:
-        if len(self._whole.smoothed) <= self._kernels:
-            return self._whole._tail_in(kept, density)
-        return Tail.of_data(density, self._whole.data.marginal(kept), self._rows, None)
-
-    def export(self) -> tuple[Kernels, Floats]:
-        return self.smoothed, np.zeros_like(self.bandwidth.matrix)
-
-    def arc(self, index: int) -> Arc | None:
-        whole = self._whole
-        return whole.arc(index) if len(whole.data) <= self._kernels else self.arc_when_moved(index)
-
-    def arc_when_moved(self, index: int) -> Arc | None:
-        return self._whole.arc_when_moved(index)
-
-    def fit(self, smooth: bool) -> SparseModel:
-        if smooth not in self._fits:
-            whole, matrix = self._whole, self.bandwidth.matrix
-            if smooth and self.adapted:
-                trace = _TRACE * matrix
-                kernels = whole.smoothed.widened(-trace)
-                self._fits[smooth] = sparse_model(kernels, trace, self._kernels, self.columns)
-            elif smooth or len(whole.data) <= self._kernels:
-                self._fits[smooth] = sparse_model(whole.data, matrix, self._kernels, self.columns)
-            else:
-                merged = Density(self.data.widened(matrix), self.columns)
-                distance = hellinger(merged, Density(whole.data.widened(matrix), self.columns))
-                self._fits[smooth] = SparseModel(merged.kernels, distance, "merged")
-        return self._fits[smooth]
-
-
-class _Conditional(Kde):
-    """The columns that are not given. Even the data side needs smoothing in those that are."""
-
-    def __init__(self, whole: Kde, values: Mapping[str, float]) -> None:
-        self._whole, self._values = whole, values
-        self._places: dict[int, float] = {}
-        for name, value in values.items():
-            at = whole.index(name)
-            low, high = own_bounds(whole.columns[at])
-            if not low <= value <= high:
-                raise InputError(f"given.{name}={value:g} is outside the bounds of that column")
-            self._places[at] = float(to_places(whole.columns[at], np.array(value)))
-        rest = [at for at in range(len(whole.columns)) if at not in self._places]
-        if not rest:
-            raise InputError("every column is given; leave at least one to ask about")
-        matrix, summary = whole.bandwidth.matrix, whole.summary
-        widened = whole.data.widened(explained(matrix, list(self._places)))
-        data = conditioned(widened, whole.ranges, self._places)
-        # Rounding leaves a trace of the bandwidth on exact rows.
-        spread = data.covariances.diagonal(axis1=1, axis2=2) > 1e-12 * np.diag(matrix)[rest]
-        data = replace(data, covariances=data.covariances * spread[:, :, None] * spread[:, None, :])
-        extremes = summary.minimum[rest], summary.maximum[rest]
-        sliced = Summary(data.scaled(summary.count), *extremes, summary.squared_weight)
-        super().__init__(sliced, [whole.columns[at] for at in rest], "auto", whole.count)
-        self.warnings = whole.caveats
-        floored = tuple(rest.index(at) for at in whole.bandwidth.floored if at in rest)
-        self.bandwidth = Bandwidth(matrix[np.ix_(rest, rest)], whole.bandwidth.rule, floored)
-
-    @property
-    def widths(self) -> Floats:
-        return np.delete(self._whole.widths, list(self._places))
-
-    @cached_property
-    def smoothed(self) -> Kernels:
-        return self._whole.smoothed_at(self._places)
-
-    @cached_property
-    def tail(self) -> Tail:
-        return Tail.of_density(self.density)
-
-    def _tail_in(self, kept: Kept, density: Density) -> Tail:
-        return self.tail if len(kept) == len(self.columns) else Tail.of_density(density)
-
-    @cached_property
-    def support(self) -> float:
-        whole = self._whole.unreduced
-        rows = whole.summary.effective_size
-        return support_at(whole.data, whole.bandwidth.matrix, rows, whole.ranges, self._places)
-
-    @property
-    def unreduced(self) -> Kde:
-        whole = self._whole.unreduced
-        return self if whole is self._whole else whole.given(self._values)
-
-    def export(self) -> tuple[Kernels, Floats]:
-        return self.smoothed, np.zeros_like(self.bandwidth.matrix)
-
-    def arc(self, index: int) -> Arc | None:
-        return self._whole.arc_when_moved(self._whole.index(self.names[index]))
-
-    def fit(self, smooth: bool) -> SparseModel | None:
-        return self._whole.fit(smooth)
-
-    @property
-    def _rows(self) -> float:
-        return 1.0  # the weights now tell nearness, so a heavy kernel is no repeated value
 
 
 def _intervals(column: Column, lower: float, upper: float) -> list[tuple[float, float]]:
