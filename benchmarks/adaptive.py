@@ -6,7 +6,7 @@ few rows is halved several times. `public_tables.py` has the tables and the peer
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import count, product
+from itertools import count
 
 import click
 import numpy as np
@@ -26,6 +26,7 @@ PEER = "scikit-learn's GaussianMixture, its size chosen by validation"
 LEAST_RATIO = 0.861  # 0.15 behind in log density
 THRESHOLD, MOST_OFF = 0.01, 0.5
 MADE_UP_ROWS = 10_000
+RELEASED_CYCLE_S = 0.75  # so that release 0.1.0 keeps pace on a busy machine
 SPLITS = 4  # of a table with few rows, or with anomalies
 
 Scores = dict[str, tuple[Floats, Floats]]  # by rule, the log densities and the tails
@@ -39,7 +40,7 @@ def run() -> list[Row]:
         nodes = _Nodes(cluster.start_many(NODES, *DEFAULT_PACE))
         rows = [*_likelihoods(nodes), *_calibration(nodes)]
         with local_cluster() as other:
-            released = other.start_many(NODES, *DEFAULT_PACE, env=environment("dc4f761"))
+            released = other.start_many(NODES, "--cycle", RELEASED_CYCLE_S, env=environment("dc4f761"))
             return [*rows, *_anomalies(nodes, _Nodes(released))]
 
 
@@ -143,21 +144,18 @@ def _labelled_tables() -> dict[str, tuple[Floats, Floats]]:
 
 def _anomalies(nodes: _Nodes, released: _Nodes) -> Iterator[Row]:
     """The ordinary rows of one half are held, and the other half is ranked by its tails."""
-    labelled, trials, truths = _labelled_tables(), [], []
-    for (rows, odd), seed in product(labelled.values(), range(SPLITS)):
-        order = np.random.default_rng(seed).permutation(len(rows))
-        trials.append((rows[order[::2]][~odd[order[::2]]], rows[order[1::2]]))
-        truths.append(odd[order[1::2]])
-    areas = [
-        [roc_auc_score(odd, -tails) for _, tails in (*ours.values(), *before.values())]
-        for odd, ours, before in zip(
-            truths, nodes.scores(trials), released.scores(trials, ["auto"]), strict=True
-        )
-    ]
-    by_table = np.reshape(areas, (len(labelled), SPLITS, -1)).mean(axis=1)
-    for name, own in zip(labelled, by_table, strict=True):
-        yield _areas(name, *own, None)
-    yield _areas("their mean", *by_table.mean(axis=0), 1)
+    areas = []
+    for name, (rows, odd) in _labelled_tables().items():
+        orders = [np.random.default_rng(seed).permutation(len(rows)) for seed in range(SPLITS)]
+        trials = [(rows[order[::2]][~odd[order[::2]]], rows[order[1::2]]) for order in orders]
+        sides = zip(orders, nodes.scores(trials), released.scores(trials, ["auto"]), strict=True)
+        own = [
+            [roc_auc_score(odd[order[1::2]], -tails) for _, tails in (*ours.values(), old["auto"])]
+            for order, ours, old in sides
+        ]
+        areas.append(np.mean(own, axis=0))
+        yield _areas(name, *areas[-1], None)
+    yield _areas("their mean", *np.mean(areas, axis=0), 1)
 
 
 def _areas(name: str, auto: float, adaptive: float, before: float, target: float | None) -> Row:
