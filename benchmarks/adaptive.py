@@ -40,7 +40,9 @@ def run() -> list[Row]:
         nodes = _Nodes(cluster.start_many(NODES, *DEFAULT_PACE))
         rows = [*_likelihoods(nodes), *_calibration(nodes)]
         with local_cluster() as other:
-            released = other.start_many(NODES, "--cycle", RELEASED_CYCLE_S, env=environment("dc4f761"))
+            released = other.start_many(
+                NODES, "--cycle", RELEASED_CYCLE_S, env=environment("dc4f761")
+            )
             return [*rows, *_anomalies(nodes, _Nodes(released))]
 
 

@@ -1,6 +1,7 @@
 """A definition as version 2 of the wire, of storage and of snapshots spells it."""
 
 from functools import lru_cache
+from typing import Literal
 
 import msgspec
 
@@ -8,11 +9,13 @@ from dkde_node import _limits as limits
 from dkde_node._model.definition import Definition
 from dkde_node._model.definition_v1 import DefinitionV1
 
+_Rule = Literal["auto", "adaptive", "scott", "silverman"]
+
 
 class DefinitionV2(DefinitionV1, frozen=True, forbid_unknown_fields=False):
     """A later release may add keys to it, but not to a column, whose meaning they would change."""
 
-    bandwidth: str | float | tuple[float, ...] = "auto"  # type: ignore[assignment]
+    bandwidth: _Rule | float | tuple[float, ...] = "auto"  # type: ignore[assignment]
     tags: tuple[str, ...] = ()
     history_s: float | None = None
     missing: str = "reject"

@@ -153,7 +153,7 @@ def test_a_label_picks_its_class_and_none_takes_every_row():
         ("/pdf", {"at": "1,2,3"}, "3 values for the columns"),
         ("", {"scope": "world"}, "baseline"),
         ("", {"scope": ["local", "live"]}, "twice"),
-        ("", {"bandwidth": "best"}, "auto, scott"),
+        ("", {"bandwidth": "best"}, "auto, adaptive, scott"),
         ("", {"bandwidth": 0}, "positive"),
         ("", {"bandwidth": "1,2,3"}, "3 values for 2 columns"),
         ("", {"kernels": 0}, "kernels"),

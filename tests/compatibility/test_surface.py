@@ -26,6 +26,8 @@ NOW_AUTOMATIC = [
     for flag in ("-L", "--message-kernels")
 ]
 KNOW = "needs its reader to know"
+# Only a stream that was defined with it has this word, and the released client is told `auto`.
+ASKED_FOR = f"{KNOW} 'adaptive'"
 
 
 def breaks(old_facts, new_facts):
@@ -89,6 +91,7 @@ def test_routes_parameters_and_answer_fields_are_kept(nodes):
     released, today = (set(route_facts(node)) for node in nodes)
     assert ("GET /v1/streams/{stream}/grid query size", "defaults to 100") in released
     assert ("GET /v1/peers gives application/json .peers []", "always has age") in released
+    today = {pair for pair in today if pair[1] != ASKED_FOR}
     assert_kept({pair for pair in released if not pair[0].startswith(NEVER_SENT)}, today)
 
 

@@ -45,10 +45,10 @@ Examples:
 )
 @click.option(
     "--bandwidth",
+    default="auto",
     metavar="RULE|H,H",
     callback=parsing.bandwidth,
-    help="auto, adaptive, scott, silverman, or one standard deviation per column.  "
-    "[default: adaptive]",
+    help="auto, adaptive, scott, silverman, or one standard deviation per column.",
 )
 @click.option(
     "--cycle",
@@ -75,7 +75,7 @@ def demo(file: Path | None, by: str | None, reading: ReadOptions, **given: Any) 
     # The user's own node settings must not reach these nodes, least of all a data directory.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("DKDE_")}
     if given["incident"]:
-        if file or by or given["nodes"] or given["bandwidth"] or reading != ReadOptions():
+        if file or by or given["nodes"] or given["bandwidth"] != "auto" or reading != ReadOptions():
             raise click.UsageError("--incident takes only --port, --cycle, --exit and --json")
         _play_incident(environment, given)
         return
@@ -83,7 +83,7 @@ def demo(file: Path | None, by: str | None, reading: ReadOptions, **given: Any) 
         raise click.UsageError("--by, --columns and the other reading options need a FILE")
     count = given["nodes"]
     data = sites.generated(count) if file is None else sites.from_file(file, reading, by, count)
-    definition = data.definition(given["bandwidth"] or "adaptive")
+    definition = data.definition(given["bandwidth"])
     reference = Reference(data.pooled, definition.bandwidth)
     cycle_s = given["cycle"] or affordable_cycle_s(len(data.rows))
     for note in data.notes:
