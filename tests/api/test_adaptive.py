@@ -1,4 +1,4 @@
-"""`bandwidth=adaptive` in every query, against known densities and sums over the exported kernels."""
+"""`bandwidth=adaptive` in every query, against known densities and sums of exported kernels."""
 
 import dataclasses
 
@@ -85,7 +85,7 @@ def test_drift_is_the_same_as_with_auto(cache):
 
 
 @pytest.mark.parametrize(
-    "column, truth",
+    ("column", "truth"),
     [
         (Column("a", lower=0), stats.expon()),
         (Column("a", lower=0, upper=1), stats.uniform()),
