@@ -79,6 +79,10 @@ def test_what_describes_the_rows_does_not_depend_on_the_rule(cache):
     assert cache.get("")["bandwidth_rule"] == "adaptive"
 
 
+def test_a_grid_spans_the_rows_and_not_the_halos(cache):
+    assert cache.get("/grid")["axes"] == cache.get("/grid", bandwidth="auto")["axes"]
+
+
 def test_drift_is_the_same_as_with_auto(cache):
     both = Asker(cache.model, local=model_of(hits_and_misses(500, 2) + 0.1, bandwidth="adaptive"))
     assert both.get("/drift")["distance"] == both.get("/drift", bandwidth="auto")["distance"] > 0.1

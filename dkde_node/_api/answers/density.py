@@ -15,7 +15,7 @@ from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.rows import Rows, rows_to_array
 from dkde_node._density.density import LARGEST_LOG, Density
 from dkde_node._density.kernels.sets import Floats
-from dkde_node._density.queries.grid import axis
+from dkde_node._density.queries.grid import axis, frame_of
 from dkde_node._density.queries.kde import Kde
 from dkde_node._errors import InputError, LimitError
 
@@ -150,7 +150,8 @@ def grid(subjects: Subjects, parameters: asked.GridParameters, _: None) -> shape
     lower = _per_column("lower", parameters.lower or None, names)
     upper = _per_column("upper", parameters.upper or None, names)
     density = kde.density.marginal(indices)
-    axes = [axis(density, at, size, lower[at], upper[at]) for at in range(len(names))]
+    frame = frame_of(kde, indices)
+    axes = [axis(frame, at, size, lower[at], upper[at]) for at in range(len(names))]
     mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     heights = _exp(_logpdf(density, mesh.reshape(-1, len(names))))
     return shapes.GridAnswer(

@@ -5,10 +5,18 @@ import numpy as np
 from dkde_node._density.bandwidth.values import weighted_quantile
 from dkde_node._density.density import Density, own_bounds, to_own_units, to_places
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.queries.kde import Kde
 from dkde_node._errors import InputError
 
 _REACH = 3.5  # standard deviations about each kernel
 _STRAYS = 0.005  # of the weight, at each end, may lie too far out to be shown
+
+
+def frame_of(kde: Kde, indices: list[int]) -> Density:
+    """What the axes should span. An adaptive density's halos reach far beyond what can be seen."""
+    if kde.bandwidth.rule != "adaptive":
+        return kde.density.marginal(indices)
+    return Density(kde.data.widened(kde.bandwidth.matrix), kde.columns).marginal(indices)
 
 
 def axis(
