@@ -1,7 +1,8 @@
 """Quantiles of real round-trip times over 32 nodes, beside sketches merged at a collector.
 
 DKDE_TEST_DATA names the folder that holds planetlab_rtt_60k.csv. Each node gets the rows of a few
-neighbouring hosts, so the nodes' data differ. An error is the worst of p50, p90, p99 and p99.9.
+neighbouring hosts, so the nodes' data differ, and they run a simulated round at the default
+settings. An error is the worst of p50, p90, p99 and p99.9.
 """
 
 import os
@@ -18,11 +19,15 @@ from ddsketch.pb.proto import DDSketchProto
 from benchmarks.measuring import Row
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._protocol.wire.v1_kernels import pack_summary
+from dkde_node._model.definition import Column, Definition
+from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.streams import SharedStream, SharedStreams
+from dkde_node._protocol.wire.v2_kernels import pack_series
 from tests.support.exact import quantile_errors
-from tests.support.gossiped import SENT, gossiped
-from tests.support.round_trips import NODES, Q, quantiles_of, round_trips
+from tests.support.heavy_tails import after_a_round, served_quantiles
+from tests.support.round_trips import NODES, Q, round_trips
 
+COLUMN = Column("ms")
 REPEATS = 21  # KLL draws its own random numbers, so its median run is the one reported
 
 
@@ -32,10 +37,9 @@ def run() -> list[Row]:
         click.echo("Skipped: DKDE_TEST_DATA does not name a folder of real data sets", err=True)
         return []
     values = round_trips(Path(folder))
-    states = gossiped(values, NODES)
-    ours = max(quantile_errors(quantiles_of(kernels, Q), values, Q).max() for kernels in states)
-    summary = Summary(states[0], values.min()[None], values.max()[None], float(len(values)))
-    our_bytes = len(msgspec.msgpack.encode(pack_summary(summary.reduced(SENT))))
+    served = after_a_round([values[node::NODES].copy() for node in range(NODES)], (COLUMN,))
+    ours = max(quantile_errors(served_quantiles(own, COLUMN, Q), values, Q).max() for own in served)
+    our_bytes = max(map(_sent_bytes, served))
 
     def beside(peer: str, error: float, size: int, target: float | None) -> Row:
         return Row(
@@ -56,6 +60,13 @@ def run() -> list[Row]:
         beside("DDSketch (1%)", *_ddsketch(values, 0.01), None),
         beside("DDSketch (0.2%)", *_ddsketch(values, 0.002), None),
     ]
+
+
+def _sent_bytes(summary: Summary) -> int:
+    """What its kernels and totals take in an exchange."""
+    streams = SharedStreams([SharedStream("default", Definition((COLUMN,)), 0, {None: summary})])
+    (sent,) = ProtocolSettings().sendable(streams).all
+    return len(msgspec.msgpack.encode(pack_series(sent.summaries, sent.definition)))
 
 
 def _merged(
