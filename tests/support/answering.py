@@ -10,8 +10,9 @@ from dkde_node._api.queries import QUERIES
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.provenance import Provenance
-from dkde_node._protocol.streams import SharedStream
-from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
+from dkde_node._protocol.settings import ProtocolSettings
+from dkde_node._protocol.streams import SharedStream, SharedStreams
+from dkde_node._protocol.wire.v2_streams import as_received
 
 ROUTES = {(query.method, query.path): query for query in QUERIES.values()}
 
@@ -78,14 +79,15 @@ def gossiped_models(models, cycles=15):
         summaries = {label: change(summary) for label, summary in state.summaries.items()}
         return SharedStream("s", definition, 0, summaries)
 
-    def sent(summary):
-        return unpack_summary(pack_summary(summary.reduced(128, columns=columns)), columns)
+    def sent(state):
+        (arrived,) = as_received(ProtocolSettings().sendable(SharedStreams([state]))).all
+        return arrived
 
     for caller in list(range(count)) * cycles:
         callee = (caller + rng.integers(1, count)) % count
         halves = {n: changed(states[n], lambda s: s.scaled(0.5)) for n in (caller, callee)}
         for node, peer in ((caller, callee), (callee, caller)):
-            both = halves[node].joined(changed(halves[peer], sent))
+            both = halves[node].joined(sent(halves[peer]))
             states[node] = changed(both, lambda s: s.reduced(256, columns=columns))
     wholes = [changed(state, lambda s: s.scaled(count)) for state in states]
     return [QueriedStream("s", definition, whole.summaries) for whole in wholes]
