@@ -30,7 +30,7 @@ def table(tmp_path):
 
 def test_json_has_one_entry_a_cycle_and_the_error_falls():
     cycles = document("--nodes 12 --cycles 14 --random-seed 1")["cycles"]
-    assert [cycle["cycle"] for cycle in cycles] == list(range(1, 9))
+    assert [cycle["cycle"] for cycle in cycles] == list(range(1, 15))
     assert cycles[-1]["kl_mean"] < cycles[0]["kl_mean"] / 1000
     assert all(cycle["kl_var"] > 0 and cycle["bytes"] > 0 for cycle in cycles)
 
