@@ -24,6 +24,7 @@ NAMES = [
         "heavy_tails",
         "bandwidth",
         "sparse_model",
+        "gathering",
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
 ]
