@@ -25,6 +25,7 @@ NAMES = [
         "bandwidth",
         "adaptive",
         "sparse_model",
+        "gathering",
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
     *("history_accuracy", "history_week", "tables", "intervals", "culprits"),

@@ -66,3 +66,23 @@ def test_a_missing_node_that_holds_hardly_a_row_holds_no_round_back():
     cluster.crash(hosts[3])
     cluster.run_rounds(1)
     assert cluster.agrees()
+
+
+@pytest.mark.parametrize("mixing", ["gossip", "gather"])
+def test_a_starved_node_that_has_lost_its_peers_does_not_call_its_own_rows_converged(mixing):
+    cluster = Cluster.settled(3, mixing=mixing, silence=False)
+    starved, *others = cluster.hosts
+    cluster.run_to_age(starved, 0.5)
+    cluster.partition([starved], others)
+    lone = []
+    for _ in range(4):
+        cluster.freeze(starved)
+        cluster.run_rounds(0.6)
+        cluster.thaw(starved)
+        for _ in range(3):
+            cluster.run_rounds(1)
+            lone += [e.converged for e in [estimate_of(starved)] if e.nodes == 1]
+    assert lone
+    assert not any(lone)
+    cluster.run_rounds(9)
+    assert estimate_of(starved).converged

@@ -25,6 +25,7 @@ from dkde_node._protocol.streams import SharedStreams
 
 # The node's own data as a round starts, or None while it is not ready to be counted.
 Contribution = Callable[[], SharedStreams | None]
+_DOUBTED_ROUNDS = 4
 
 
 class Succession:
@@ -62,6 +63,7 @@ class Succession:
         # An earlier incarnation may have contributed to any round that began before this.
         self._may_contribute_from = now + (self._pace.length_s / 4) * (identity.incarnation > 1)
         self._copied_in: Round | None = None
+        self._starved_in = -math.inf  # the last round in which it stalled while it had company
         self._enter(Round.first(now, self._pace), is_first=True)
 
     @property
@@ -158,6 +160,8 @@ class Succession:
 
     def _follow_with(self, new: Round) -> None:
         was = self.round
+        if was.stalled and (self.known_nodes > 1 or self._was_starved):
+            self._starved_in = was.number
         rest_s = was.pace.period_s - was.pace.length_s
         new.cut_a_rest = new.started_at < was.closes_at + rest_s / 2
         self._enter(new, was_stalled=was.stalled)
@@ -239,7 +243,13 @@ class Succession:
 
         return Estimate.of(self.ledger.mass, number, now, self.attendance.share_missing(never_came))
 
+    @property
+    def _was_starved(self) -> bool:
+        return self.round.number <= self._starved_in + _DOUBTED_ROUNDS
+
     def _offer(self, result: Estimate, outnumbered: bool) -> None:
+        if result.nodes == 1 and self._was_starved:  # its peers may have given up on it
+            result = replace(result, imbalance=1.0)
         enough = result.nodes >= self.settings.min_nodes
         self.short_of_nodes = None if enough else result.nodes
         if result.converged:
