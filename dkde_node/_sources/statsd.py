@@ -4,7 +4,9 @@ The other dialects write their tags into the name: `name,key=value` (InfluxDB), 
 (Graphite), `name#key=value` (Librato) and `name[key=value]` (SignalFx).
 """
 
+import hashlib
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +18,8 @@ _OTHER_TYPES = {"c", "g", "s", "kv", "m"}
 _NOT_IN_A_STREAM_NAME = re.compile(r"[^A-Za-z0-9._-]")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _TAGS_BEGIN = re.compile(r"([,;#\[])[^=:]*=")
+_READING = re.compile(rb":[^:|]+\|(?:ms|kv|[hdcgsm])(?:\|@[^:|]+)?(?=[:|]|$)")
+_DIGEST_CHARS = 12
 _FLAG = "true"  # the value of a tag that has only a name
 
 _Pair = tuple[str, str, str]  # a tag's name, the sign after it if there is one, and its value
@@ -33,17 +37,14 @@ class Metric:
 def parse(
     line: bytes, label_tag: str | None, tags: Sequence[str] = ()
 ) -> Metric | Literal["malformed", "ignored"]:
-    """Counters, gauges, sets, events and service checks are sound, but are no samples.
-
-    Unless some `tags` are kept, those that are written into the name stay a part of it.
-    """
+    """Counters, gauges, sets, events and service checks are sound, but are no samples."""
     if line.startswith((b"_e{", b"_sc|")):
         return "ignored"
     try:
         head, kind, *extras = line.decode().strip().split("|")
         name, *values = head.split(":")
         pairs: list[_Pair] = []
-        if tags and values and (begin := _TAGS_BEGIN.search(name)):
+        if values and (begin := _TAGS_BEGIN.search(name)):
             # These dialects send one value to a line, so any other colon belongs to a tag.
             name, pairs = _without_tags(head.rpartition(":")[0], begin.start())
             values = values[-1:]
@@ -61,7 +62,7 @@ def parse(
             return "malformed"
         given = {key: value if sign else None for key, sign, value in reversed(pairs)}
         return Metric(
-            _NOT_IN_A_STREAM_NAME.sub("_", name),
+            _stream_name(name),
             [_number(value) for value in values],
             1 / rate,
             None if label_tag is None else _short(given.get(label_tag)),
@@ -69,6 +70,25 @@ def parse(
         )
     except ValueError:
         return "malformed"
+
+
+def single_lines(line: bytes) -> list[bytes]:
+    """Etsy's `name:1|ms:2|ms` repeats the type with each value. Any other gives no lines."""
+    body, mark, tags = line.strip().partition(b"|#")
+    name = body.partition(b"|")[0].rpartition(b":")[0]
+    readings = _READING.findall(body, len(name))
+    if len(readings) < 2 or name + b"".join(readings) != body:
+        return []
+    return [name + reading + mark + tags for reading in readings]
+
+
+def _stream_name(name: str) -> str:
+    """In another script a name is all underscores, so a digest of it keeps it from others."""
+    if name.isascii():
+        return _NOT_IN_A_STREAM_NAME.sub("_", name)
+    name = unicodedata.normalize("NFC", name)
+    start = _NOT_IN_A_STREAM_NAME.sub("_", name)[: limits.MAX_NAME_CHARS - _DIGEST_CHARS - 1]
+    return f"{start}-{hashlib.sha256(name.encode()).hexdigest()[:_DIGEST_CHARS]}"
 
 
 def _without_tags(text: str, begin: int) -> tuple[str, list[_Pair]]:

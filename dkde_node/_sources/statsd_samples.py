@@ -15,7 +15,7 @@ from dkde_node import _limits as limits
 from dkde_node._model.batch import Batch, Upload
 from dkde_node._model.names import Label
 from dkde_node._model.offered import Offered
-from dkde_node._sources.statsd import parse
+from dkde_node._sources.statsd import Metric, parse, single_lines
 
 _IN_A_NUMBER = b"0123456789.eE+-"  # of these alone, `float` takes just what `parse` does
 _KNOWN_BYTES = 4 * limits.MIB  # of the lines that are remembered
@@ -66,8 +66,21 @@ class Samples:
     def _parse(self, line: bytes, shape: tuple[bytes, bytes], room: int) -> tuple[str, int]:
         """What became of the line, and how many rows it added."""
         metric = parse(line, self._label_tag, self._tags)
-        if isinstance(metric, str):
-            return metric, 0
+        if not isinstance(metric, str):
+            return self._add(metric, shape, len(line), room)
+        if lines := single_lines(line):
+            metrics = [parse(own, self._label_tag, self._tags) for own in lines]
+            if "malformed" in metrics:
+                return "malformed", 0
+            if len(metrics) > room:
+                return "dropped", 0
+            added = [self._add(own, None, 0, room) for own in metrics if not isinstance(own, str)]
+            return added[0][0] if added else "ignored", sum(rows for _, rows in added)
+        return metric, 0
+
+    def _add(
+        self, metric: Metric, shape: tuple[bytes, bytes] | None, size: int, room: int
+    ) -> tuple[str, int]:
         if len(metric.values) > room:
             return "dropped", 0
         series = self._streams.get(metric.stream)
@@ -78,9 +91,9 @@ class Samples:
             series = self._streams[metric.stream] = {}
         values = series.setdefault((metric.label, metric.weight, metric.tags), [])
         values += metric.values
-        if len(metric.values) == 1 and self._known_bytes < _KNOWN_BYTES:
+        if shape and len(metric.values) == 1 and self._known_bytes < _KNOWN_BYTES:
             self._known[shape] = values
-            self._known_bytes += len(line) + _BYTES_PER_LINE
+            self._known_bytes += size + _BYTES_PER_LINE
         return "taken", len(metric.values)
 
     def rows_of(self, stream: str) -> int:

@@ -135,7 +135,7 @@ def test_any_line_is_read_or_refused(line):
 
 
 def test_a_character_that_no_stream_name_may_hold_becomes_an_underscore(node):
-    send(node, "GET /a/../<b>é:1|ms".encode())
+    send(node, b"GET /a/../<b>+:1|ms")
     holding(node, "GET__a_..__b__", 1)
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from dkde_node import _limits as limits
 from dkde_node._daemon.statsd import draining, receiving
 from dkde_node._daemon.statsd.drops import Drops
+from dkde_node._model.names import check_stream_name
 from dkde_node._sources.statsd import Metric, parse
 from dkde_node._sources.statsd_samples import Samples
 
@@ -88,8 +89,9 @@ def test_a_tag_without_a_value_is_true_and_an_empty_one_is_absent():
     assert parse(b"a:1|ms|#canary,route:", None, ["canary", "route"]).tags == ("true", None)
 
 
-def test_tags_in_a_name_stay_a_part_of_it_unless_tags_are_kept():
-    assert parse(b"a,route=x:1:2|ms", "route") == Metric("a_route_x", [1, 2], 1, None)
+def test_tags_in_a_name_are_taken_out_of_it_whether_or_not_they_are_kept():
+    assert parse(b"a,route=x:1|ms", "route") == Metric("a", [1], 1, "x")
+    assert parse(b"a;route=x:1|ms", None) == Metric("a", [1], 1, None)
     assert parse(b"a[0],b:1|ms", None, ["route"]).stream == "a_0__b"
     assert parse(b"a[route=x:1|ms", None, ["route"]) == "malformed"
 
@@ -131,3 +133,25 @@ def test_lines_past_the_limit_of_rows_are_dropped_and_counted():
     samples.take(b"a:1|ms\nb:1:2:3|ms\nb:1|ms\n" + b"a:1|ms\n" * 5)
     assert (samples.rows, samples.rows_of("b")) == (limits.MAX_ROWS, 1)
     assert outcomes == {"taken": limits.MAX_ROWS, "dropped": 5}
+
+
+def streams_of(text):
+    samples = Samples(None, lambda _: False, Counter())
+    samples.take(text.encode())
+    return {
+        name: [x for batch in upload().batches for x in batch.values[:, 0]]
+        for name, upload in samples.uploads().items()
+    }
+
+
+def test_names_in_another_script_never_mix_and_each_stays_itself():
+    names = ["db.запись", "db.чтение", "db.______", "größe", "grüße", "読" * 200, "書" * 200]
+    streams = streams_of("".join(f"{name}:{n}|ms\n" for n, name in enumerate(names)) * 2)
+    assert list(streams.values()) == [[n, n] for n in range(len(names))]
+    assert all(map(check_stream_name, streams))
+
+
+def test_a_type_may_be_repeated_with_each_value():
+    assert streams_of("a:1|ms:2|ms:3|h\n" * 2) == {"a": [1, 2, 3, 1, 2, 3]}
+    assert streams_of("a:1|c:2|ms|@0.5:3|ms|@0.5|#k:v") == {"a": [2, 3]}
+    assert streams_of("a:1|ms|c:83\nb:1|ms:x|ms") == {"a": [1]}
