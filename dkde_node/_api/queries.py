@@ -23,6 +23,7 @@ from dkde_node._api.shapes.query_string import QueryString
 from dkde_node._api.shapes.rows import decode_json
 from dkde_node._api.snapshots.exporting import snapshot
 from dkde_node._api.snapshots.v2 import SnapshotAnswer
+from dkde_node._model.names import as_it_looks
 
 
 def _never(subjects: Subjects, parameters: Struct, body: Struct | None) -> bool:
@@ -54,7 +55,10 @@ class Query:
         self._query_string = QueryString(parameters)
 
     def parse_parameters(self, pairs: Iterable[tuple[str, str]]) -> Struct:
-        return self._query_string.parse(pairs)
+        return self._query_string.parse(
+            (name, as_it_looks(text) if name == "label" or name.startswith("where.") else text)
+            for name, text in pairs
+        )
 
     def parse_body(self, data: bytes) -> Struct | None:
         return None if self.body is None else decode_json(data, self.body)

@@ -18,7 +18,7 @@ from dkde_node._holdings.remarks import remarks_on
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.provenance import Provenance, Scope
-from dkde_node._model.series import label_of
+from dkde_node._model.series import label_of, respelled
 from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream
@@ -154,7 +154,7 @@ class Catalog:
         else:
             heard = estimate.streams.by_key.get((name, definition.columns)) if estimate else None
             count, keys = (heard.count, heard.summaries.labels) if heard else (0.0, ())
-        labels = {*map(label_of, keys), *(held.labels if held else ())}
+        labels = set(map(respelled, {*map(label_of, keys), *(held.labels if held else ())}))
         return StreamInfo(
             name,
             definition.columns,

@@ -10,7 +10,7 @@ from dkde_node import _limits as limits
 from dkde_node._holdings.room import Room
 from dkde_node._holdings.timing import Rows
 from dkde_node._model.batch import Batch
-from dkde_node._model.names import Label
+from dkde_node._model.names import Label, as_it_looks
 from dkde_node._model.series import OTHER, SeriesKey, key_of, overflow_of
 
 _Kind = tuple[str | None, ...]  # a label, and the value of each tag
@@ -59,7 +59,8 @@ class Sorter:
         self, kind: _Kind, names: Sequence[str], rows: int, expects_label: bool
     ) -> list[SeriesKey]:
         """None at all if the rows are rejected."""
-        label, values = kind[0], kind[1:]
+        label, *rest = (text and as_it_looks(text) for text in kind)
+        values = tuple(rest)
         fault = _label_fault(label, expects_label)
         if not fault and (found := self._placed(label, names, values, rows)):
             return found

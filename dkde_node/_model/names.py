@@ -1,6 +1,7 @@
 """Names and labels: text that every format can carry."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -13,6 +14,17 @@ Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS)]
 Label = str | None  # None marks the rows that came without one
 
 STREAM_NAME_PATTERN = rf"[A-Za-z0-9._-]{{1,{limits.MAX_NAME_CHARS}}}"
+
+_UNSEEN = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_OTHER_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f]")
+
+
+def as_it_looks(text: str) -> str:
+    """One spelling for the labels, or values of a tag, that nobody could tell apart in print."""
+    if text.isascii():
+        return text.strip() or text
+    seen = _OTHER_SPACES.sub(" ", _UNSEEN.sub("", text))
+    return unicodedata.normalize("NFC", seen).strip() or text
 
 
 def check_stream_name(name: str) -> str:

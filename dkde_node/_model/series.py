@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from dkde_node import _limits as limits
-from dkde_node._model.names import Label
+from dkde_node._model.names import Label, as_it_looks
 
 SeriesKey = Label
 OTHER = "other"  # the value of every tag of the rows that found no series of their own
@@ -35,6 +35,15 @@ def label_of(key: SeriesKey) -> Label:
 def tags_of(key: SeriesKey) -> Mapping[str, str]:
     parts = (key or "").split(_JOINT)
     return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+@lru_cache(2 * limits.MAX_MIXTURES)
+def respelled(key: SeriesKey) -> SeriesKey:
+    """Release 0.1.0 kept labels that look alike apart, on its disks and in its messages."""
+    if key is None or is_tagged(key):
+        return key
+    label = as_it_looks(key)
+    return label if len(label) <= limits.MAX_NAME_CHARS else key
 
 
 def overflow_of(key: SeriesKey, names: Iterable[str]) -> SeriesKey:

@@ -18,7 +18,7 @@ from dkde_node._model.definition import BandwidthRule, Definition
 from dkde_node._model.names import Label
 from dkde_node._model.oddity import Report
 from dkde_node._model.provenance import Provenance, Scope
-from dkde_node._model.series import SeriesKey, is_tagged, label_of, tags_of
+from dkde_node._model.series import SeriesKey, is_tagged, label_of, respelled, tags_of
 
 Source = Mapping[Label, Summary] | Callable[[], Mapping[Label, Summary]]
 
@@ -64,6 +64,7 @@ class QueriedStream:
         self.name = name
         self.definition = definition
         self._series, self._is_part = series, is_part
+        self._is_respelled = False
         self._summaries: Summaries | None = None
         self._filtered: dict[Where, QueriedStream] = {}
         self._classes: list[str] | None = None
@@ -73,8 +74,11 @@ class QueriedStream:
 
     @property
     def series(self) -> Summaries:
-        source = self._series
-        self._series = found = Summaries.of(source() if callable(source) else source)
+        is_respelled, source = self._is_respelled, self._series
+        found = Summaries.of(source() if callable(source) else source)
+        if not is_respelled and (keys := list(map(respelled, found))) != list(found):
+            found = found.regrouped(keys)
+        self._series, self._is_respelled = found, True
         return found
 
     @property
