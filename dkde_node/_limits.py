@@ -88,7 +88,13 @@ MAX_FILE_COLUMNS = 10_000
 MAX_TITLE_ROWS = 100
 HEAD_LINES = 1_000  # the first lines of a file, which settle how all are read
 HEAD_CHARS = 256 * 1024  # or fewer lines, if they are long
-MAX_JSON_DEPTH = 100  # of one NDJSON line
+MAX_JSON_DEPTH = 100  # of one row
+MAX_JSON_ARRAY_BYTES = 64 * MIB  # it is held whole
+MAX_JSON_ARRAY_VALUES = 5_000_000  # counted by their commas
+FREE_INFLATION_BYTES = 64 * MIB  # any packed file may inflate to this
+MAX_INFLATION = 200  # and a larger one to so many times its size
+MAX_WORKBOOK_BYTES = 512 * MIB  # inflated; its texts are held whole
+MAX_PARQUET_TEXT_CHARS = 1_000  # a longer cell is cut
 MAX_SNAPSHOT_BYTES = 64 * MIB
 
 # Experiments.

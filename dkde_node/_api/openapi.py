@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from dkde_node import _limits as limits
-from dkde_node._api.routes import OTLP_PATHS, OTLP_TYPES, ROUTES, TABLE_TYPES, Route
+from dkde_node._api.routes import OTLP_PATHS, OTLP_TYPES, PACKED_TYPES, ROUTES, TABLE_TYPES, Route
 from dkde_node._api.shapes.operations import Problem
 from dkde_node._api.shapes.otlp import OtlpStatus
 from dkde_node._model.names import STREAM_NAME_PATTERN
@@ -106,6 +106,9 @@ def _operation(route: Route) -> _Json:
         operation["parameters"].append(_IDEMPOTENCY_KEY)
     if route.name in ("samples", "score", "classify"):
         operation["requestBody"]["content"] |= dict.fromkeys(TABLE_TYPES[:3], text)
+        operation["requestBody"]["description"] = (
+            f"A table may also be packed, as {', '.join(PACKED_TYPES)}."
+        )
     if route.name == "grid":
         answers["text/csv"] = text
     if route.path in OTLP_PATHS:

@@ -23,6 +23,11 @@ TABLE_TYPES = (
     "application/ndjson",
     "application/jsonl",
 )
+PACKED_TYPES = (
+    "application/gzip",
+    "application/vnd.apache.parquet",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+)
 
 
 @dataclass(frozen=True, slots=True)

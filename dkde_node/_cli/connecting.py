@@ -29,6 +29,7 @@ class Target:
     patient: "Client"
     stream: str
     as_json: bool
+    retry_s: float | None = None  # if the user gave it
 
 
 _OPTIONS = (
@@ -54,8 +55,8 @@ _OPTIONS = (
         metavar="SECONDS",
         type=click.FloatRange(0),
         envvar="DKDE_RETRY",
-        help=f"How long to keep trying a node that is down or busy.  [default: {_RETRY_S:g}, and "
-        f"{_LONG_RETRY_S:g} once rows are flowing]",
+        help=f"How long to keep trying a node that is down or busy.  [default: {_RETRY_S:g}; once "
+        f"rows are flowing, {_LONG_RETRY_S:g} for a file and for ever for a pipe]",
     ),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
 )
@@ -96,7 +97,7 @@ def node_options(command: Command) -> Command:
             raise click.UsageError(plain(str(error))) from None
         try:
             with client, patient:
-                command(target=Target(client, patient, stream, as_json), **given)
+                command(target=Target(client, patient, stream, as_json, retry), **given)
         except DkdeError as error:
             hint = " (--api-token-file)" if isinstance(error, AccessError) and not token else ""
             raise click.ClickException(plain(f"{error}{hint}")) from None

@@ -34,7 +34,7 @@ _OF_SAMPLES = (
     click.option(
         "--time-format",
         metavar="PATTERN",
-        help="How other times are written, such as '%d.%m.%Y %H:%M'; or s, ms, us or ns.",
+        help="How other times are written, such as '%d.%m.%Y %H:%M'; or s, ms, us, ns or excel.",
     ),
     click.option(
         "--timezone",
@@ -46,8 +46,8 @@ _OPTIONS = (
     click.option(
         "--columns",
         metavar="A,B",
-        help="Columns to read, by name or by number from 1; put a name with a comma in double "
-        "quotes.  [default: every numeric column]",
+        help="Columns to read, by name, by path (a.b) or by number from 1; put a name with a "
+        "comma in double quotes.  [default: every numeric column]",
     ),
     click.option(
         "--missing",
@@ -57,10 +57,15 @@ _OPTIONS = (
     ),
     click.option(
         "--format",
-        metavar=f"[{'|'.join(FORMATS)}]",
+        metavar="NAME",
         shell_complete=lambda _, __, start: [name for name in FORMATS if name.startswith(start)],
-        help="The file's format; csv covers every delimiter.  [default: from its content]",
+        help="csv (any delimiter), ndjson, json (one array), mqtt (as mosquitto_sub -v prints), "
+        "parquet or xlsx. Any may be gzipped.  [default: from its content]",
     ),
+    click.option(
+        "--sheet", metavar="NAME", help="A workbook's sheet.  [default: the first with numbers]"
+    ),
+    click.option("--names", metavar="A,B", help="Names for all the columns, in place of a header."),
     click.option(
         "--delimiter",
         metavar="CHAR",

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.missing import as_array, as_objects, gaps_in
 from dkde_node._errors import InputError
+from dkde_node._model.offered import loosely
 from dkde_node._sources.tables.notes import listed, shown
 
 
@@ -47,7 +48,7 @@ def matching(wanted: Sequence[str], offered: Sequence[str]) -> list[str] | None:
     """The offered name for each wanted one, ignoring case if need be; None if one is missing."""
     found = []
     for name in wanted:
-        alike = [other for other in offered if other.casefold() == name.casefold()]
+        alike = [other for other in offered if loosely(other) == loosely(name)]
         if name not in alike and len(alike) != 1:
             return None
         found.append(name if name in alike else alike[0])

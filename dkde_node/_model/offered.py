@@ -62,8 +62,13 @@ def _default_names(width: int) -> list[str]:
     return ["value"] if width == 1 else [f"x{number}" for number in range(1, width + 1)]
 
 
+def loosely(name: str) -> str:
+    """A column's name without its case, and without the `#` that a header may begin with."""
+    return name.casefold().lstrip("# ") or name
+
+
 def _find(name: str, names: Sequence[str]) -> int | None:
     if name in names:
         return names.index(name)
-    alike = [place for place, other in enumerate(names) if other.casefold() == name.casefold()]
+    alike = [place for place, other in enumerate(names) if loosely(other) == loosely(name)]
     return alike[0] if len(alike) == 1 else None

@@ -128,7 +128,7 @@ def test_piped_rows_go_in_as_they_come_and_outlast_a_restart(cluster, tmp_path):
         cluster.start("--data-dir", tmp_path, "--listen", node.address)
         wait_for(lambda: cli.local_count() == 2)
         push.stdin.write("23,1e999\n")
-        assert "(non_finite)" in push.stderr.readline()
+        assert any("(non_finite)" in line for line in push.stderr)
         push.send_signal(signal.SIGTERM)
         receipt = json.loads(push.stdout.read())
     assert (receipt["accepted"], receipt["rejected"], receipt["durable"]) == (2, 2, True)

@@ -12,7 +12,7 @@ from tests.support.tools import ROOT, run, unavailable
 pytestmark = [pytest.mark.network, pytest.mark.processes]
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRAS = ("plot", "sklearn")
+EXTRAS = ("plot", "sklearn", "tables")
 TEST_TOOLS = ["hypothesis", "pandas", "psutil", "pytest", "pytest-asyncio", "pytest-xdist"]
 TEST_TOOLS += ["pyyaml", "threadpoolctl", "trustme"]
 # Between them, these reach every library.
@@ -27,6 +27,7 @@ TELLING = [
     "tests/otlp/test_points.py",
     "tests/protocol/test_codec.py",
     "tests/tables/test_delimited.py",
+    "tests/tables/test_formats.py",
     "tests/test_sklearn.py",
     "tests/cases/test_compressed_bodies.py",
     "tests/cases/test_scrape_formats.py",

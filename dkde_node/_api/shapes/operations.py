@@ -149,7 +149,7 @@ class Samples(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
-    """All but `replace` say how to read a CSV or NDJSON body, as the options of `dkde push` do."""
+    """All but `replace` say how to read a table in the body, as the options of `dkde push` do."""
 
     replace: Annotated[
         bool, Meta(description="Drop this node's data first, provided that a row is accepted.")
@@ -165,7 +165,14 @@ class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True)
     )
     format: Annotated[
         str | None,
-        Meta(description="csv or ndjson. With it, the body is a table whatever its type."),
+        Meta(
+            description="csv, ndjson, json (one array), mqtt, parquet or xlsx. With it, the body "
+            "is a table whatever its type."
+        ),
+    ] = None
+    sheet: Annotated[str | None, Meta(description="A workbook's sheet, by name or number.")] = None
+    names: Annotated[
+        str | None, Meta(description="Names for all the columns, in place of a header.")
     ] = None
     delimiter: Annotated[str | None, Meta(description="One character, tab or space.")] = None
     decimal: Annotated[_Mark | None, Meta(description="A point or a comma.")] = None
@@ -185,7 +192,7 @@ class SamplesParameters(msgspec.Struct, forbid_unknown_fields=True, frozen=True)
         str | None, Meta(description="The column of each row's time, or those of its parts.")
     ] = None
     time_format: Annotated[
-        str | None, Meta(description="s, ms, us, ns, or a pattern such as %d.%m.%Y %H:%M.")
+        str | None, Meta(description="s, ms, us, ns, excel, or a pattern such as %d.%m.%Y %H:%M.")
     ] = None
     timezone: Annotated[
         str | None, Meta(description="Of times without one: UTC, +01:00 or Europe/Berlin.")

@@ -9,7 +9,7 @@ from dkde_node._api.shapes.operations import SamplesParameters
 # Of `SamplesParameters`, those that mean something for points.
 READING = (
     *("columns", "missing", "format", "delimiter", "decimal", "thousands"),
-    *("header", "skip_rows", "encoding", "keep_totals"),
+    *("header", "skip_rows", "encoding", "keep_totals", "sheet", "names"),
 )
 
 

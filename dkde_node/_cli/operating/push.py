@@ -4,14 +4,18 @@ import shutil
 import signal
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace as changed
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from dkde_node._cli.connecting import Target, node_options
 from dkde_node._cli.operating.receipts import explanations, unused_by
+from dkde_node._cli.piping import Pipe
 from dkde_node._cli.printing import counted, print_json, remark
 from dkde_node._cli.reading import sample_reading_options
 from dkde_node._cli.sources import opened, places_of
@@ -30,23 +34,28 @@ Examples:
   dkde push latency.csv --columns rtt_ms --label endpoint
   dkde push air.csv --stream air --columns T,RH --missing -200 --replace
   dkde push calls.csv --tags route,version --tag host=web-1 --time at --timezone UTC
-  tail -f sensor.log | dkde push -"""
+  dkde push year.parquet --columns kwh --time at
+  tail -f sensor.log | dkde push -
+  mosquitto_sub -v -t 'tele/+/SENSOR' | dkde push - --columns BME280.Temperature --tags topic"""
 )
 @click.argument("file", metavar="FILE|-", required=False)
 @click.option("--replace", is_flag=True, help="Take the place of this node's rows of the stream.")
 @sample_reading_options
 @node_options
 def push(target: Target, file: str | None, reading: ReadOptions, replace: bool) -> None:
-    """Give a node the rows of a CSV, TSV or NDJSON file, or plain numbers.
+    """Give a node the rows of a CSV, JSON, Parquet or Excel file, or plain numbers.
 
     A file is checked to its end before its first row is sent. Rows from a pipe are sent as they
-    come. A row that cannot be used is counted as rejected.
+    come, and wait while the node is down. A row that cannot be used is counted as rejected.
     """
     if file is None and sys.stdin.isatty():
         raise click.UsageError("name a FILE, or pipe rows in")
     with ExitStack() as stack:
         source, name = stack.enter_context(opened(file or "-"))
-        target.client.streams()  # a wrong address or token should not wait for the first row
+        # Asked now, since a wrong address or token should not wait for the first row.
+        for known in target.client.streams():
+            if known.name == target.stream and not reading.columns:
+                reading = changed(reading, expected=tuple(own.name for own in known.columns))
         if replace and not source.seekable():
             source = stack.enter_context(_spooled(source, name))
         stack.enter_context(_stopping_as_on_ctrl_c())
@@ -69,6 +78,7 @@ class _Sender:
         self._target = target
         self._replace = replace
         self._table: Table | None = None
+        self._pipe: Pipe | None = None
         self._known: StreamInfo | None = None
         self._explained: set[str] = set()
         self._in_flight = 0
@@ -78,10 +88,15 @@ class _Sender:
 
         if not source.seekable():
             self._table = table = open_table(source, reading, name=name, live=True)
-            for receipt in self._receipts(table, table.batches(), reading):
-                if news := [r for r, n in receipt.reasons.items() if n == self.total.reasons[r]]:
-                    remark(f"Note: the node is rejecting some rows ({', '.join(news)}).")
-                self._explain(receipt)
+            self._pipe = pipe = Pipe(table, self._target.retry_s)
+            with pipe.finishing_its_rows():
+                for receipt in self._receipts(table, table.batches(), reading):
+                    pipe.tell_news()
+                    if news := [
+                        r for r, n in receipt.reasons.items() if n == self.total.reasons[r]
+                    ]:
+                        remark(f"Note: the node is rejecting some rows ({', '.join(news)}).")
+                    self._explain(receipt)
             return
 
         from rich.console import Console
@@ -95,7 +110,8 @@ class _Sender:
                 task = bar.add_task(title, total=size)
                 for batch in table.batches():
                     yield batch
-                    bar.update(task, completed=source.tell())
+                    share = table.share_read
+                    bar.update(task, completed=source.tell() if share is None else share * size)
 
             source.seek(start)
             for _ in tracked(open_table(source, reading, name=name), "Checking"):
@@ -110,16 +126,19 @@ class _Sender:
     ) -> Iterator["Receipt"]:
         from dkde_node._client.samples import added
 
-        listed = self._target.patient.streams()
+        pipe = self._pipe
+        client = self._target.client if pipe else self._target.patient
+        listed = pipe.patiently(client.streams) if pipe else client.streams()
         self._known = next((known for known in listed if known.name == self._target.stream), None)
         for text in unused_by(self._known, table.offered, reading):
             remark(f"Note: {text}.")
         places = self._places(table, reading)
         columns = table.columns and [table.columns[place] for place in places]
-        stream = self._target.patient.stream(self._target.stream)
+        stream = client.stream(self._target.stream)
         for batch in batches:
             self._in_flight = len(batch)
-            receipt = stream.push(
+            send = partial(
+                stream.push,
                 batch.values[:, places],
                 columns=columns,
                 weights=batch.weights,
@@ -128,7 +147,9 @@ class _Sender:
                 times=batch.times,
                 counts=batch.counts,
                 replace=self._replace and not self.total.accepted,
+                idempotency_key=uuid.uuid4().hex,
             )
+            receipt = pipe.patiently(send) if pipe else send()
             self.total, self._in_flight = added(self.total, receipt), 0
             yield receipt
 

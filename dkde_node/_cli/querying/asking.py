@@ -76,6 +76,7 @@ class Asker:
         from dkde_node._client.snapshot import Snapshot
 
         self.as_json = target.as_json
+        self.retry_s = target.retry_s
         self.parameters = parameters
         self.source: Snapshot | Stream
         self.source = Snapshot.load(saved) if saved else target.client.stream(target.stream)

@@ -3,12 +3,16 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from dkde_node._cli import parsing
+from dkde_node._cli.piping import Pipe
 from dkde_node._cli.printing import Cell, counted, csv_text, print_json, remark
 from dkde_node._cli.querying.asking import Asker
 from dkde_node._cli.sources import opened, places_of
@@ -17,6 +21,7 @@ from dkde_node._sources.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from dkde_node._density.kernels.sets import Floats
+    from dkde_node._model.batch import Batch
     from dkde_node._sources.tables.reading import Table
 
 _POINTS_AT_ONCE = 5_000  # within a query's limits on the costliest stream
@@ -38,6 +43,7 @@ class PointPrinter:
         self._asker, self._route, self._fields = asker, route, fields
         self._results, self._keep = results, keep
         self._names: list[str] = []
+        self._order: list[int] = []  # where the table has them
         self._headings: list[str] = []
         self._document: dict[str, Any] = {}
         self._rows = self._incomplete = self._unanswered = 0
@@ -78,25 +84,41 @@ class PointPrinter:
 
         with opened(file) as (source, name):
             live = not source.seekable()
+            if not reading.columns:
+                with suppress(NoDataError, UnknownStreamError):
+                    reading = replace(
+                        reading, expected=tuple(c.name for c in self._asker.columns())
+                    )
             table = open_table(source, reading, name=name, live=live)
-            places: list[int] = []
-            for batch in table.batches(_POINTS_AT_ONCE):
-                try:
-                    places = places or self._places(table, name, reading)
-                    self._answer(batch.values[:, places], batch.kept)
-                except (NoDataError, UnknownStreamError) as error:
-                    # The pipe may be what feeds the stream, so it must go on flowing.
-                    if not live:
-                        raise
-                    if not self._unanswered:
-                        remark(f"Note: rows get no answer for now, since {error}.")
-                    self._unanswered += len(batch)
-                    self._rows += len(batch)
-                if live:
-                    self._flush()
-                self._asker.grow_patient()
+            pipe = Pipe(table, self._asker.retry_s) if live else None
+            with pipe.finishing_its_rows() if pipe else nullcontext():
+                for batch in table.batches(_POINTS_AT_ONCE):
+                    answer = partial(self._answer_batch, batch, table, name, reading)
+                    if pipe:
+                        self._answer_live(pipe, answer, len(batch))
+                    else:
+                        answer()
+                        self._asker.grow_patient()
         for note in table.notes:
             remark(note)
+
+    def _answer_batch(
+        self, batch: "Batch", table: "Table", name: str, reading: ReadOptions
+    ) -> None:
+        self._order = self._order or self._places(table, name, reading)
+        self._answer(batch.values[:, self._order], batch.kept)
+
+    def _answer_live(self, pipe: Pipe, answer: Callable[[], None], rows: int) -> None:
+        try:
+            pipe.patiently(answer)
+        except (NoDataError, UnknownStreamError) as error:
+            # The pipe may be what feeds the stream, so it must go on flowing.
+            if not self._unanswered:
+                remark(f"Note: rows get no answer for now, since {error}.")
+            self._unanswered += rows
+            self._rows += rows
+        self._flush()
+        pipe.tell_news()
 
     def _places(self, table: "Table", name: str, reading: ReadOptions) -> list[int]:
         self._names = [column.name for column in self._asker.columns()]

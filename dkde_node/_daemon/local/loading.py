@@ -22,9 +22,11 @@ def load(
 ) -> Holdings:
     try:
         with path.open("rb") as source:
+            held = holdings.streams.get(name)
+            if held and held.explicit:
+                reading = replace(reading, expected=tuple(held.definition.names))
             table = open_table(source, reading, name=str(path))
             offered = table.offered
-            held = holdings.streams.get(name)
             floor = held.without_loaded().handed_floor if held else 0.0
             holdings = _without_last_load(holdings, name, offered)
             stream = stream_for(holdings, name, offered, around, insist=True)

@@ -1,6 +1,7 @@
-"""The body of a request to add samples, as JSON, CSV or NDJSON."""
+"""The body of a request to add samples, as JSON or as a table in any format."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -8,17 +9,21 @@ import msgspec
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._api.routes import TABLE_TYPES
+from dkde_node._api.routes import PACKED_TYPES, TABLE_TYPES
 from dkde_node._api.shapes.operations import Samples, SamplesParameters
 from dkde_node._api.shapes.rows import decode_json, rows_to_array
 from dkde_node._errors import InputError, LimitError
 from dkde_node._model.batch import Batch, Upload
 from dkde_node._model.offered import Offered
+from dkde_node._sources.tables.formats import gzipped
+from dkde_node._sources.tables.formats.chunks import chunks_of
+from dkde_node._sources.tables.opening import is_packed
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.reading import Table, open_table
 from dkde_node._sources.times import unix_time
 
 _Value = TypeVar("_Value")
+_ARRAY_OF_OBJECTS = re.compile(rb"\s{0,100}\[\s{0,100}\{")
 _TOO_MANY_ROWS = f"a request holds at most {limits.MAX_ROWS:,} rows; split it into several"
 
 
@@ -35,6 +40,10 @@ def is_table(body: bytes, content_type: str, parameters: SamplesParameters) -> b
     # Browsers and several libraries call any string that they send text/plain.
     is_plain_table = content_type == "text/plain" and not body[:100].lstrip().startswith(b"{")
     if parameters.format is not None or content_type in TABLE_TYPES or is_plain_table:
+        return True
+    if content_type in PACKED_TYPES or _ARRAY_OF_OBJECTS.match(body):
+        return True
+    if content_type != "application/json" and is_packed(body):
         return True
     if parameters != SamplesParameters(replace=parameters.replace):
         raise InputError(
@@ -76,13 +85,23 @@ def _label_text(label: str | bool | int | float | None) -> str | None:
 
 
 def _from_table(body: bytes, charset: str | None, parameters: SamplesParameters) -> Upload:
-    if max(body.count(b"\n"), body.count(b"\r")) > 2 * limits.MAX_ROWS:
+    most = limits.MAX_REQUEST_BYTES
+    if body.startswith(gzipped.MAGIC):
+        try:
+            body = b"".join(gzipped.inflated(chunks_of(io.BytesIO(body)), most))
+        except InputError as error:
+            raise type(error)(f"the body: {error}") from None
+    has_lines = not (
+        is_packed(body) or parameters.format == "json" or _ARRAY_OF_OBJECTS.match(body)
+    )
+    if has_lines and max(body.count(b"\n"), body.count(b"\r")) > 2 * limits.MAX_ROWS:
         raise LimitError(_TOO_MANY_ROWS)
     given = msgspec.structs.asdict(parameters)
     del given["replace"]
     if parameters.encoding is None:
         given["encoding"] = charset
-    table = open_table(io.BytesIO(body), ReadOptions.as_written(**given), name="the body")
+    options = ReadOptions.as_written(**given)
+    table = open_table(io.BytesIO(body), options, name="the body", most_bytes=most)
     return Upload(table.offered, _limited(table), lambda: table.notes)
 
 

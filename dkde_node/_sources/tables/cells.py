@@ -8,6 +8,7 @@ import json
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal
@@ -16,11 +17,12 @@ import numpy as np
 
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
-from dkde_node._sources.tables.notes import Notes, shown
+from dkde_node._sources.tables.notes import Notes, listed, shown
 from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.units import Quantity, quantity_in
 
 Cell = Any  # text, or any value of JSON
-Kind = Literal["number", "missing", "text"]
+Kind = Literal["number", "quantity", "missing", "text"]  # a quantity has a usual unit
 
 _MISSING_LABEL = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _MISSING = re.compile(
@@ -68,6 +70,8 @@ class CellReader:
         self._grouped = self._given is not None  # whether the other mark is known to group digits
         self._doubted = ","
         self._comma_may_split = False
+        self._forgives = False
+        self._units: dict[str, str] = {}  # by column
         self._spellings = {_tidied(spelling) for spelling in options.missing}
         self._sentinels = [
             readings.get(self._given or ".", next(iter(readings.values())))
@@ -82,7 +86,31 @@ class CellReader:
         text = _tidied(cell)
         if any(_NUMBER[mark].fullmatch(text) for mark in self._given or ".,"):
             return "number"
-        return "missing" if self._is_missing(text) else "text"
+        if self._is_missing(text):
+            return "missing"
+        return "quantity" if (found := self._quantity(cell)) and found.is_usual else "text"
+
+    def units_of(self, cells: Sequence[Cell]) -> list[str]:
+        """Those of a column, the most common first; none unless most of its cells have one."""
+        units = Counter(found.unit for found in map(self._quantity, cells) if found)
+        if not units:
+            return []
+        told = sum(self.kind(own) != "missing" and own not in ("0", 0) for own in cells)
+        return [unit for unit, _ in units.most_common()] if 2 * units.total() > told else []
+
+    def learn_unit(self, cells: Sequence[Cell], column: str) -> None:
+        """One unit throughout a column is dropped."""
+        if units := self.units_of(cells):
+            if len(units) > 1 and not self._forgives:
+                raise _mixed(column, units)
+            if column not in self._units:
+                self._notes.add(f"the unit {shown(units[0])} is dropped from column {column}")
+            self._units[column] = units[0]
+            self.learn(found.number for found in map(self._quantity, cells) if found)
+
+    def forgive(self) -> None:
+        """From now on a cell that would stop the reading is read as missing, with a note."""
+        self._forgives = True
 
     def doubt_points(self) -> None:
         """Take 1.234 to be as ambiguous as 1,234, as it is where semicolons part the cells."""
@@ -108,6 +136,8 @@ class CellReader:
 
     def numbers(self, cells: list[Cell], lines: Sequence[int], column: str) -> Floats:
         """One column's values, with NaN for what is missing or unreadable."""
+        if column in self._units:
+            cells = [self._bare(cell, n, column) for cell, n in zip(cells, lines, strict=True)]
         plain = self._plain(cells)
         try:
             values = np.fromiter(map(float, plain), np.float64, len(cells))
@@ -151,6 +181,24 @@ class CellReader:
         values = set(_readings(_tidied(text)).values())
         return values.pop() if len(values) == 1 else None
 
+    def _quantity(self, cell: Cell) -> Quantity | None:
+        found = quantity_in(cell)
+        return found if found and _readings(_tidied(found.number)) else None
+
+    def _bare(self, cell: Cell, line: int, column: str) -> Cell:
+        """A cell without its column's unit. Only 0 is the same in every unit."""
+        unit, found = self._units[column], quantity_in(cell)
+        if found and found.unit == unit:
+            return found.number
+        if found and not self._forgives:
+            raise InputError(f"line {line}: {_mixed(column, [unit, found.unit])}")
+        if found or (self.kind(cell) == "number" and self.sole_reading(str(cell)) != 0):
+            if self._label(str(cell)) is not None:  # else it is a spelling of a missing value
+                kind = f"cells without the unit {shown(unit)} in column {column}, read as missing"
+                self._notes.count(kind, line, cell)
+            return None
+        return cell
+
     def _plain(self, cells: list[Cell]) -> list[Cell]:
         """The cells such that `float` either reads each correctly or refuses it."""
         unsafe = {".": "_", ",": "_.", None: "_."}[self._decimal]
@@ -168,7 +216,8 @@ class CellReader:
         if isinstance(cell, str):
             text = _tidied(cell)
             if readings := _readings(text):
-                with suppress(KeyError):  # a number only under the mark that the user ruled out
+                # A KeyError is for a number only under the mark that the user ruled out.
+                with suppress(KeyError, *([InputError] if self._forgives else [])):
                     return readings[self._mark(text, readings, line)]
             if self._is_missing(text):
                 return math.nan
@@ -221,13 +270,20 @@ class CellReader:
         return None if tidy in _MISSING_LABEL else text
 
 
+def _mixed(column: str, units: Sequence[str]) -> InputError:
+    return InputError(
+        f"column {column} mixes the units {listed(units)}; convert it to one, or leave it out "
+        "with --columns"
+    )
+
+
 def as_text(cell: Cell) -> str:
     """As it was written, or as JSON writes it."""
     return cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell)
 
 
 def _json_tag(value: Cell) -> str:
-    return _json_label(value).removesuffix(".0")
+    return _json_label(value).removesuffix(".0") if value == value else ""
 
 
 def _json_label(value: Cell) -> str:

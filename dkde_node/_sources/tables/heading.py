@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
 from dkde_node._sources.tables.cells import CellReader, Kind
-from dkde_node._sources.tables.layout import TooEarlyError, folded
+from dkde_node._sources.tables.layout import TooEarlyError, unmarked
 from dkde_node._sources.tables.notes import listed
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.splitting import is_remark
@@ -42,42 +42,84 @@ def find_heading(rows: list[Row], options: ReadOptions, cells: CellReader) -> He
     """None of the rows is empty."""
     if not rows:
         raise TooEarlyError("it holds no rows")
-    if options.header is False:
+    if options.header is False or options.names:
         return Heading(None, rows[0].line)
-    header = _row_with_names(rows, options)
+    header = _row_with_names(rows, options, cells)
     if header is None and options.header:
-        header = _uncommented(next((row for row in rows if not is_remark(row.cells)), rows[0]))
+        header = _uncommented(_first_header(rows, cells))
     if header is not None:
         return Heading(header, header.line + 1)
     return _Survey(rows[:_SURVEYED_ROWS], cells).heading()
 
 
-def _row_with_names(rows: list[Row], options: ReadOptions) -> Row | None:
-    wanted = {folded(name) for name in options.references if not name.strip().isdecimal()}
+def _first_header(rows: list[Row], cells: CellReader) -> Row:
+    """The first row, unless that looks like data and stands under a comment of its own width."""
+    first = next((row for row in rows if not is_remark(row.cells)), rows[0])
+    remarks = _remarks_over(first, rows, filled(first.cells))
+    kinds = set(map(cells.kind, first.cells))
+    if not remarks or "number" not in kinds:
+        return first
+    is_prose = any(" " in cell.strip() for cell in _uncommented(remarks[0]).cells)
+    is_one_word = filled(first.cells) == 1 and not is_prose
+    fits = is_one_word or (filled(first.cells) > 1 and not (is_prose and "text" in kinds))
+    return remarks[0] if fits else first
+
+
+def _remarks_over(first: Row, rows: list[Row], width: int) -> list[Row]:
+    """The comment lines of that many cells that stand right above a row."""
+    found: list[Row] = []
+    for row in reversed(rows[: rows.index(first)]):
+        below = found[0] if found else first
+        if row.line + 1 < below.line or not is_remark(row.cells) or filled(row.cells) != width:
+            break
+        found.insert(0, row)
+    return found
+
+
+def _row_with_names(rows: list[Row], options: ReadOptions, cells: CellReader) -> Row | None:
+    wanted = {unmarked(name) for name in options.references if not name.strip().isdecimal()}
     if not wanted:
         return None
     found = [
-        row
-        for row in rows[: limits.MAX_TITLE_ROWS + 1]
-        if wanted <= set(map(folded, _uncommented(row).cells))
+        row for row in rows[: limits.MAX_TITLE_ROWS + 1] if wanted <= set(map(unmarked, row.cells))
     ]
+    for row in found[:-1]:  # the first of several files, of which a later one may be wider
+        below = rows[rows.index(row) + 1]
+        fits = not is_remark(row.cells) and filled(below.cells) == filled(row.cells) > 1
+        under = zip(map(unmarked, row.cells), map(cells.kind, below.cells), strict=False)
+        if fits and below not in found and any(n in wanted and k == "number" for n, k in under):
+            return row
     # A title or a line of export details may hold a name too, but it is narrower.
     best = max(found, key=lambda row: (not is_remark(row.cells), filled(row.cells)), default=None)
     return best and _uncommented(best)
 
 
 def _uncommented(row: Row) -> Row:
-    """A header as numpy and gnuplot write it, without its `#`."""
-    if not row.cells[0].startswith("# "):
+    """A header as numpy and gnuplot write it, without its `#`. But `# of users` is a name."""
+    if not row.cells[0].startswith("# ") or row.cells[0].lower().startswith("# of "):
         return row
     return Row(row.line, [row.cells[0][2:], *row.cells[1:]])
+
+
+def _kinds_by_line(rows: list[Row], cells: CellReader) -> dict[int, list[Kind]]:
+    """`50%` is a number among its like, and a name above plain numbers."""
+    kinds = {row.line: list(map(cells.kind, row.cells)) for row in rows}
+    tally = Counter(pair for own in kinds.values() for pair in enumerate(own))
+    return {
+        line: [
+            kind if kind != "quantity"
+            else "number" if tally[at, kind] > tally[at, "number"] else "text"
+            for at, kind in enumerate(own)
+        ]
+        for line, own in kinds.items()
+    }  # fmt: skip
 
 
 class _Survey:
     def __init__(self, rows: list[Row], cells: CellReader) -> None:
         self._all = rows
         self._rows = [row for row in rows if not is_remark(row.cells)]
-        self._kinds = {row.line: list(map(cells.kind, row.cells)) for row in self._rows}
+        self._kinds = _kinds_by_line(self._rows, cells)
         with_numbers = [kinds for kinds in self._kinds.values() if "number" in kinds]
         if not with_numbers:
             raise TooEarlyError(
@@ -151,9 +193,13 @@ class _Survey:
                 f"{first} may be a header or a row of data; "
                 f"say which with --header{skip} or --no-header{skip}"
             )
-        remark = next((row for row in self._all if row.line == first.line - 1), None)
-        if remark and is_remark(remark.cells) and filled(remark.cells) == self._width > 1:
-            return Heading(_uncommented(remark), first.line)
+        if self._width > 1 and (remarks := _remarks_over(first, self._all, self._width)):
+            if len(remarks) > 1 and len(set(remarks[-1].cells)) < self._width:
+                raise InputError(
+                    f"either {remarks[0]} or {remarks[-1]} may be the header; take the first "
+                    "with --header, or name columns with --columns"
+                )
+            return Heading(_uncommented(remarks[-1]), first.line)
         return Heading(None, first.line)
 
     def _may_be_data(self, row: Row) -> bool:

@@ -1,4 +1,4 @@
-"""What every format tells the reader: its columns, and how to cut lines into their cells."""
+"""What every format tells the reader: its columns, and their cells."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 
 from dkde_node import _limits as limits
 from dkde_node._errors import InputError, LimitError
+from dkde_node._model.offered import loosely
 from dkde_node._sources.tables.cells import Cell
-from dkde_node._sources.tables.lines import Run
 
 
 class TooEarlyError(InputError):
@@ -21,17 +21,38 @@ class Cells(NamedTuple):
     lines: Sequence[int]
 
 
-class Layout(Protocol):
+class Rows(Protocol):
+    """A table in any format."""
+
     names: list[str] | None
     samples: list[list[Cell]]  # for each column, its cells among the first rows
+    nested: frozenset[str]  # columns that are read unasked only if no others hold numbers
 
-    def cut(self, run: Run, picks: Sequence[int], *, last: bool) -> Cells:
-        """The next rows, from the first line on. A row that makes no sense has empty cells."""
+    @property
+    def ended(self) -> bool: ...
+
+    @property
+    def share_read(self) -> float | None:
+        """None if the place in the file says as much."""
+
+    def ready(self, deadline: float) -> bool:
+        """Whether there is more by this time of `time.monotonic`."""
+
+    def stop(self) -> None:
+        """End a live source after the rows that have come."""
+
+    def take(self, picks: Sequence[int]) -> Cells:
+        """The next rows, from the first on. A row that makes no sense has empty cells."""
 
 
 def folded(name: str) -> str:
     """A column's name as it is compared when nothing matches exactly."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def unmarked(name: str) -> str:
+    """Likewise, and without the `#` that a header may begin with."""
+    return loosely(folded(name))
 
 
 def check_width(width: int, line: int) -> None:

@@ -11,7 +11,7 @@ from dkde_node._errors import InputError
 from dkde_node._sources.tables.time_options import time_pattern, zone_named
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
-FORMATS = ("csv", "ndjson")
+FORMATS = ("csv", "ndjson", "json", "mqtt", "parquet", "xlsx")
 MARKS = (".", ",")
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
@@ -57,12 +57,15 @@ class ReadOptions:
     timezone: str | None = None
     count: str | None = None
     keep: tuple[str, ...] = ()  # columns that are also read as text
+    names: tuple[str, ...] = ()  # of the columns of a table with no header
+    sheet: str | None = None
+    expected: tuple[str, ...] = ()  # not the user's: the columns that the stream already has
 
     @classmethod
     def as_written(cls, **given: Any) -> Self:
         """From a flag, a variable, a settings file or a query string. None leaves a default."""
         given = {name: value for name, value in given.items() if value is not None}
-        for name in given.keys() & {"columns", "tags", "time", "tag", "keep"}:
+        for name in given.keys() & {"columns", "tags", "time", "tag", "keep", "names"}:
             try:
                 text = given[name]
                 given[name] = tuple(map(split_tag, text)) if name == "tag" else split_columns(text)
@@ -75,7 +78,9 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
-            raise InputError(f"--format is csv or ndjson, not {self.format!r}")
+            raise InputError(f"--format is one of {', '.join(FORMATS)}, not {self.format!r}")
+        if self.names and self.header:
+            raise InputError("--names takes the place of a header; pass over one with --skip-rows")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
             raise InputError(f"--delimiter is one character, tab or space, not {self.delimiter!r}")
         for option, mark in (("--decimal", self.decimal), ("--thousands", self.thousands)):

@@ -1,66 +1,56 @@
 """A table as batches of numbers, streamed from any source.
 
-The first lines, the head, settle how all are read. A row is never dropped: one that cannot be read
-keeps its place as NaN, so that whoever receives it rejects and counts it.
+A row is never dropped: one that cannot be read keeps its place as NaN, so that whoever receives it
+rejects and counts it.
 """
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from dkde_node import _limits as limits
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._errors import InputError
 from dkde_node._model.batch import Batch
 from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.cells import CellReader, as_text
-from dkde_node._sources.tables.delimited import DelimitedLayout
-from dkde_node._sources.tables.layout import Cells, Layout, TooEarlyError
-from dkde_node._sources.tables.lines import LineSource, Run
-from dkde_node._sources.tables.ndjson import JsonLayout, looks_like_json
+from dkde_node._sources.tables.layout import Cells, Rows, TooEarlyError
+from dkde_node._sources.tables.lines import LineSource
 from dkde_node._sources.tables.notes import Notes, shown
+from dkde_node._sources.tables.opening import opened
 from dkde_node._sources.tables.options import ReadOptions
 from dkde_node._sources.tables.selection import select, title
+from dkde_node._sources.tables.text_rows import TextRows, growing_heads, head_size
 from dkde_node._sources.tables.time_cells import TimeReader
 
-# How long live input may wait for company, so that a quick pipe is read as a file is.
-_HEAD_WAIT_S = 0.3
-_BATCH_WAIT_S = 0.05
+_BATCH_WAIT_S = 0.05  # how long a live row may wait for company
 
 
 class Table:
     """An open table, made by `open_table`. Its rows can be read once."""
 
-    def __init__(self, source: LineSource, seen: Run, options: ReadOptions, name: str) -> None:
-        self._source = source
-        self._name = name
-        self._notes = Notes()
-        self._cells = CellReader(options, self._notes)
-        size = _head_size(seen.lines) or len(seen.lines)
-        head = Run(seen.first, seen.lines[:size])
-        self._rest = Run(seen.first + size, seen.lines[size:])
-        self._layout: Layout
-        if options.format == "ndjson" or (options.format is None and looks_like_json(head)):
-            self._layout = JsonLayout(head, options, self._notes)
-        else:
-            self._layout = DelimitedLayout(head, options, self._cells, self._notes)
-        self._chosen = select(self._layout, options, self._cells, self._notes)
+    def __init__(
+        self, rows: Rows, options: ReadOptions, name: str, reader: CellReader, notes: Notes
+    ) -> None:
+        self._rows, self._name, self._cells, self._notes = rows, name, reader, notes
+        self._chosen = select(rows, options, self._cells, self._notes)
         self.columns: tuple[str, ...] | None = self._chosen.names
         self.width: int = len(self._chosen.values)
         self._options = options
         self._times = TimeReader(options, self._cells, self._notes)
 
-        samples = self._layout.samples
+        samples = rows.samples
+        for place in self._chosen.numbers:
+            reader.learn_unit(samples[place], shown(title(rows, place)))
         self._cells.learn(chain.from_iterable(samples[place] for place in self._chosen.values))
         # A tag such as 1.2 is text, and says nothing of the decimal mark.
         texts = {*self._chosen.tags.values(), *self._chosen.time, *self._chosen.kept.values()}
         self._cells.learn(chain.from_iterable(s for at, s in enumerate(samples) if at not in texts))
-        cells = self._cut(head, last=source.ended and not self._rest.lines)
+        cells = rows.take(self._chosen.places)
         self._check_times(cells)
         self._head = self._batch(cells)
 
@@ -74,16 +64,29 @@ class Table:
         """What the user should be told of the rows read so far. Ask again after the last batch."""
         return [f"{self._name}: {note}" for note in self._notes.texts()]
 
+    def news(self) -> list[str]:
+        """For a live source: what there is to tell since the last call."""
+        return [f"{self._name}: {note}" for note in self._notes.news()]
+
+    @property
+    def share_read(self) -> float | None:
+        """None if the place in the source says as much."""
+        return self._rows.share_read
+
+    def stop(self) -> None:
+        """End a live source after the rows that have come. A signal's handler may call it."""
+        self._rows.stop()
+
     def batches(self, rows: int = 50_000) -> Iterator[Batch]:
         """Batches of this many rows; fewer at the end, and whenever a live source pauses."""
-        source = self._source
-        with _naming(self._name):
-            parts = [self._head, self._parse(self._rest, last=source.ended)]
+        source = self._rows
+        with _naming(self._name, self._notes):
+            parts = [self._head]
             while parts:
                 held = sum(map(len, parts))
                 deadline = time.monotonic() + _BATCH_WAIT_S
                 while held < rows and not source.ended and (not held or source.ready(deadline)):
-                    if part := self._parse(source.read(), last=source.ended):
+                    if part := self._batch(source.take(self._chosen.places)):
                         parts.append(part)
                         held += len(part)
                 whole = _joined(parts)
@@ -91,12 +94,6 @@ class Table:
                 for start in range(0, due, rows):
                     yield whole[start : start + rows]
                 parts = [] if source.ended else [whole[due:]]
-
-    def _parse(self, run: Run, *, last: bool) -> Batch:
-        return self._batch(self._cut(run, last=last))
-
-    def _cut(self, run: Run, *, last: bool) -> Cells:
-        return self._layout.cut(run, self._chosen.places, last=last)
 
     def _check_times(self, head: Cells) -> None:
         columns = dict(zip(self._chosen.places, head.columns, strict=True))
@@ -110,7 +107,7 @@ class Table:
         columns = dict(zip(chosen.places, cells.columns, strict=True))
 
         def numbers(place: int) -> Floats:
-            return reader.numbers(columns[place], lines, shown(title(self._layout, place)))
+            return reader.numbers(columns[place], lines, shown(title(self._rows, place)))
 
         tags = {tag: reader.tags(columns[at], lines, shown(tag)) for tag, at in chosen.tags.items()}
         tags |= {name: [value or None] * len(lines) for name, value in self._options.tag}
@@ -125,29 +122,37 @@ class Table:
         )
 
 
-def open_table(source: BinaryIO, options: ReadOptions, *, name: str, live: bool = False) -> Table:
-    """Read the head of a table. The source stays the caller's to close, and need not seek.
+def open_table(
+    source: BinaryIO,
+    options: ReadOptions,
+    *,
+    name: str,
+    live: bool = False,
+    most_bytes: int | None = None,
+) -> Table:
+    """Read the head of a table. The source stays the caller's to close.
 
-    With `live`, neither this nor `Table.batches` waits for more than the rows that have come.
+    With `live`, it need not seek, and neither this nor `Table.batches` waits for more than the rows
+    that have come. `most_bytes` is the most that a packed table may inflate to.
     """
-    lines = LineSource(source, options, live=live)
-    seen: list[str] = []
-    with _naming(name):
+    notes = Notes()
+    with _naming(name, notes):
+        found, options = opened(source, options, notes, name=name, live=live, most_bytes=most_bytes)
+        if not isinstance(found, LineSource):
+            return Table(found, options, name, CellReader(options, notes), notes)
+        heads = growing_heads(found, options.skip_rows + 1)
         while True:
-            # Each pass waits for one read, and then takes what follows at once.
-            seen += lines.read().lines
-            deadline = time.monotonic() + _HEAD_WAIT_S
-            while not (lines.ended or _head_size(seen)) and lines.ready(deadline):
-                seen += lines.read().lines
+            seen, own = next(heads), notes.fresh()
+            cells = CellReader(options, own)
             try:
-                return Table(lines, Run(options.skip_rows + 1, seen), options, name)
+                return Table(TextRows(found, seen, options, cells, own), options, name, cells, own)
             except TooEarlyError as error:
-                if size := _head_size(seen):
+                if size := head_size(seen.lines):
                     raise InputError(
                         f"{error} (only the first {size:,} lines were looked at; "
                         "--skip-rows starts further down)"
                     ) from None
-                if lines.ended:
+                if found.ended:
                     raise
 
 
@@ -155,18 +160,10 @@ def read_table(path: Path, options: ReadOptions) -> tuple[Table, Batch]:
     """The whole of a file."""
     try:
         with path.open("rb") as source:
-            table = open_table(source, options, name=str(path))
+            table = open_table(source, options, name=str(path), live=not source.seekable())
             return table, _joined(list(table.batches()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-
-
-def _head_size(lines: list[str]) -> int | None:
-    """How many of the lines make a full head, however they were cut into reads; None if too few."""
-    for count, size in enumerate(accumulate(map(len, lines)), 1):
-        if count == limits.HEAD_LINES or (size > limits.HEAD_CHARS and count > 2):
-            return count
-    return None
 
 
 def _joined(parts: Sequence[Batch]) -> Batch:
@@ -186,9 +183,10 @@ def _joined(parts: Sequence[Batch]) -> Batch:
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _naming(name: str, notes: Notes) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         kind = InputError if isinstance(error, TooEarlyError) else type(error)
-        raise kind(f"{name}: {error}") from None
+        aside = f" ({notes.aside})" if notes.aside else ""
+        raise kind(f"{name}: {notes.worded(str(error))}{aside}") from None

@@ -79,7 +79,7 @@ def choose_delimiter(head: Run, options: ReadOptions, cells: CellReader) -> str:
 
 def _score(rows: list[list[str]], delimiter: str, cells: CellReader) -> tuple[int, int]:
     rows = [row for row in rows if any(row) and not is_remark(row)]
-    digits = [sum(len(cell) for cell in row if cells.kind(cell) == "number") for row in rows]
+    digits = [sum(_digits(cell, delimiter, cells) for cell in row) for row in rows]
     numeric = [
         place
         for place, row in enumerate(rows)
@@ -95,6 +95,14 @@ def _score(rows: list[list[str]], delimiter: str, cells: CellReader) -> tuple[in
     if delimiter == WHITESPACE and lone and 2 * digits[first] < len("".join(rows[first])):
         return 0, 0  # a sentence with a number in it
     return alike + has_header, sum(digits)
+
+
+def _digits(cell: str, delimiter: str, cells: CellReader) -> int:
+    """On a line of its own, `20 m` may as well be a number and a label."""
+    kind = cells.kind(cell)
+    if kind == "quantity" and delimiter == ONE_COLUMN and "," not in cell:
+        return len(cell.split()[0])
+    return len(cell) if kind in ("number", "quantity") else 0
 
 
 def _may_be_names(line: str) -> bool:

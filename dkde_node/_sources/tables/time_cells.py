@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from itertools import product
 
 import numpy as np
@@ -17,19 +17,29 @@ from dkde_node._density.kernels.sets import Floats
 from dkde_node._sources.tables.cells import Cell, CellReader
 from dkde_node._sources.tables.notes import Notes, shown
 from dkde_node._sources.tables.options import ReadOptions
-from dkde_node._sources.tables.time_options import UNITS_PER_SECOND, time_pattern, zone_named
+from dkde_node._sources.tables.time_options import (
+    SPREADSHEET,
+    UNITS_PER_SECOND,
+    time_pattern,
+    zone_named,
+)
 
 _LIKELY_S = 1e8, 1e10  # the years 1973 to 2286, in which no two units can be confused
 _SLASHED_DATE = re.compile(r"^(\d{4})/(\d\d)/(\d\d)")
 _ZONE = re.compile(r" ?(?:UTC|GMT|Z)$| ([-+]\d\d:?\d\d)(?: [A-Z]{3,5})?$")
 _ROUNDED = re.compile(r"\d(?:[.,]\d{0,8})?[eE]\+?\d+")  # as a spreadsheet saves a long number
 _LONGEST_CELL = 100
+_DAY_ZERO = datetime(1899, 12, 30)
+_DAYS = 61, 110_000  # a spreadsheet's, from March 1900, before which programs differ, to 2201
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+_UNIX_TIME = re.compile(r"1\d{9}(\.\d+|(\d{3}){0,3}(\.0)?)")
+_NAME_OF_TIMES = re.compile(r"stamp|date|epoch|^ts$|^t$|^time$|_at$|_time$", re.IGNORECASE)
 
 # Each completes "times that ...".
 _MISSING = "are missing"
 _NO_ZONE = "have no zone (give --timezone, such as UTC, local or Europe/Berlin)"
 _CLOCK_CHANGE = "came twice or never, as the clocks changed (give --timezone as an offset)"
-_NO_UNIT = "are no Unix time of these years (give --time-format s, ms, us, ns or a pattern)"
+_NO_UNIT = "are no Unix time of these years (give --time-format s, ms, us, ns, excel or a pattern)"
 _LOST_DIGITS = "have lost digits to an exponent (save them in full, or give --time-format s)"
 _UNKNOWN = "are neither RFC 3339 nor Unix time (give --time-format)"
 _UNLIKE = "do not fit --time-format"
@@ -53,7 +63,10 @@ class TimeReader:
         self._cells, self._notes = cells, notes
         pattern = None if options.time_format is None else time_pattern(options.time_format)
         self._per_second = UNITS_PER_SECOND.get(pattern or "")
-        self._pattern = None if self._per_second else pattern
+        self._counts_days = pattern == SPREADSHEET
+        self._pattern = None if self._per_second or self._counts_days else pattern
+        # In these formats a true date comes as RFC 3339, whatever the cells of text are like.
+        self._has_true_dates = options.format in ("xlsx", "parquet")
         self._knows_zone = options.timezone is not None
         self._zone = None if options.timezone is None else zone_named(options.timezone)
 
@@ -79,6 +92,8 @@ class TimeReader:
         place = f"line {lines[faulty[0]]}: {shown(text)}"
         sample = [cells[at][0] for at in faulty[:: -(-len(faulty) // _SAMPLED_CELLS)]]
         patterns = _fitting(text, sample) if fault in (_UNKNOWN, _UNLIKE) else []
+        if fault == _NO_UNIT and _COMPACT_DATE.fullmatch(text):
+            patterns = ["%Y%m%d%H%M%S"[: len(text) - 2]]
         options = " or ".join(f"--time-format {pattern!r}" for pattern in patterns)
         if patterns and not self._knows_zone and "%z" not in patterns[0]:
             options += ", and give its --timezone"
@@ -95,6 +110,9 @@ class TimeReader:
         if self._pattern:
             with suppress(ValueError):
                 return self._placed(datetime.strptime(text, self._pattern))
+            if self._has_true_dates and text[4:5] == "-":
+                with suppress(ValueError):
+                    return self._placed(datetime.fromisoformat(text))
         elif (number := self._number(text)) is not None:
             return self._from_number(number, text)
         elif not self._per_second:
@@ -115,6 +133,10 @@ class TimeReader:
     def _from_number(self, number: float, text: str) -> float | str:
         if math.isnan(number):
             return _MISSING
+        if self._counts_days:
+            if not _DAYS[0] <= number < _DAYS[1]:
+                return _UNLIKE
+            return self._placed(_DAY_ZERO + timedelta(milliseconds=round(number * 86_400_000)))
         if self._per_second:
             return number / self._per_second
         for per_second in UNITS_PER_SECOND.values():
@@ -134,6 +156,15 @@ class TimeReader:
         except (OverflowError, OSError):
             return _UNKNOWN
         return first if first == second else _CLOCK_CHANGE
+
+
+def looks_like_times(sample: Sequence[Cell], name: str) -> bool:
+    """Dates such as 20260301, or Unix times. Without a telling name, they must be in order."""
+    texts = [text for text in _texts([list(sample)]) if text]
+    if not any(all(map(form.fullmatch, texts)) for form in (_COMPACT_DATE, _UNIX_TIME)):
+        return False
+    in_order = len(set(texts)) > 2 and sorted(texts) in (texts, texts[::-1])
+    return bool(texts) and (in_order or bool(_NAME_OF_TIMES.search(name)))
 
 
 def _texts(columns: Sequence[list[Cell]]) -> list[str]:

@@ -9,6 +9,7 @@ from dkde_node._errors import InputError
 from dkde_node._sources.tables.notes import shown
 
 UNITS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+SPREADSHEET = "excel"  # days since the end of 1899, on a clock with no zone
 
 _DIRECTIVE = re.compile("%.")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%e": "%d"}  # as `date` has them
@@ -17,12 +18,12 @@ _LONGEST_FORMAT = 100
 
 def time_pattern(text: str) -> str:
     """A unit of Unix time, or a pattern of `strptime` that leaves nothing to guess."""
-    if text in UNITS_PER_SECOND or text == "%s":
+    if text in (*UNITS_PER_SECOND, SPREADSHEET, "%s"):
         return text.removeprefix("%")
     pattern = _DIRECTIVE.sub(lambda found: _SHORTHANDS.get(found[0], found[0]), text)
     used = set(_DIRECTIVE.findall(pattern))
     if not used or len(text) > _LONGEST_FORMAT or not _is_pattern(pattern):
-        fault = "is neither s, ms, us or ns, nor a pattern such as '%d.%m.%Y %H:%M:%S'"
+        fault = "is neither s, ms, us, ns or excel, nor a pattern such as '%d.%m.%Y %H:%M:%S'"
     elif "%Z" in used:
         fault = "has %Z, but zones share names; write the name itself, and give --timezone"
     elif not used & {"%Y", "%y", "%G", "%c"}:
