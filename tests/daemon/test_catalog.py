@@ -21,7 +21,7 @@ def frozen(rows, labels=None):
 
 
 def catalog_of(keeper):
-    status = SimpleNamespace(now=0.0, estimate=None, heard=())
+    status = SimpleNamespace(now=0.0, estimate=None, heard=(), has_first_release=False)
     return Catalog(keeper, lambda: status, lambda _: False)
 
 
