@@ -16,6 +16,7 @@ TOLERANCE_S = 5.0  # half the width of a young slice
 _MOST_KEPT = 32
 _KEPT_ROUNDS = 6
 _ENOUGH_CLOCKS = 5  # to set the time, however large the cluster is
+_FEWEST_WITNESSES = 2  # clocks that show a time themselves, before others' word for it counts
 _HELD_S = 86_400.0  # in which a steady clock drifts by less than the tolerance
 _CATCHING_UP = 1.1  # times as fast as time passes
 _STEADY_S = 3600.0
@@ -35,6 +36,7 @@ class _Reading(NamedTuple):
     address: str
     who: str
     read_at: float
+    goes_by_s: float  # the same offset, or the cluster's if the peer knows that it is outvoted
 
 
 class _Noted(NamedTuple):
@@ -63,11 +65,13 @@ class Clocks:
         self._proven, self._is_guess = proven, False
 
     def read(
-        self, peer: int, address: str, name: str | None, offset_s: float, now: float, nodes: int
+        self, peer: int, address: str, skew: Skew | None, offset_s: float, now: float, nodes: int
     ) -> None:
         """A machine has one vote, also if its node has restarted under a new id."""
         others = ((p, r) for p, r in self._readings.items() if p != peer and r.address != address)
-        reading = _Reading(offset_s, address, f"{name} ({address})" if name else address, now)
+        who = f"{skew.name} ({address})" if skew and skew.name else address
+        goes_by_s = offset_s - (skew.ahead_s if skew and skew.is_outvoted else 0.0)
+        reading = _Reading(offset_s, address, who, now, goes_by_s)
         self._readings = dict([*others, (peer, reading)][-_MOST_KEPT:])
         self._vote(now, nodes)
 
@@ -127,16 +131,35 @@ class Clocks:
     def _vote(self, now: float, nodes: int) -> None:
         """Over half of the clocks must agree. For a new time, also half of those not yet read."""
         offsets = [self._wall() - now, *self._offsets()]
+        if not (self._elect(offsets, now, nodes) or self._elect_by_hearsay(offsets, now, nodes)):
+            self._earliest = _Noted(min(offsets), now)
+
+    def _elect_by_hearsay(self, offsets: list[float], now: float, nodes: int) -> bool:
+        """Outvoted peers speak for clocks that this node cannot reach, as behind NAT.
+
+        That never overturns an agreed time, nor keeps one alive that too few clocks show.
+        """
+        told = [offsets[0], *(reading.goes_by_s for reading in self._readings.values())]
+        middle = median_low(told)
+        if self._is_agreed(now) and abs(middle - self._agreed.value) > TOLERANCE_S:
+            return False
+        return _close_to(middle, offsets) >= _FEWEST_WITNESSES and self._elect(told, now, nodes)
+
+    def _elect(self, offsets: list[float], now: float, nodes: int) -> bool:
         middle = median_low(offsets)
-        close = sum(abs(offset_s - middle) <= TOLERANCE_S for offset_s in offsets)
+        close = _close_to(middle, offsets)
         is_same = self._is_agreed(now) and abs(middle - self._agreed.value) <= TOLERANCE_S
         voters = self._voters.value if now < self._voters.at + _HELD_S else 0
         is_enough = is_same or 2 * close > max(nodes, voters) or close >= _ENOUGH_CLOCKS
         if not (is_enough and 2 * close > len(offsets)):
-            self._earliest = _Noted(min(offsets), now)
-            return
+            return False
         self._agreed = _Noted(middle, now)
         if close >= voters or not is_same:
             self._voters = _Noted(close, now)
         if self._is_guess:
             self._proven, self._proven_at, self._is_guess = self.time(now), now, False
+        return True
+
+
+def _close_to(middle: float, offsets: list[float]) -> int:
+    return sum(abs(offset_s - middle) <= TOLERANCE_S for offset_s in offsets)

@@ -103,8 +103,8 @@ class Historian:
 
     def _read_clock(self, now: float, told: Greeting | Greeted, at: float, nodes: int) -> None:
         if told.wall is not None:
-            peer, name = told.header, told.skew.name if told.skew else None
-            self.clocks.read(peer.sender.id, peer.address, name, told.wall - at, now, nodes)
+            peer = told.header
+            self.clocks.read(peer.sender.id, peer.address, told.skew, told.wall - at, now, nodes)
 
     def on_greeted(
         self, now: float, call: Call, reply: Greeted, nodes: int, expects_result: bool

@@ -12,7 +12,7 @@ from dkde_node._simulator.links import Conditions
 from dkde_node._simulator.network import Delivery
 from dkde_node._simulator.schedules.breach import require
 from dkde_node._simulator.schedules.history.fleet import KEPT, SCRAP, SEEDS, Fleet
-from dkde_node._simulator.schedules.history.process import Directory, Process
+from dkde_node._simulator.schedules.history.process import Directory, Machine, Process
 from dkde_node._simulator.schedules.history.register import named
 
 _JUMPS_S = 3600, 6 * 3600, 40 * 86_400, 3 * 365 * 86_400
@@ -30,6 +30,7 @@ class Saboteur:
         self._mends: list[Callable[[], object]] = []
         self._ambush: Callable[[Delivery], bool] | None = None
         self._wants_root = False
+        self._deleters: set[Machine] = set()
         self._leaving: dict[Host, tuple[Process, float, list[Process]]] = {}
         self._network.observers.append(self._spring_ambush)
         self._network.watchers.append(self._watch)
@@ -188,9 +189,12 @@ class Saboteur:
     # Users
 
     def delete_on_one(self) -> None:
-        """Which takes no row from the history, as the others have not deleted the stream."""
+        """Which takes no row from the history, as long as a third of the nodes keep the stream."""
         process = self._victim()
-        if process.host.state == "up" and self._is_sound:
+        deleters = self._deleters | {process.machine}
+        is_harmless = 3 * len(deleters) <= 2 * len(self._fleet.processes)
+        if process.host.state == "up" and self._is_sound and is_harmless:
+            self._deleters = deleters
             self._fleet.note(f"{process.name} deletes {KEPT}")
             process.delete(KEPT, everywhere=False)
 
