@@ -36,6 +36,7 @@ class _Reading(NamedTuple):
     address: str
     who: str
     read_at: float
+    first_read_at: float
     goes_by_s: float  # the same offset, or the cluster's if the peer knows that it is outvoted
 
 
@@ -68,11 +69,12 @@ class Clocks:
         self, peer: int, address: str, skew: Skew | None, offset_s: float, now: float, nodes: int
     ) -> None:
         """A machine has one vote, also if its node has restarted under a new id."""
-        others = ((p, r) for p, r in self._readings.items() if p != peer and r.address != address)
+        others = {p: r for p, r in self._readings.items() if p != peer and r.address != address}
+        earlier = (r.first_read_at for p, r in self._readings.items() if p not in others)
         who = f"{skew.name} ({address})" if skew and skew.name else address
         goes_by_s = offset_s - (skew.ahead_s if skew and skew.is_outvoted else 0.0)
-        reading = _Reading(offset_s, address, who, now, goes_by_s)
-        self._readings = dict([*others, (peer, reading)][-_MOST_KEPT:])
+        reading = _Reading(offset_s, address, who, now, min(earlier, default=now), goes_by_s)
+        self._readings = dict([*others.items(), (peer, reading)][-_MOST_KEPT:])
         self._vote(now, nodes)
 
     def doubt(self, offset_s: float, now: float) -> None:
@@ -150,7 +152,8 @@ class Clocks:
         close = _close_to(middle, offsets)
         is_same = self._is_agreed(now) and abs(middle - self._agreed.value) <= TOLERANCE_S
         voters = self._voters.value if now < self._voters.at + _HELD_S else 0
-        is_enough = is_same or 2 * close > max(nodes, voters) or close >= _ENOUGH_CLOCKS
+        machines = close - (self._ghosts(middle) if self._is_agreed(now) else 0)
+        is_enough = is_same or 2 * machines > max(nodes, voters) or close >= _ENOUGH_CLOCKS
         if not (is_enough and 2 * close > len(offsets)):
             return False
         self._agreed = _Noted(middle, now)
@@ -159,6 +162,12 @@ class Clocks:
         if self._is_guess:
             self._proven, self._proven_at, self._is_guess = self.time(now), now, False
         return True
+
+    def _ghosts(self, middle: float) -> int:
+        """Clocks not heard since another with their time appeared, which may be the same one."""
+        alike = [r for r in self._readings.values() if abs(r.offset_s - middle) <= TOLERANCE_S]
+        newest_at = max((reading.first_read_at for reading in alike), default=0.0)
+        return sum(reading.read_at < newest_at for reading in alike)
 
 
 def _close_to(middle: float, offsets: list[float]) -> int:
