@@ -1,6 +1,7 @@
 """The parts of a running node, wired together. Routes, metrics and upkeep all work through this."""
 
 import asyncio
+import logging
 import secrets
 from collections import Counter
 from random import Random
@@ -12,7 +13,7 @@ from dkde_node._daemon.background import Background
 from dkde_node._daemon.catalog import Catalog
 from dkde_node._daemon.gossip.advertising import Advertised
 from dkde_node._daemon.gossip.dialler import Dialler
-from dkde_node._daemon.gossip.driver import Driver
+from dkde_node._daemon.gossip.driver import Driver, until
 from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.shelf import KeptShelf
 from dkde_node._daemon.odd_watch import OddWatch
@@ -24,6 +25,8 @@ from dkde_node._daemon.writes import Writes
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStreams
+
+_log = logging.getLogger(__name__)
 
 # The writer merges what is left when a slice expires. Only if it is this late must the loop do it.
 _UPKEEP_LAG_S = 1.0
@@ -107,11 +110,22 @@ class Daemon:
         self.node.address = str(self.advertised.address)
         self.driver.set_seeds(self.seeds.addresses)
 
-    async def leave(self, patience_s: float) -> None:
-        """The node's last rows go into the history first, so that they outlive it."""
+    async def leave(self, patience_s: float, longest_s: float) -> None:
+        """The node's last rows go into the history first, so that they outlive it.
+
+        It stays for `longest_s` only while no peer has them.
+        """
+        node, historian, ends_at = self.node, self.node.historian, clock.now() + longest_s
         self.writes.is_closing = True
         await self.shelf.seal()
-        await self.driver.leave(patience_s * (2 if self.shelf.history.blocks else 1))
+        usual_s = patience_s * (2 if self.shelf.history.blocks else 1)
+        await self.driver.leave(min(usual_s, max(ends_at - clock.now(), patience_s)))
+        await until(lambda: node.has_left or not historian.has_stranded_rows, ends_at - clock.now())
+        if historian.has_stranded_rows:
+            _log.warning(
+                "no peer has confirmed that it holds this node's last rows, so the history may "
+                "lack them; keep the data directory, and start the node again to hand them over"
+            )
         await self.shelf.settle()
 
     def _contribution(self) -> SharedStreams | None:

@@ -29,8 +29,8 @@ from dkde_node._errors import InputError
 
 _log = logging.getLogger(__name__)
 
-# Together well inside the ten seconds that a container is given to stop.
-_LEAVE_S = 2.0
+# Together inside the ten seconds that a container is given to stop.
+_LEAVE_S, _LONGEST_LEAVE_S = 2.0, 6.0
 _FINISH_REQUESTS_S = 2.0
 _TLS_BUFFER_BYTES = 1 << 15  # of each connection; asyncio's own 256 KiB add up in a flood
 _GIL_SWITCH_S = 0.001  # a heavy query on a thread delays the event loop by this much at a time
@@ -94,7 +94,7 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
         await daemon.stopping.wait()
         _log.info("leaving the cluster")
         await sources.aclose()
-        await daemon.leave(_LEAVE_S)
+        await daemon.leave(_LEAVE_S, _LONGEST_LEAVE_S)
 
 
 @asynccontextmanager

@@ -55,6 +55,8 @@ from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire import codec
 
+_LONGEST_FAREWELL_S = 4.0
+
 
 @dataclass(slots=True)
 class _Departure:
@@ -345,6 +347,12 @@ class Node:
             case Sync():
                 self.historian.on_failure(call)
             case Farewell() if self._departure is not None:
+                # A peer that is only slow may be the one chance for this node's last rows.
+                may_be_slow = not failure.undelivered and call.timeout_s < _LONGEST_FAREWELL_S
+                if may_be_slow and self.historian.has_stranded_rows:
+                    farewell = Farewell(self._header(now))
+                    again = Call(call.address, farewell, now, 2 * call.timeout_s, call.peer)
+                    return [again, *self._follow_up(now)]
                 self._departure.farewells_out -= 1
         return self._follow_up(now)
 

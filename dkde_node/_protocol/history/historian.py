@@ -39,6 +39,14 @@ class Historian:
         """Whether a node that leaves should stay a little longer."""
         return self._call is not None or self._bequest.is_pending
 
+    @property
+    def has_stranded_rows(self) -> bool:
+        """Whether a node that leaves a cluster has rows that no peer is known to hold."""
+        has_rows = any(block.parts for block in self.shelf.history.blocks)
+        is_unkept = (has_rows or bool(self.shelf.outbox.sealed)) and not self._bequest.is_kept
+        has_company = self.offerer.company > 1 or self.offerer.has_seeds
+        return has_company and (is_unkept or self.shelf.outbox.open is not None)
+
     def resume(self, proven: float | None) -> None:
         """After a restart. Blocks that were stored without a proven time came from a peer."""
         if proven is None:
@@ -151,6 +159,8 @@ class Historian:
         if call is not self._call:
             return []
         self._call, answer = None, self.on_sync(now, current, peer, note)
+        if self._syncer.is_leaving:
+            self._bequest.on_step(self.shelf.history, self.clocks.time(now), note, answer)
         if not answer:
             self._bequest.on_end(has_finished=True)
             return []

@@ -25,7 +25,7 @@ from dkde_node._simulator.schedules.history.register import TAG, Rows
 EPOCH = 1_800_000_000.0  # a right wall clock, as a schedule starts
 
 _OFFERED = Offered(1, tags=(TAG,))
-_LEAVE_S = 4.0  # then the daemon exits all the same
+_LEAVE_S = 6.0  # then the daemon exits all the same
 
 
 @dataclass(eq=False)
