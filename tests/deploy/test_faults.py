@@ -102,6 +102,7 @@ def test_a_rolling_restart_onto_new_addresses_counts_each_node_once(fleet):
         fleet.feed(number)
         docker("stop", old.name)
         assert inspect(old.name)["State"]["ExitCode"] == 0
+        docker("rm", old.name)  # or it would keep its volume in use
         fleet.start(number, volume=number).wait_until_serving()
     assert_recovers(fleet, "rolling restart", witness=1)
     assert [node.get("/v1/node")["id"] for node in fleet.nodes.values()] == identities
