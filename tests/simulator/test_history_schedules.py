@@ -19,7 +19,8 @@ from dkde_node._simulator.schedules.history.__main__ import main
 from dkde_node._simulator.schedules.history.trial import Trial
 
 # Each of these once broke an invariant.
-FINDINGS = [34, 78, 113, 117, 128, 142, 176, 264, 266, 311, 711, 2993, 3261, 3781, 4011, 4390, 20221]
+FINDINGS = [34, 78, 113, 117, 128, 142, 176, 264, 266, 311, 711, 20221]
+FINDINGS += [2993, 3261, 3781, 4011, 4390, 5259, 5287]
 
 
 @pytest.mark.slow

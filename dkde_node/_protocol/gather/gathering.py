@@ -59,7 +59,7 @@ class Gathering:
         self._rounds, self._round, self._settings = rounds, rounds.round, rounds.settings
         self._view = view
         self._offerer, self._clocks = historian.offerer, historian.clocks
-        self._shelf = historian.shelf
+        self._shelf, self._on_sharing = historian.shelf, historian.on_sharing
         self._header = header
         self._standing, self._election = rounds.standing, rounds.election
         self._below = Collection(self._settings)
@@ -131,6 +131,8 @@ class Gathering:
             return "other-node"
         self.deadline = min(self.deadline, now)
         parcel = request.parcel
+        if parcel.offer.blocks:
+            self._on_sharing()
         if self._round.late:  # it may have taken this one before, and passed it on
             parcel = parcel.offering(parcel.offer.as_spare())
         return None if self._is_over or self._below.take(parcel, child) else "busy"
@@ -159,6 +161,7 @@ class Gathering:
                     self._is_over = True
                     self._rounds.conclude(replace(result, blocks=fetched.blocks))
                     if fetched.blocks:
+                        self._on_sharing()
                         self._shelf.take(Arrival(fetched.blocks))
             case Fetch(), Refusal(reason="no-estimate"):
                 is_due = now >= self._at(_LAST_RESULT)

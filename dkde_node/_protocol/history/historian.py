@@ -27,7 +27,7 @@ class Historian:
         self.offerer = Offerer(shelf, rng)
         self._syncer, self._bequest = Syncer(shelf), Bequest()
         self._has_compared = False  # with a peer, since the node last had none
-        self._has_synced = False  # ever
+        self._has_shared = False  # rows with a peer, ever
         self._accompanied_at = now
         self._call: Call | None = None  # the one that is out
         self._rests_until = -math.inf
@@ -50,7 +50,7 @@ class Historian:
     def resume(self, proven: float | None) -> None:
         """After a restart. Blocks that were stored without a proven time came from a peer."""
         if proven is None:
-            self._has_synced = bool(self.shelf.history.blocks)
+            self._has_shared = bool(self.shelf.history.blocks)
         else:
             self.clocks.resume(proven)
 
@@ -84,7 +84,7 @@ class Historian:
         period_s = current.pace.period_s
         is_blank = not (self.shelf.history.blocks or self.shelf.outbox.blocks)
         has_no_clock_to_read = self.offerer.company == 1 or self.has_met_first_release(now, current)
-        self.clocks.is_lone = has_no_clock_to_read and not self._has_synced
+        self.clocks.is_lone = has_no_clock_to_read and not self._has_shared
         self.clocks.keep_time(now, period_s, is_blank)
         self._has_compared &= not is_alone
         self._accompanied_at = self._accompanied_at if is_alone else now
@@ -141,10 +141,14 @@ class Historian:
         self._rests_until = now + current.quarter_s
         return self._calling(now, header, current, address, to, self._syncer.opening())
 
+    def on_sharing(self) -> None:
+        """A peer's rows may come, which must not expire by a clock that no peer has confirmed."""
+        self._has_shared, self.clocks.is_lone = True, False
+
     def on_sync(
         self, now: float, current: Round, peer: Header, note: Note, is_last_chance: bool = False
     ) -> Note:
-        self._has_synced, self.clocks.is_lone = True, False
+        self.on_sharing()
         time, patience_s = (
             self.clocks.delete_at(now),
             2 * _timeout_s(current, note.want is not None),
