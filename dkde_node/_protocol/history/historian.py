@@ -27,7 +27,7 @@ class Historian:
         self.offerer = Offerer(shelf, rng)
         self._syncer, self._bequest = Syncer(shelf), Bequest()
         self._has_compared = False  # with a peer, since the node last had none
-        self._has_synced = False  # ever
+        self._has_shared = False  # rows with a peer, ever
         self._accompanied_at = now
         self._call: Call | None = None  # the one that is out
         self._rests_until = -math.inf
@@ -39,10 +39,18 @@ class Historian:
         """Whether a node that leaves should stay a little longer."""
         return self._call is not None or self._bequest.is_pending
 
+    @property
+    def has_stranded_rows(self) -> bool:
+        """Whether a node that leaves a cluster has rows that no peer is known to hold."""
+        has_rows = any(block.parts for block in self.shelf.history.blocks)
+        is_unkept = (has_rows or bool(self.shelf.outbox.sealed)) and not self._bequest.is_kept
+        has_company = self.offerer.company > 1 or self.offerer.has_seeds
+        return has_company and (is_unkept or self.shelf.outbox.open is not None)
+
     def resume(self, proven: float | None) -> None:
         """After a restart. Blocks that were stored without a proven time came from a peer."""
         if proven is None:
-            self._has_synced = bool(self.shelf.history.blocks)
+            self._has_shared = bool(self.shelf.history.blocks)
         else:
             self.clocks.resume(proven)
 
@@ -76,7 +84,7 @@ class Historian:
         period_s = current.pace.period_s
         is_blank = not (self.shelf.history.blocks or self.shelf.outbox.blocks)
         has_no_clock_to_read = self.offerer.company == 1 or self.has_met_first_release(now, current)
-        self.clocks.is_lone = has_no_clock_to_read and not self._has_synced
+        self.clocks.is_lone = has_no_clock_to_read and not self._has_shared
         self.clocks.keep_time(now, period_s, is_blank)
         self._has_compared &= not is_alone
         self._accompanied_at = self._accompanied_at if is_alone else now
@@ -103,8 +111,8 @@ class Historian:
 
     def _read_clock(self, now: float, told: Greeting | Greeted, at: float, nodes: int) -> None:
         if told.wall is not None:
-            peer, name = told.header, told.skew.name if told.skew else None
-            self.clocks.read(peer.sender.id, peer.address, name, told.wall - at, now, nodes)
+            peer = told.header
+            self.clocks.read(peer.sender.id, peer.address, told.skew, told.wall - at, now, nodes)
 
     def on_greeted(
         self, now: float, call: Call, reply: Greeted, nodes: int, expects_result: bool
@@ -133,10 +141,14 @@ class Historian:
         self._rests_until = now + current.quarter_s
         return self._calling(now, header, current, address, to, self._syncer.opening())
 
+    def on_sharing(self) -> None:
+        """A peer's rows may come, which must not expire by a clock that no peer has confirmed."""
+        self._has_shared, self.clocks.is_lone = True, False
+
     def on_sync(
         self, now: float, current: Round, peer: Header, note: Note, is_last_chance: bool = False
     ) -> Note:
-        self._has_synced, self.clocks.is_lone = True, False
+        self.on_sharing()
         time, patience_s = (
             self.clocks.delete_at(now),
             2 * _timeout_s(current, note.want is not None),
@@ -151,6 +163,8 @@ class Historian:
         if call is not self._call:
             return []
         self._call, answer = None, self.on_sync(now, current, peer, note)
+        if self._syncer.is_leaving:
+            self._bequest.on_step(self.shelf.history, self.clocks.time(now), note, answer)
         if not answer:
             self._bequest.on_end(has_finished=True)
             return []
