@@ -57,7 +57,7 @@ _OPTIONS = (
     ),
     click.option(
         "--format",
-        metavar="NAME",
+        metavar=f"[{'|'.join(FORMATS)}]",
         shell_complete=lambda _, __, start: [name for name in FORMATS if name.startswith(start)],
         help="csv (any delimiter), ndjson, json (one array), mqtt (as mosquitto_sub -v prints), "
         "parquet or xlsx. Any may be gzipped.  [default: from its content]",

@@ -29,7 +29,11 @@ def test_the_other_version_reads_it_whole(cluster, old, tmp_path, written_by):
     saved = [f"{path}.again" for path in weights]
     found = output_of("snapshot_user", reader, *weights, *saved)
     assert [one["count"] for one in expected] == pytest.approx(list(weights.values()))
-    assert losses(expected * 2, found, rel=1e-6) == []
+    for one, other in zip(expected * 2, found, strict=True):
+        # From three columns up, today's quantiles come from margins, and are the closer ones.
+        quantiles = one["quantiles"], other["quantiles"]
+        assert losses(*quantiles, rel=0.05 if len(quantiles[0]) > 2 else 1e-6) == []
+        assert losses(one, other, ["quantiles"], rel=1e-6) == []
     if reader is TODAY:
         for path in weights:
             copy = path.with_suffix(".json.again")

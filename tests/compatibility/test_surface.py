@@ -28,6 +28,11 @@ NOW_AUTOMATIC = [
 KNOW = "needs its reader to know"
 # Only a stream that was defined with it has this word, and the released client is told `auto`.
 ASKED_FOR = f"{KNOW} 'adaptive'"
+# Likewise for a column without a value, in a stream that was defined to keep gaps.
+NO_VALUE_YET = {
+    (f"GET /v1/streams/{{stream}} gives application/json .{field} []", f"{KNOW} null")
+    for field in ("min", "max", "mean")
+}
 
 
 def breaks(old_facts, new_facts):
@@ -91,7 +96,7 @@ def test_routes_parameters_and_answer_fields_are_kept(nodes):
     released, today = (set(route_facts(node)) for node in nodes)
     assert ("GET /v1/streams/{stream}/grid query size", "defaults to 100") in released
     assert ("GET /v1/peers gives application/json .peers []", "always has age") in released
-    today = {pair for pair in today if pair[1] != ASKED_FOR}
+    today = {pair for pair in today if pair[1] != ASKED_FOR} - NO_VALUE_YET
     assert_kept({pair for pair in released if not pair[0].startswith(NEVER_SENT)}, today)
 
 
