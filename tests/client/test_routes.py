@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import dkde_node
 from dkde_node import Client, Column, InputError, NoDataError, Stream
-from dkde_node._api.routes import ROUTES
+from dkde_node._api.routes import OTLP_PATHS, ROUTES
 from tests.support.nodes import settled, wait_for
 
 pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("client-routes")]
@@ -36,7 +36,7 @@ def pair(stream):
 
 
 def test_every_route_has_a_method():
-    for route in ROUTES:
+    for route in (own for own in ROUTES if own.path not in OTLP_PATHS):  # SDKs call those
         assert hasattr(Stream if "{" in route.path else Client, RENAMED.get(route.name, route.name))
 
 
