@@ -54,6 +54,7 @@ class Clocks:
         self._voters = _Noted(0)  # the most clocks that have lately shared it
         self._earliest = _Noted(0.0)  # of the offsets, when they last failed to agree
         self._proven, self._proven_at = wall(), now
+        self._gained_s = 0.0  # by the proven time, on the word of this node's clock alone
         self._is_guess = True  # the proven time is only what this node's clock said
         self._steady = _Noted(wall() - now, now)  # the offset that it goes by, and since when
 
@@ -87,12 +88,15 @@ class Clocks:
         self._readings = {p: r for p, r in self._readings.items() if r.read_at > long_ago}
         time, passed_s = self.time(now), now - self._proven_at
         lag_s = max(time - self._proven - passed_s, 0.0)
-        self._proven += passed_s + min(lag_s, (_CATCHING_UP - 1) * passed_s)
+        gain_s = min(lag_s, (_CATCHING_UP - 1) * passed_s)
+        self._proven += passed_s + gain_s
+        self._gained_s = 0.0 if self._is_agreed(now) else self._gained_s + gain_s
         self._proven_at = now
         if abs(time - now - self._steady.value) > TOLERANCE_S:
             self._steady = _Noted(time - now, now)
         if is_blank or now - self._steady.at > _TRUSTED_S:
             self._proven, self._is_guess = time, is_blank and not self._is_agreed(now)
+            self._gained_s = 0.0
 
     def time(self, now: float) -> float:
         wall, agreed = self._wall(), now + self._agreed.value
@@ -104,7 +108,8 @@ class Clocks:
 
     def widen_at(self, now: float) -> float:
         is_sure = self._is_agreed(now) or (self.is_lone and now - self._steady.at > _STEADY_S)
-        return self._by_every_clock(now) if is_sure else self.delete_at(now)
+        time = self._by_every_clock(now)
+        return time if is_sure else min(time, self._proven - self._gained_s)
 
     def own_skew(self, name: str, now: float) -> Skew | None:
         own_s, is_agreed = self._wall() - now, self._is_agreed(now)
