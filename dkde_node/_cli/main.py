@@ -41,6 +41,7 @@ _COMMANDS = {
         "drift": "querying.describing",
         "odd-nodes": "querying.odd_nodes",
         "plot": "querying.plot",
+        "draw": "querying.draw",
         "export": "querying.export",
     },
     "Try before you deploy": {

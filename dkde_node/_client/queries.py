@@ -269,9 +269,14 @@ class Queries:
 
     @operation
     def draw(
-        self, n: int = 100, *, seed: int | None = None, **options: Unpack[Options]
+        self,
+        n: int = 100,
+        *,
+        seed: int | None = None,
+        smooth: bool = True,
+        **options: Unpack[Options],
     ) -> Steps[Floats]:
-        """Random rows from the density, as (n, columns)."""
+        """Random rows from the density, as (n, columns). Unsmoothed, they look like the data."""
         if n < 1:
             raise InputError(f"`n` must be 1 or more, not {n}")
 
@@ -279,6 +284,7 @@ class Queries:
             # Later parts must not repeat the first, nor the first part of a nearby seed.
             own = None if seed is None else int(seed) + (rows.start << 64)
             fields = {"n": min(rows.stop, n) - rows.start, "seed": own, **options}
+            fields["smooth"] = None if smooth else False  # release 0.1.0 does not know it
             answer = yield from ask_bare("draw", shapes.DrawAnswer, self.name, fields)
             return np.array(answer.samples)
 

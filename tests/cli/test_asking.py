@@ -193,3 +193,10 @@ def test_hostile_names_stay_text(cli, tmp_path):
     for columns in (HOSTILE, HOSTILE[1:]):
         cli("plot", *columns, "--label", HOSTILE[1], "-o", tmp_path / "density.png")
         assert (tmp_path / "density.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_drawn_rows_keep_a_flag_a_flag_unless_they_are_smoothed(cli):
+    cli.fill(np.column_stack([ROWS[:, 0], ROWS[:, 1] > 50]), columns=["a", "on"])
+    drawn = records(cli("draw", 200, "--seed", 1, *LOCAL))
+    assert (len(drawn), {float(row["on"]) for row in drawn}) == (200, {0, 1})
+    assert len({row["on"] for row in records(cli("draw", 200, "--smooth", *LOCAL))}) == 200
