@@ -13,9 +13,9 @@ from dkde_node._protocol.history.parts import Part
 _DISOWNED_ROUNDS = 3  # for so long a deletion counts although the node holds the stream again
 
 
-def sealed(holdings: Holdings, around: Surroundings) -> Holdings:
+def sealed(holdings: Holdings) -> Holdings:
     """With the open batch closed, so that it can be offered once that is stored."""
-    return holdings.with_history(holdings.history, holdings.outbox.closed(around.time))
+    return holdings.with_history(holdings.history, holdings.outbox.closed())
 
 
 def taking(holdings: Holdings, arrivals: Sequence[Arrival], around: Surroundings) -> Holdings:

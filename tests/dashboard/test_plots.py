@@ -150,12 +150,13 @@ def test_names_and_labels_that_hold_markup_stay_text_and_can_be_chosen(page, our
     page.open(ours, view="density")
     page.choose("stream", 1)
     wait_for(lambda: page.texts("#x option") == MARKUP)
-    assert page.texts("#label option") == ["all rows", *sorted(MARKUP)]
+    labels = sorted(text.strip() for text in MARKUP)  # a label loses the spaces around it
+    assert page.texts("#label option") == ["all rows", *labels]
     for position in (1, 2, 3):
         page.choose("label", position)
         page.driver.refresh()  # the address holds the choice
         page.shows("#samples", "3 on this node")
-        assert page.each("#label", "e.value") == [sorted(MARKUP)[position - 1]]
+        assert page.each("#label", "e.value") == [labels[position - 1]]
     assert page.texts("#quantiles thead th:first-child") == MARKUP[:2]
     assert page.script("return document.querySelectorAll('main img').length") == 0
 

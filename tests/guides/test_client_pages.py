@@ -1,6 +1,9 @@
 """The examples in the reference pages of the commands and the clients."""
 
+from datetime import datetime
+
 import numpy as np
+import openpyxl
 import pytest
 
 from tests.support.guides import Guide
@@ -31,13 +34,18 @@ def test_files(tmp_path):
     (tmp_path / "readings.csv").write_text("site,temp,humidity\na,21,40\n")
     (tmp_path / "air.csv").write_text("T;RH\n13,6;48,9\n-200;-200\n")
     (tmp_path / "calls.csv").write_text("at,route,version,ms\n2026-03-14T12:00:00Z,/a,2,5\n")
+    book = openpyxl.Workbook()
+    book.active.title = "March"
+    book.active.append(["day", "kWh"])
+    book.active.append([datetime(2026, 3, 14), 7.5])
+    book.save(tmp_path / "meters.xlsx")
     (tmp_path / "sensor.log").write_text("21.5\n22\n")
     with Guide("files.md", tmp_path) as guide:
         serve(guide)
-        for name, line in zip("abcd", guide.block("dkde push").splitlines(), strict=True):
+        for name, line in zip("abcde", guide.block("dkde push").splitlines(), strict=True):
             guide.shell(f"(export DKDE_STREAM={name}; {line}) &")
         wait_for(
-            lambda: [guide.node().query(stream=s)["count"] for s in "abcd"] == [1, 1, 1, 2], 60
+            lambda: [guide.node().query(stream=s)["count"] for s in "abcde"] == [1, 1, 1, 1, 2], 60
         )
 
 

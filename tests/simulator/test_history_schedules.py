@@ -20,7 +20,7 @@ from dkde_node._simulator.schedules.history.trial import Trial
 
 # Each of these once broke an invariant.
 FINDINGS = [34, 78, 113, 117, 128, 142, 176, 264, 266, 311, 711, 20221]
-FINDINGS += [2993, 3261, 3781, 4011, 4390, 5259, 5287, 30263]
+FINDINGS += [1390, 2993, 3261, 3781, 4011, 4390, 5259, 5287, 30263]
 
 
 @pytest.mark.slow

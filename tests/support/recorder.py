@@ -47,7 +47,7 @@ class Recorder:
         return intake
 
     def seal(self):
-        self.holdings = recording.sealed(self.holdings, self.around)
+        self.holdings = recording.sealed(self.holdings)
 
     def end_round(self, period_s=5.0):
         """All batches become the next block of one chain, as a round's root makes it."""

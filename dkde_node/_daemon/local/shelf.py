@@ -72,8 +72,7 @@ class KeptShelf:
 
     async def seal(self) -> None:
         with suppress(StorageError, BusyError):  # the batch stays open until the next round
-            around = self._surroundings()
-            await self._keeper.apply(lambda was: (recording.sealed(was, around), None))
+            await self._keeper.apply(lambda was: (recording.sealed(was), None))
 
     async def settle(self) -> None:
         """Wait until all that has arrived is in the history."""

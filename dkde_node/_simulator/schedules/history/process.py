@@ -166,7 +166,7 @@ class Process:
         return self._holdings.shared()
 
     def _seal(self) -> None:
-        self._store(recording.sealed(self._holdings, self._around()))
+        self._store(recording.sealed(self._holdings))
 
     def _store_arrivals(self) -> None:
         arrivals, self.arrivals = self.arrivals, []
