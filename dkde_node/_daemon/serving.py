@@ -15,6 +15,7 @@ from aiohttp import web
 
 from dkde_node._daemon import clock, statsd
 from dkde_node._daemon.addresses import Address, url_of
+from dkde_node._daemon.allocator import share_one_heap
 from dkde_node._daemon.binding import bind_all
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.hangups import Hangups
@@ -38,6 +39,7 @@ _GIL_SWITCH_S = 0.001  # a heavy query on a thread delays the event loop by this
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM, SIGINT or a request to leave."""
+    share_one_heap()
     sys.setswitchinterval(_GIL_SWITCH_S)
     asyncio.sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # while a large file loads

@@ -14,10 +14,11 @@ from dkde_node._errors import InputError
 from dkde_node._model.definition import Definition
 from dkde_node._model.series import SeriesKey
 from dkde_node._protocol.history.packed import Grouping, Packed, by_series, joined
+from dkde_node._protocol.history.parts import kernels_for
 
 _KERNELS = 256  # of a series, over any span
 _KEPT_STREAMS = 6
-_SLICES_IN_A_SUM = 8
+_SLICES_IN_A_SUM = 6
 
 
 class Slices:
@@ -78,7 +79,8 @@ class Slices:
             is_closed = own[0] > places[0] and own[-1] < places[-1]
             if found is None and may_add and is_closed and len(packs) > 2:
                 items = [(packed, "") for packed in packs]
-                whole = joined(items, by_series, self.definition.columns, _KERNELS)
+                kernels = kernels_for(max(len(packed.keys) for packed in packs))
+                whole = joined(items, by_series, self.definition.columns, kernels)
                 found = Packed.of(whole, self.definition)
                 self.memory.put(key, found, found.size_bytes)
             yield from packs if found is None else [found]

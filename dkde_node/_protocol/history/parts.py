@@ -68,20 +68,20 @@ def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
         return parts[0] if parts[0].slot == slot else replace(parts[0], slot=slot)
     stream = max((part.stream for part in parts), key=SharedStream.precedence)
     items = [(part.packed, "") for part in parts]
-    kernels = _kernels_for(max(len(part.packed.keys) for part in parts))
+    kernels = kernels_for(max(len(part.packed.keys) for part in parts))
     packed = _packed(stream, joined(items, by_series, stream.definition.columns, kernels))
     taken_at, keep_s = min(part.taken_at for part in parts), max(part.keep_s for part in parts)
     return Part(stream, slot, packed, taken_at, keep_s, parts[0].era)
 
 
-def _kernels_for(series: int) -> int:
+def kernels_for(series: int) -> int:
     return max(USUAL_KERNELS, min(_MOST_KERNELS, _SMALL_KERNELS // series))
 
 
 def _packed(stream: SharedStream, summaries: Summaries) -> Packed:
     """Small enough for a message: with fewer kernels if need be, and at last with fewer series."""
     rows, series = stream.holding(summaries), limits.MAX_LABELS
-    kernels = _kernels_for(len(summaries))
+    kernels = kernels_for(len(summaries))
     while True:
         (rows,) = fitting.within(SharedStreams([rows]), fitting.Capacity(labels=series)).all
         rows = rows.reduced(kernels, "balanced")
