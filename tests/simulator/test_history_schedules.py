@@ -64,10 +64,6 @@ def own_clock(self, now):
     return self._wall()
 
 
-def seal_seldom(self, now, closed=Outbox.closed):
-    return self if self.open and now < self.open.made_at + 1e4 else closed(self, now)
-
-
 def offer_once(self, now, period_s, due=Offerer._due):
     return [(block, tries) for block, tries in due(self, now, period_s) if not tries]
 
@@ -84,7 +80,7 @@ PLANTED = {
     "lacks rows": (Offerer, {"_due": offer_once}, 6),
     "differ in|lacks rows": (Syncer, {"_plan": fetch_no_retries}, 5),
     "has left with rows": (Bequest, {"on_answer": nothing}, 9),
-    "of over two rounds ago": (Outbox, {"closed": seal_seldom}, 1),
+    "of over two rounds ago": (Outbox, {"closed": lambda self: self}, 1),
     "were deleted": (Block, {"without": lambda self, erasures: self}, 16),
     "shows no loss": (Clocks, {"delete_at": own_clock}, 2),
     "widened early": (Clocks, {"widen_at": own_clock}, 2),
