@@ -49,8 +49,8 @@ class Pasts:
         span, estimate, provenance = past.span(None, 0), status.estimate, _NO_ROUND
         caveats = tuple(_caveats(history, status, key))
         if estimate is not None:
-            age_s, converged = max(status.now - estimate.finished_at, 0.0), estimate.converged
-            figures = converged and not status.is_behind, estimate.imbalance, estimate.nodes
+            age_s = max(status.now - estimate.finished_at, 0.0)
+            figures = estimate.converged, estimate.imbalance, estimate.nodes
             provenance = Provenance(scope, estimate.round, age_s, *figures)
         if caveats:
             provenance = replace(provenance, converged=False)

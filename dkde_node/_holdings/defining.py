@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import msgspec
 
-from dkde_node import _limits as limits
 from dkde_node._errors import ConflictError
 from dkde_node._holdings.converting import converted
 from dkde_node._holdings.holdings import Holdings
@@ -91,8 +90,8 @@ def _with_tags(stream: LocalStream, offered: Offered) -> LocalStream:
     own = stream.definition
     if stream.revision or all(tag in own.tags for tag in offered.tags):
         return stream
-    tags = tuple(dict.fromkeys([*own.tags, *offered.tags]))[: limits.MAX_TAGS]
-    return replace(stream, definition=msgspec.structs.replace(own, tags=tags))
+    brought = msgspec.structs.replace(own, tags=tuple(offered.tags))
+    return replace(stream, definition=own.keeping(brought))
 
 
 def following(stream: LocalStream, around: Surroundings) -> LocalStream:

@@ -55,11 +55,7 @@ class Room:
     def admits_heavy(self, key: SeriesKey, rows: int) -> bool:
         """Past the limit. The lightest series then leaves the node under the tags `other`."""
         is_crowded = len(self._stream.series) + len(self._added) >= 2 * self._capacity.labels
-        if is_crowded or rows <= self._lightest or not self._has_room_for(label_of(key)):
-            return False
-        self._labels.add(key)
-        self._added.add(key)
-        return True
+        return not is_crowded and rows > self._lightest and self.admits_overflow(key)
 
     def admits_overflow(self, key: SeriesKey) -> bool:
         """It needs room only for its label."""

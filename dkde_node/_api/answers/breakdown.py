@@ -143,9 +143,7 @@ def _cells(summaries: Summaries, measure: Measure) -> Iterator[tuple[str, Cell]]
         counted = summaries.marginal(measure.column)
         summaries = summaries.taken([summaries.places[key] for key in counted])
     figures = measure.of(summaries) if summaries else ()
-    for key, weight, own in zip(
-        summaries, counted.counts.tolist() if summaries else (), figures, strict=True
-    ):
+    for key, weight, own in zip(summaries, counted.counts.tolist(), figures, strict=True):
         yield key or "", Cell(weight, own)
 
 

@@ -102,9 +102,7 @@ def _warnings(kde: Kde) -> list[str]:
 
 def _tag_counts(stream: QueriedStream) -> dict[str, dict[str, float]] | None:
     found: dict[str, dict[str, float]] = {name: {} for name in stream.definition.tags}
-    for key, count in zip(
-        stream.series, stream.series.counts.tolist() if stream.series else (), strict=True
-    ):
+    for key, count in zip(stream.series, stream.series.counts.tolist(), strict=True):
         for name, value in tags_of(key).items():
             own = found.setdefault(name, {})
             own[value] = own.get(value, 0.0) + count

@@ -93,8 +93,8 @@ def _matches(own: Summaries, whole: Summaries, width: int) -> dict[SeriesKey, li
     That is itself, if the others have enough of it. Otherwise, as with a new version, it is those
     that differ from it in one tag, provided that they look alike: routes do not, and hosts do.
     """
-    counts = dict(zip(own, own.counts.tolist(), strict=True)) if own else {}
-    totals = zip(whole, whole.counts.tolist(), strict=True) if whole else ()
+    counts = dict(zip(own, own.counts.tolist(), strict=True))
+    totals = zip(whole, whole.counts.tolist(), strict=True)
     shared = {key for key, total in totals if total > (1 + _LEAST_REST) * counts.get(key, 0.0)}
     found = {key: [key] for key in own if key in shared}
     lonely = [key for key in own if key in whole and key not in shared]
