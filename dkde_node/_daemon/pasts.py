@@ -15,6 +15,7 @@ from dkde_node._model.definition import Definition
 from dkde_node._model.oddity import Report
 from dkde_node._model.provenance import Provenance, Scope
 from dkde_node._model.series import SeriesKey
+from dkde_node._protocol.history.blocks import NO_ERASURE
 from dkde_node._protocol.history.history import History
 from dkde_node._protocol.history.packed import Packed
 from dkde_node._protocol.history.parts import Part
@@ -22,6 +23,7 @@ from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import StreamKey
 
 _NOTICING_ROUNDS = RENEWAL_ROUNDS + 6  # the longest wait for a check, and for enough odd rows
+_DELETING_ROUNDS = 3  # in which every node of a sound cluster hears of a deletion
 _MEMORY_BYTES = 12 * limits.MIB
 _NO_ROUND = Provenance("cluster", None, None, converged=False, imbalance=1.0, nodes=1)
 
@@ -47,7 +49,7 @@ class Pasts:
         """Of the stream's window, or else of all its history."""
         key, past = (name, definition.columns), self._past(history, status, name, definition)
         span, estimate, provenance = past.span(None, 0), status.estimate, _NO_ROUND
-        caveats = tuple(_caveats(history, status, key))
+        caveats = (*_caveats(history, status, key), *_overrun(history, status, name, definition))
         if estimate is not None:
             age_s = max(status.now - estimate.finished_at, 0.0)
             figures = estimate.converged, estimate.imbalance, estimate.nodes
@@ -118,6 +120,19 @@ def _caveats(history: History, status: NodeStatus, key: StreamKey) -> Iterator[s
             f"{outside.count:,.0f} rows of {key[0]!r} are not in its history, and so not in this "
             "answer: they came by --load or under a min_kernel_weight, or their node defines the "
             "stream without history_s"
+        )
+
+
+def _overrun(
+    history: History, status: NodeStatus, name: str, definition: Definition
+) -> Iterator[str]:
+    """A deletion that took rows from well after it, for as long as those would have stayed."""
+    at, until = history.erasures.get(name, NO_ERASURE)
+    is_late = until > at + _DELETING_ROUNDS * status.pace.period_s
+    if is_late and status.time < until + (definition.history_s or 0.0):
+        yield (
+            f"stream {name!r} was deleted everywhere at Unix time {at:.0f}, and the rows that "
+            f"nodes took until {until:.0f} without having heard of that have gone too"
         )
 
 

@@ -54,7 +54,7 @@ class Writes:
         self._retired = {was: how for was, how in self._retired.items() if how[0] > long_ago}
         deleted = {name for (name, _), (_, was_deleted) in self._retired.items() if was_deleted}
         history, lately = self._keeper.holdings.history, status.time - status.now + long_ago
-        deleted.update(name for name, erased_at in history.erasures.items() if erased_at > lately)
+        deleted.update(name for name, erasure in history.erasures.items() if erasure.at > lately)
         return Surroundings.of(status, self._sizing, deleted, history)
 
     def is_echo(self, heard: SharedStream) -> bool:

@@ -17,7 +17,7 @@ from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance
 from dkde_node._model.readings import Readings
 from dkde_node._protocol.fitting import mixtures_in
-from dkde_node._protocol.history.blocks import Erasures
+from dkde_node._protocol.history.blocks import Disowned
 from dkde_node._protocol.history.history import History
 from dkde_node._protocol.history.outbox import Outbox
 from dkde_node._protocol.history.parts import Part
@@ -42,7 +42,7 @@ class Holdings:
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
     history: History = field(default_factory=History)
     outbox: Outbox = field(default_factory=Outbox)
-    disowned: Erasures = field(default_factory=dict)  # streams with history, deleted on this node
+    disowned: Disowned = field(default_factory=dict)  # streams with history, deleted on this node
     readings: Readings = field(default_factory=Readings)
 
     def with_stream(
@@ -58,7 +58,7 @@ class Holdings:
 
     def era(self, name: str) -> float:
         """When the stream was last deleted, as far as this node knows."""
-        return max(self.history.erasures.get(name, 0.0), self.disowned.get(name, 0.0))
+        return max(self.history.erased_at(name), self.disowned.get(name, 0.0))
 
     @cached_property
     def is_recording(self) -> bool:

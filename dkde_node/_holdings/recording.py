@@ -6,6 +6,7 @@ from dataclasses import replace
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
+from dkde_node._protocol.history.blocks import Erasure
 from dkde_node._protocol.history.history import Arrival, History
 from dkde_node._protocol.history.ladder import slot_of
 from dkde_node._protocol.history.parts import Part
@@ -25,8 +26,9 @@ def taking(holdings: Holdings, arrivals: Sequence[Arrival], around: Surroundings
     outbox, erasures = holdings.outbox.beside(history), history.erasures
     if erasures is not holdings.history.erasures:
         outbox = outbox.changed(lambda batch: batch.without(erasures))
-        for name, erased_at in erasures.items() - holdings.history.erasures.items():
-            holdings = _without_rows_before(holdings, name, erased_at - around.offset_s)
+        for name, erasure in erasures.items():
+            if erasure.at > holdings.history.erased_at(name):
+                holdings = _without_rows_before(holdings, name, erasure.at - around.offset_s)
     return holdings.with_history(history, outbox)
 
 
@@ -52,7 +54,7 @@ def aged(holdings: Holdings, around: Surroundings, widen_at: float, delete_at: f
 def _is_still_disowned(
     name: str, at: float, holdings: Holdings, history: History, around: Surroundings
 ) -> bool:
-    if history.erasures.get(name, 0.0) >= at:
+    if history.erased_at(name) >= at:
         return False
     is_recent = around.time < at + _DISOWNED_ROUNDS * around.period_s
     return is_recent or (name in history.counts and name not in holdings.streams)
@@ -97,10 +99,10 @@ def deleting(holdings: Holdings, name: str, everywhere: bool, around: Surroundin
     parts = (
         p for block in (*holdings.history.blocks, *holdings.outbox.blocks) for p in block.parts
     )
-    latest = max((part.taken_at for part in parts if part.stream.name == name), default=0.0)
+    latest = max((part.last_taken_at for part in parts if part.stream.name == name), default=0.0)
     at = max(around.time, holdings.era(name), latest) + 1e-6
     if everywhere:
-        return taking(rest, [Arrival(erasures={name: at})], around)
+        return taking(rest, [Arrival(erasures={name: Erasure.of(at)})], around)
     return replace(rest, disowned={**rest.disowned, name: at})
 
 

@@ -72,6 +72,7 @@ DAMAGE = {
     "cut short": ((*PART, 5, 3), lambda kernels: kernels[:-1]),
     "as many as the mixtures": ((*PART, 5, 0), b"a\xff"),
     "names in order": ((*PART, 5, 0), b"\xfeb\xfe1\xfea\xfe1\xff\xff"),
+    "ends before it begins": ((*NOTE, 4), [["calls", 9.0, 8.0]]),
     "eight bytes each": ((*NOTE, 0), bytes(9)),
 }
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from dkde_node import _limits as limits
 from dkde_node._protocol.history import folding, history
 from dkde_node._protocol.history.bequest import Bequest
-from dkde_node._protocol.history.blocks import Block
+from dkde_node._protocol.history.blocks import Block, Erasure
 from dkde_node._protocol.history.clocks import Clocks
 from dkde_node._protocol.history.cover import Claims
 from dkde_node._protocol.history.offering import Offerer
@@ -20,7 +20,7 @@ from dkde_node._simulator.schedules.history.trial import Trial
 
 # Each of these once broke an invariant.
 FINDINGS = [34, 78, 113, 117, 128, 142, 176, 264, 266, 311, 711, 20221]
-FINDINGS += [1390, 2993, 3261, 3781, 4011, 4390, 5259, 5287, 30263]
+FINDINGS += [1390, 2993, 3261, 3781, 4011, 4390, 5259, 5287, 8043, 8521, 30263]
 
 
 @pytest.mark.slow
@@ -79,6 +79,7 @@ PLANTED = {
     "a row counts twice": (Claims, {"claim": lambda self, cover: True}, 3),
     "lacks rows": (Offerer, {"_due": offer_once}, 6),
     "differ in|lacks rows": (Syncer, {"_plan": fetch_no_retries}, 5),
+    "differ in": (Erasure, {"over": lambda self, parts: self}, 8043),
     "has left with rows": (Bequest, {"on_answer": nothing}, 9),
     "of over two rounds ago": (Outbox, {"closed": lambda self: self}, 1),
     "were deleted": (Block, {"without": lambda self, erasures: self}, 16),

@@ -37,10 +37,10 @@ class Recorder:
     def define(self, name, definition):
         self.holdings = defining.define(self.holdings, name, definition, self.around)
 
-    def push(self, name, values, tags=None, times=None, labels=None):
+    def push(self, name, values, tags=None, times=None, labels=None, weights=None):
         """As one node's batch of this round."""
         values = np.reshape(values, (len(values), -1)).astype(float)
-        batch = Batch(values, labels, None, tags or {}, times)
+        batch = Batch(values, labels, weights, tags or {}, times)
         offered, was = Offered(values.shape[1], tags=list(batch.tags)), self.holdings
         intake = ingest(was.streams[name], offered, [batch], was, self.around)
         self.holdings = was.with_stream(intake.stream, intake.parts, self.time)

@@ -16,7 +16,7 @@ from dkde_node._protocol.gather.tally import Entry, Lag, Tally
 from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.gossip.sample import RowToken
-from dkde_node._protocol.history.blocks import Block, Link, Loss
+from dkde_node._protocol.history.blocks import Block, Erasure, Link, Loss
 from dkde_node._protocol.history.clocks import Skew
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.ladder import Slot
@@ -134,7 +134,7 @@ _TELLING = Note(
     has=(77, 1 << 62),
     heads=(BLOCK.head, _RETRY.head),
     reports=(Report(5, "web-3", "calls", WALL - 60, WALL, WALL + 600, False, (_ODDITY,)),),
-    erasures={"calls": 9.0, "wind": WALL - 5},
+    erasures={"calls": Erasure.of(9.0), "wind": Erasure(WALL - 5, WALL - 2)},
     losses=(Loss(Cover.of(9, 3), WALL - 20, WALL - 10, WALL + 600),),
 )
 _PAGING = Note(want=Want(OWN_BLOCK.head.mark, 1), page=Page(Want(BLOCK.head.mark, 0), BLOCK, 2, 3))

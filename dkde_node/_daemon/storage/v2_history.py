@@ -10,7 +10,7 @@ import msgspec
 
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._protocol.history.blocks import Block, Loss
+from dkde_node._protocol.history.blocks import Block, Erasure, Loss
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.history import History
 from dkde_node._protocol.history.outbox import Outbox
@@ -28,7 +28,7 @@ CREATE TABLE kernels (mark INTEGER PRIMARY KEY, record BLOB NOT NULL);
 
 
 class _History(msgspec.Struct):
-    erasures: dict[str, float]
+    erasures: dict[str, tuple[float, float]]
     reports: list[wire.ReportV2]
     losses: list[tuple[bytes, float, float, float]]
     disowned: dict[str, float]
@@ -49,7 +49,7 @@ def to_model(db: Connection) -> Holdings:
     record = unseal(db.execute("SELECT max(record) FROM history").fetchone()[0], _History)
     history = History(
         tuple(blocks[0]),
-        record.erasures,
+        {name: Erasure(*times) for name, times in record.erasures.items()},
         tuple(map(wire.read_report, record.reports)),
         tuple(Loss(Cover.from_bytes(loss[0]), *loss[1:]) for loss in record.losses),
     )

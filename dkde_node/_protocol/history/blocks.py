@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,10 +20,43 @@ from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.parts import Part
 from dkde_node._protocol.streams import SharedStream, StreamKey
 
-Erasures = Mapping[str, float]  # when each stream was last deleted everywhere
+Disowned = Mapping[str, float]  # when each stream was deleted on a node, but not everywhere
 Retentions = Mapping[str, float]  # each stream's `history_s`
 
 LONGEST_CHAIN = 1 << 31
+
+
+class Erasure(NamedTuple):
+    """A stream's last deletion everywhere.
+
+    A node that has yet to hear of it may merge later rows with earlier ones, and then loses both.
+    It moves `until` past those rows, so that the nodes that kept them apart drop them too.
+    """
+
+    at: float
+    until: float
+
+    @classmethod
+    def of(cls, at: float) -> Erasure:
+        return cls(at, at)
+
+    def voids(self, part: Part) -> bool:
+        return part.era < self.at and part.taken_at <= self.until
+
+    def joined(self, other: Erasure) -> Erasure:
+        return Erasure(max(self.at, other.at), max(self.until, other.until))
+
+    def over(self, parts: Iterable[Part]) -> Erasure:
+        """Stretched until each of its stream's parts is wholly within it, or wholly outside."""
+        erasure = self
+        for part in sorted(parts, key=lambda part: part.taken_at):
+            if erasure.voids(part) and part.last_taken_at > erasure.until:
+                erasure = Erasure(self.at, part.last_taken_at)
+        return erasure
+
+
+Erasures = Mapping[str, Erasure]  # by stream
+NO_ERASURE = Erasure.of(0.0)
 
 
 class Link(NamedTuple):
@@ -122,7 +155,7 @@ class Block:
     def without(self, erasures: Erasures) -> Block:
         if not erasures:
             return self
-        kept = tuple(p for p in self.parts if p.taken_at >= erasures.get(p.stream.name, -math.inf))
+        kept = tuple(p for p in self.parts if not erasures.get(p.stream.name, NO_ERASURE).voids(p))
         return self if len(kept) == len(self.parts) else replace(self, parts=kept)
 
     def without_expired(self, now: float, keep_s: Retentions) -> Block:

@@ -15,7 +15,14 @@ from dkde_node import _limits as limits
 from dkde_node._model.marks import mark_of
 from dkde_node._model.oddity import Report
 from dkde_node._protocol.history import folding
-from dkde_node._protocol.history.blocks import Block, Erasures, Loss, Retentions, still_needed
+from dkde_node._protocol.history.blocks import (
+    NO_ERASURE,
+    Block,
+    Erasures,
+    Loss,
+    Retentions,
+    still_needed,
+)
 from dkde_node._protocol.history.choosing import best_of
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.parts import Part
@@ -81,6 +88,10 @@ class History:
     def counts(self) -> Mapping[str, float]:
         return dict(sum((block.counts for block in self.blocks), Counter[str]()))
 
+    def erased_at(self, name: str) -> float:
+        """When the stream was last deleted everywhere, or 0."""
+        return self.erasures.get(name, NO_ERASURE).at
+
     def plus(self, arrival: Arrival, now: float) -> History:
         """The very same value if it brings nothing new."""
         erasures = _latest(self.erasures, arrival.erasures)
@@ -92,6 +103,9 @@ class History:
             chosen = [known[head.mark] for head in best_of(own, offered)]
         gone = [_loss_of(block) for block in self.blocks if block.parts and block not in chosen]
         gone += [loss for loss in arrival.losses if now < loss.expires_at]
+        erasures = _latest(erasures, _stretched(erasures, [*{*chosen} - {*self.blocks}]))
+        if erasures is not self.erasures:  # only then can the blocks that it had be affected
+            erasures = _latest(erasures, _stretched(erasures, chosen))
         voided = erasures if erasures is not self.erasures else {}
         blocks = tuple(b.without(voided if b in self.blocks else erasures) for b in chosen)
         reports = (r for r in (*self.reports, *arrival.reports) if _outlives(r, erasures))
@@ -127,11 +141,20 @@ class History:
 
 
 def _latest(own: Erasures, heard: Erasures) -> Erasures:
-    if all(own.get(name, 0.0) >= at for name, at in heard.items()):
+    both = {**own, **{name: new.joined(own.get(name, new)) for name, new in heard.items()}}
+    if both == own:
         return own
-    both = dict(sorted([*own.items(), *heard.items()], key=lambda item: item[::-1]))
     kept = dict(sorted(both.items(), key=lambda item: item[::-1])[-limits.MAX_ERASURES :])
     return own if kept == own else kept
+
+
+def _stretched(erasures: Erasures, blocks: Sequence[Block]) -> Erasures:
+    found: defaultdict[str, list[Part]] = defaultdict(list)
+    for block in blocks if erasures else ():
+        for (name, _), parts in block.by_stream.items():
+            if name in erasures:
+                found[name] += parts
+    return {name: erasures[name].over(parts) for name, parts in found.items()}
 
 
 def _still_open(losses: Sequence[Loss], blocks: Sequence[Block]) -> tuple[Loss, ...]:
@@ -145,7 +168,7 @@ def _still_open(losses: Sequence[Loss], blocks: Sequence[Block]) -> tuple[Loss, 
 
 
 def _outlives(report: Report, erasures: Erasures) -> bool:
-    return report.since >= erasures.get(report.stream, 0.0)
+    return report.since >= erasures.get(report.stream, NO_ERASURE).at
 
 
 def _loss_of(block: Block) -> Loss:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from types import MappingProxyType
 
 from dkde_node import _limits as limits
-from dkde_node._protocol.history.blocks import Block, Erasures, Link
+from dkde_node._protocol.history.blocks import Block, Disowned, Link
 from dkde_node._protocol.history.cover import Claims
 
 
@@ -17,7 +17,7 @@ class Offer:
         self,
         blocks: tuple[Block, ...] = (),
         token: Link | None = None,
-        disowned: Erasures = MappingProxyType({}),
+        disowned: Disowned = MappingProxyType({}),
     ) -> None:
         self.blocks = blocks  # at most one of first offers, and then a few retries
         self.token = token  # the right to add this link to its chain

@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 
 from dkde_node import _limits as limits
-from dkde_node._protocol.history.blocks import LONGEST_CHAIN, Block, Link
+from dkde_node._protocol.history.blocks import LONGEST_CHAIN, Block, Erasure, Link
 from dkde_node._protocol.history.history import Arrival
 from dkde_node._protocol.history.offer import Offer
 from dkde_node._protocol.history.shelf import Shelf
@@ -58,9 +58,8 @@ class Offerer:
             blocks.append(replace(block, made_at=time, link=None if block.is_retry else token))
             token = token if block.is_retry else token.next
         self._token = token if 0 < token.first < LONGEST_CHAIN else None
-        erasures = (
-            offer.disowned if 3 * everyone > 2 * max(self.company, 1 + self.has_seeds) else {}
-        )
+        can_tell = 3 * everyone > 2 * max(self.company, 1 + self.has_seeds)
+        erasures = {name: Erasure.of(at) for name, at in offer.disowned.items() if can_tell}
         if blocks or erasures:
             self._shelf.take(Arrival(blocks, erasures))
         return tuple(blocks)

@@ -38,14 +38,14 @@ class Outbox:
         if len(held) > _MOST_UNMERGED + len(
             {(part.stream.key, part.era, part.slot) for part in held}
         ):
-            held = merging.merged(held)
+            held = merging.pooled(held)
         batches = self.batches + (self.open is None)
         return replace(self, batches=batches, open=replace(was, parts=held, made_at=now))
 
     def closed(self) -> Outbox:
         if self.open is None:
             return self
-        last = replace(self.open, parts=merging.merged(self.open.parts))
+        last = replace(self.open, parts=merging.pooled(self.open.parts))
         return replace(self, open=None, sealed=(*self.sealed, last))
 
     def changed(self, change: Callable[[Block], Block]) -> Outbox:

@@ -25,6 +25,7 @@ class Part:
     slot: Slot
     packed: Packed
     taken_at: float  # when a node took its earliest row; a deletion after that voids it
+    last_taken_at: float  # the latest `taken_at` of the batches' parts that are merged in it
     keep_s: float  # the `history_s` under which its rows were taken
     # The last deletion that its node knew of then. Eras never merge, since older rows that a
     # deletion has yet to reach would take the newer ones with them.
@@ -37,7 +38,8 @@ class Part:
         """No earlier deletion may void it, whatever the clocks say."""
         keep_s = stream.definition.history_s
         assert keep_s is not None
-        return cls(stream, slot, _packed(stream, summaries), max(time, era), keep_s, era)
+        taken_at = max(time, era)
+        return cls(stream, slot, _packed(stream, summaries), taken_at, taken_at, keep_s, era)
 
     @property
     def expires_at(self) -> float:
@@ -63,6 +65,11 @@ def merged(parts: Iterable[Part], now: float | None = None) -> tuple[Part, ...]:
     return tuple(_one_of(alike, slot) for (_, _, slot), alike in found.items())
 
 
+def pooled(parts: Iterable[Part], now: float | None = None) -> tuple[Part, ...]:
+    """As `merged`, for rows that have never been offered, and so are apart on no other node."""
+    return tuple(replace(part, last_taken_at=part.taken_at) for part in merged(parts, now))
+
+
 def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
     if len(parts) == 1:
         return parts[0] if parts[0].slot == slot else replace(parts[0], slot=slot)
@@ -71,7 +78,8 @@ def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
     kernels = kernels_for(max(len(part.packed.keys) for part in parts))
     packed = _packed(stream, joined(items, by_series, stream.definition.columns, kernels))
     taken_at, keep_s = min(part.taken_at for part in parts), max(part.keep_s for part in parts)
-    return Part(stream, slot, packed, taken_at, keep_s, parts[0].era)
+    last_taken_at = max(part.last_taken_at for part in parts)
+    return Part(stream, slot, packed, taken_at, last_taken_at, keep_s, parts[0].era)
 
 
 def kernels_for(series: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import MappingProxyType
 from typing import Protocol
 
-from dkde_node._protocol.history.blocks import Erasures
+from dkde_node._protocol.history.blocks import Disowned
 from dkde_node._protocol.history.history import Arrival, History
 from dkde_node._protocol.history.outbox import Outbox
 from dkde_node._protocol.streams import SharedStreams
@@ -23,7 +23,7 @@ class Shelf(Protocol):
         """A batch is among the sealed ones only once it is stored as such."""
 
     @property
-    def disowned(self) -> Erasures:
+    def disowned(self) -> Disowned:
         """The streams that were deleted on this node, and are still in the history."""
 
     @property
@@ -47,7 +47,7 @@ class BareShelf:
     """Of a simulated node that has no stream with history. It keeps nothing."""
 
     name, history, outbox = "node", History(), Outbox()
-    disowned: Erasures = MappingProxyType({})
+    disowned: Disowned = MappingProxyType({})
     is_busy = is_recording = False
 
     def __init__(self, wall: Callable[[], float]) -> None:

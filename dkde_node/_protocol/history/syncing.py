@@ -77,7 +77,9 @@ class Syncer:
         download = None if self.is_leaving else self._downloads.get(peer)
         if download and note.page and note.page.want == download.want:
             self._take(download, note.page)
-        answer = Note(page=note.want and self._page(note.want))
+        answer = Note()
+        if note.want:  # a block goes with the deletions that it has undergone, lest they be lost
+            answer = Note(page=self._page(note.want), erasures=self._shelf.history.erasures)
         if download and download.heads:
             download.lapses_at = now + patience_s
             answer = replace(answer, want=download.want)
@@ -100,7 +102,7 @@ class Syncer:
             heads=tuple(item for item in told if isinstance(item, Head)),
             reports=tuple(r for r in history.reports if r.mark not in known)[:_MOST_REPORTS],
             losses=tuple(item for item in told if isinstance(item, Loss)),
-            erasures={} if self._erasures_mark() in known else history.erasures,
+            erasures=answer.erasures if self._erasures_mark() in known else history.erasures,
         )
 
     def _marks(self) -> tuple[int, ...]:

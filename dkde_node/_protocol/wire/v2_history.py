@@ -13,7 +13,15 @@ from dkde_node._model import definition_v2
 from dkde_node._model.definition_v2 import DefinitionV2
 from dkde_node._model.names import STREAM_NAME_PATTERN, check_stream_name
 from dkde_node._model.oddity import Report
-from dkde_node._protocol.history.blocks import LONGEST_CHAIN, Block, Head, Link, Loss
+from dkde_node._protocol.history.blocks import (
+    LONGEST_CHAIN,
+    Block,
+    Erasure,
+    Erasures,
+    Head,
+    Link,
+    Loss,
+)
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.ladder import WIDTHS_MS, Slot
 from dkde_node._protocol.history.notes import Note, Page, Want
@@ -46,6 +54,7 @@ class PartV2(Array, frozen=True):
     keep_s: Annotated[float, Meta(gt=0, le=1e9)]
     series: PackedSeries | int  # or, in storage, their mark
     era: Time = 0.0
+    last_taken_at: Time | None = None  # if that is later than `taken_at`
 
 
 class BlockV2(Array, frozen=True):
@@ -97,12 +106,15 @@ class _Page(Array, frozen=True):
     edition: Id
 
 
+ErasuresV2 = tuple[tuple[_Name, Time, Time], ...]
+
+
 class NoteV2(Array, frozen=True):
     has: bytes | None
     opens: bool
     heads: tuple[tuple[bytes, bool, Time, Time], ...]
     reports: tuple[ReportV2, ...]
-    erasures: tuple[tuple[_Name, Time], ...]
+    erasures: ErasuresV2
     losses: Annotated[
         tuple[tuple[bytes, Time, Time, Time], ...], Meta(max_length=limits.MAX_LOSSES)
     ]
@@ -121,6 +133,7 @@ def spell_block(block: Block, by_mark: bool = False) -> BlockV2:
             part.keep_s,
             part.packed.mark if by_mark else part.packed.series,
             part.era,
+            part.last_taken_at if part.last_taken_at > part.taken_at else None,
         )
         for part in block.parts
     )
@@ -156,7 +169,8 @@ def read_block(spelled: BlockV2, stored: dict[int, PackedSeries]) -> Block:
         series = stored[part.series] if isinstance(part.series, int) else part.series
         stream, slot = streams[part.stream], Slot(part.start_ms, part.width_ms)
         packed = Packed.checked(series, stream.definition.columns)
-        parts.append(Part(stream, slot, packed, part.taken_at, part.keep_s, part.era))
+        taken = part.taken_at, max(part.taken_at, part.last_taken_at or part.taken_at)
+        parts.append(Part(stream, slot, packed, *taken, part.keep_s, part.era))
     link = None if spelled.is_retry or spelled.link is None else Link(*spelled.link)
     if link and (
         link.size & (link.size - 1) or link.first % link.size or link.next.first > LONGEST_CHAIN
@@ -192,6 +206,16 @@ def read_report(spelled: ReportV2) -> Report:
     return msgspec.convert(spelled, Report, from_attributes=True)
 
 
+def spell_erasures(erasures: Erasures) -> ErasuresV2:
+    return tuple((name, *erasure) for name, erasure in erasures.items())
+
+
+def read_erasures(spelled: ErasuresV2) -> Erasures:
+    if any(until < at for _, at, until in spelled):
+        raise ValueError("a deletion ends before it begins")
+    return {name: Erasure(at, until) for name, at, until in spelled}
+
+
 def spell_note(note: Note) -> NoteV2:
     page = note.page
     return NoteV2(
@@ -199,7 +223,7 @@ def spell_note(note: Note) -> NoteV2:
         note.opens,
         tuple((head.cover.packed, *head[1:]) for head in note.heads),
         tuple(map(spell_report, note.reports)),
-        tuple(note.erasures.items()),
+        spell_erasures(note.erasures),
         tuple((loss.cover.packed, *loss[1:]) for loss in note.losses),
         note.want and (note.want.block, note.want.first),
         None if page is None else _spell_page(page),
@@ -222,7 +246,7 @@ def read_note(spelled: NoteV2) -> Note:
         spelled.opens,
         tuple(Head(Cover.from_bytes(head[0]), *head[1:]) for head in spelled.heads),
         tuple(map(read_report, spelled.reports)),
-        dict(spelled.erasures),
+        read_erasures(spelled.erasures),
         tuple(Loss(Cover.from_bytes(loss[0]), *loss[1:]) for loss in spelled.losses),
         spelled.want and Want(*spelled.want),
         None if page is None else Page(Want(*page.want), block, page.parts, page.edition),

@@ -69,7 +69,7 @@ class Fleet:
         earlier = register.where(lambda row: row.stream == SCRAP and row.time < time)
         process.delete(SCRAP, everywhere=True)
         process.directory.erased |= earlier & ~register.misdated
-        self._erased_at = max(self._erased_at, process.history.erasures[SCRAP])
+        self._erased_at = max(self._erased_at, process.history.erased_at(SCRAP))
 
     def held_by_others(self, process: Process) -> Rows:
         """What has reached some other node."""
@@ -82,7 +82,7 @@ class Fleet:
         return rows
 
     def _knows_every_erasure(self, process: Process) -> bool:
-        return process.history.erasures.get(SCRAP, 0.0) >= self._erased_at
+        return process.history.erased_at(SCRAP) >= self._erased_at
 
     def _check(self, process: Process) -> None:
         history, directory = process.history, process.directory

@@ -13,7 +13,7 @@ from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Definition
 from dkde_node._model.offered import Offered
-from dkde_node._protocol.history.blocks import Erasures
+from dkde_node._protocol.history.blocks import Disowned
 from dkde_node._protocol.history.history import Arrival, History
 from dkde_node._protocol.history.outbox import Outbox
 from dkde_node._protocol.messages import Identity
@@ -97,7 +97,7 @@ class Process:
         return self.directory.holdings.outbox
 
     @property
-    def disowned(self) -> Erasures:
+    def disowned(self) -> Disowned:
         return self.directory.holdings.disowned
 
     @property
