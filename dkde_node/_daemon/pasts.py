@@ -25,6 +25,10 @@ from dkde_node._protocol.streams import StreamKey
 _NOTICING_ROUNDS = RENEWAL_ROUNDS + 6  # the longest wait for a check, and for enough odd rows
 _DELETING_ROUNDS = 3  # in which every node of a sound cluster hears of a deletion
 _MEMORY_BYTES = 12 * limits.MIB
+_FLOORED = (
+    "this node took some rows under an earlier min_kernel_weight, and those are in no answer about "
+    "a span of time; ask without `last`, `ago` and `step` to have them"
+)
 _NO_ROUND = Provenance("cluster", None, None, converged=False, imbalance=1.0, nodes=1)
 
 
@@ -100,7 +104,10 @@ class Pasts:
         ]
         reach_s = definition.window_s or definition.history_s or 0.0
         past = Past(Slices(name, definition, spans, self._memory), status.time, reach_s)
-        return plain._replace(past=past)
+        if not (held and any(part.floor for part in held.current)):
+            return plain._replace(past=past)
+        provenance = replace(plain.provenance, converged=False)
+        return plain._replace(past=past, provenance=provenance, caveats=(*plain.caveats, _FLOORED))
 
 
 def _caveats(history: History, status: NodeStatus, key: StreamKey) -> Iterator[str]:

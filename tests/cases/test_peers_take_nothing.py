@@ -71,6 +71,21 @@ def test_no_peer_lowers_the_floor_under_which_rows_were_taken(cluster, tmp_path)
     assert lightest(site, "local") == pytest.approx(1)
 
 
+def test_a_timed_local_answer_says_that_it_lacks_the_rows_under_an_earlier_floor(cluster):
+    other = cluster.start()
+    other.define(["value"], history_s=3600, min_kernel_weight=10)
+    site = cluster.start(seed=other)
+    wait_for(lambda: site.get("/v1/streams")["streams"])
+    site.push(list(range(60)))
+    other.define(["value"], history_s=3600)
+    follows(site, "min_kernel_weight", None)
+    site.push([1000])
+    assert local(site)["count"] == pytest.approx(61)
+    timed = site.query("/quantiles", q=0.5, scope="local", last=600)
+    assert (timed["count"], timed["converged"]) == (1, False)
+    assert "earlier min_kernel_weight" in timed["warnings"][0]
+
+
 @pytest.mark.slow
 def test_a_flood_of_labels_or_streams_leaves_the_heavy_data_whole(cluster):
     pace = "--cycle", 2, "--round-cycles", 5  # an exchange of 1,500 mixtures takes a while
