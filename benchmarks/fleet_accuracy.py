@@ -32,6 +32,9 @@ class Accuracy:
 
 
 def accuracy_of(nodes: Sequence[Rest], records: Sequence[Floats]) -> Accuracy:
+    sent = sum(map(len, records))
+    if not sent:
+        raise ValueError("no line was sent, so there is no accuracy to measure")
     series = _by_series(np.concatenate(records))
     answers = [_answers(node, {stream for stream, _ in series}) for node in nodes]
     nothing = [0.0] * (1 + len(LEVELS))
@@ -46,7 +49,6 @@ def accuracy_of(nodes: Sequence[Rest], records: Sequence[Floats]) -> Accuracy:
         )
         errors[level] = np.abs(ours / exact - 1)
         errors_past_rows[level] = np.abs(ours / ours.clip(lower, higher) - 1)
-    sent = sum(map(len, records))
     miscount = np.abs(counts / list(map(len, series.values())) - 1).max()
     lost = sent - round(counts.sum(axis=1).min())
     return Accuracy(sent, lost, miscount, errors, errors_past_rows)

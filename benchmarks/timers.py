@@ -37,7 +37,7 @@ class Timers:
 
     def record(self) -> Floats:
         """A row for each line, in the order of sending: the timer, endpoint and value."""
-        return np.concatenate(self._sent)
+        return np.concatenate([np.empty((0, 3)), *self._sent])
 
     def send(self, lines: int, out: socket.socket, ports: Sequence[int]) -> None:
         text = [
