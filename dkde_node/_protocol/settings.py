@@ -15,7 +15,7 @@ from dkde_node._protocol.fitting import (
     worthwhile_kernels,
 )
 from dkde_node._protocol.messages import Pace
-from dkde_node._protocol.streams import SharedStreams
+from dkde_node._protocol.streams import USUAL_KERNELS, SharedStreams
 
 Mixing = Literal["auto", "gossip", "gather"]
 
@@ -69,6 +69,11 @@ class ProtocolSettings:
     def sent_kernels(self) -> int:
         """A node cannot send more kernels than it keeps."""
         return min(self.message_kernels or self.stored_kernels, self.stored_kernels)
+
+    @property
+    def least_sent_kernels(self) -> int:
+        """Unless L is set, it lies between this and `sent_kernels`, by the size of each message."""
+        return min(self.message_kernels or USUAL_KERNELS, self.stored_kernels)
 
     def sendable(
         self, streams: SharedStreams, cheap_bytes: int = limits.CHEAP_GOSSIP_BYTES

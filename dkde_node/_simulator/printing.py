@@ -14,9 +14,11 @@ Runs = list[tuple[Scenario, Outcome]]
 
 def heading(scenario: Scenario, outcome: Outcome) -> str:
     rows, settings = outcome.reference.rows, scenario.protocol
+    least, most = settings.least_sent_kernels, settings.sent_kernels
+    sent = most if least == most else f"{least} to {most}"
     return (
         f"{scenario.nodes:,} nodes, {len(rows):,} rows in {rows.columns}-D, "
-        f"L = {settings.sent_kernels}, M = {settings.stored_kernels}, {settings.merge_cost} "
+        f"L = {sent}, M = {settings.stored_kernels}, {settings.merge_cost} "
         f"merging, topology {scenario.topology}, seed {scenario.random_seed}"
         + ("" if scenario.mixing == "gossip" else f", mixing {scenario.mixing}")
     )

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from dkde_node._experiments.catalogue import EXPERIMENTS
 from dkde_node._experiments.gossip import newscast
-from dkde_node._experiments.gossip.runs import on_five_gaussians
+from dkde_node._experiments.gossip.runs import on_five_gaussians, parameters_of
 from dkde_node._experiments.report import ExperimentOptions
+from dkde_node._simulator.data import streams_of
 from dkde_node._simulator.scenario import Scenario
 
 
@@ -71,3 +72,11 @@ def test_a_bad_start_leaves_gossiped_em_behind_a_good_one(monkeypatch):
 def test_crashes_cost_accuracy_but_less_than_losing_the_dead_nodes_rows():
     none, some, *_ = report_of("failures", nodes=36).rows
     assert none["kl_mean"] < some["kl_mean"] < some["kl_survivors_rows"]
+
+
+@pytest.mark.parametrize(("columns", "name"), [(1, "L_of_small_messages"), (6, "L")])
+def test_the_parameters_give_the_kernels_that_a_message_has(columns, name):
+    scenario = Scenario(2, 1)
+    rows = np.random.default_rng(0).normal(size=(2000, columns))
+    (sent,) = scenario.protocol.sendable(streams_of(rows, scenario.protocol)).all
+    assert sent.summaries.largest == pytest.approx(parameters_of(scenario)[name], rel=0.1)

@@ -43,7 +43,8 @@ def parameters_of(scenario: Scenario) -> dict[str, Cell]:
     return {
         "nodes": scenario.nodes,
         "cycles": scenario.cycles,
-        "L": scenario.protocol.sent_kernels,
+        "L": scenario.protocol.least_sent_kernels,
+        "L_of_small_messages": scenario.protocol.sent_kernels,
         "M": scenario.protocol.stored_kernels,
         "merge_cost": scenario.protocol.merge_cost,
         "bandwidth": scenario.bandwidth,
