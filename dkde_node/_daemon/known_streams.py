@@ -57,7 +57,7 @@ class KnownStreams:
             return held.definition
         if variants := self.variants(name):
             alike = (stream for stream in variants if stream.key == variants[0].key)
-            return max(alike, key=lambda stream: stream.precedence()[:3]).definition
+            return max(alike, key=SharedStream.seniority).definition
         if name in self.holdings.baselines:
             return self.holdings.baselines[name].definition
         known = ", ".join(self.names[:10]) or "none yet"

@@ -102,8 +102,7 @@ class Pasts:
             for part in (held.current if held else ())
             if not part.floor
         ]
-        reach_s = definition.window_s or definition.history_s or 0.0
-        past = Past(Slices(name, definition, spans, self._memory), status.time, reach_s)
+        past = Past(Slices(name, definition, spans, self._memory), status.time, definition.span_s)
         if not (held and any(part.floor for part in held.current)):
             return plain._replace(past=past)
         provenance = replace(plain.provenance, converged=False)
@@ -170,7 +169,7 @@ def reports_on(
         ]
     lasts_s = LAPSE_ROUNDS * status.pace.period_s
     if definition.keeps_history:  # the rows of a node that has died are still in the answers
-        lasts_s = max(lasts_s, definition.window_s or definition.history_s or 0.0)
+        lasts_s = max(lasts_s, definition.span_s)
     elif roster := status.estimate and status.estimate.roster:
         own = [report for report in own if report.node in roster]
     return [

@@ -1,13 +1,13 @@
 """Every change that users make to a node's data, from the request to its commit."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._api.shapes.operations import Receipt
-from dkde_node._daemon import clock
+from dkde_node._daemon import clock, shortfalls
 from dkde_node._daemon.gossip.driver import Driver, until
 from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.keeper import Keeper, Keyed
@@ -127,8 +127,8 @@ class Writes:
             start = stream.emptied() if replacing else stream
             batches = fingerprint.watching(upload.batches) if fingerprint else upload.batches
             intake = ingest(start, upload.offered, batches, was, around)
-            reasons, notes = dict(intake.reasons), (*upload.notes(), *_notes(name, intake))
-            taken = Acknowledgement(intake.accepted, reasons, notes, digest())
+            notes = *upload.notes(), *shortfalls.of_tags(intake, repr(name))
+            taken = Acknowledgement(intake.accepted, dict(intake.reasons), notes, digest())
             return self._having(was, stream, intake, around), taken
 
         keyed = None if key is None else Keyed(key, partial(_check_repeat, read, replacing))
@@ -240,26 +240,11 @@ class Writes:
         self.rejected_rows.update(intake.reasons)
         self.unlabelled_rows += intake.unlabelled
         if intake.unlabelled:
-            text = (
-                f"some samples of {name!r} count without their label, which is too long or past "
-                "the limit of labels; give --statsd-label a tag with fewer values"
-            )
+            text = shortfalls.of_labels(f"some samples of {name!r}")
+            text += "; give --statsd-label a tag with fewer values"
             self._node.warn(clock.now(), f"labels {name}", text)
-        for text in _notes(name, intake):
+        for text in shortfalls.of_tags(intake, repr(name)):
             self._node.warn(clock.now(), f"tags {name}", text)
-
-
-def _notes(name: str, intake: Intake) -> Iterator[str]:
-    if intake.overflowed:
-        yield (
-            f"some rows of {name!r} count under the tag value 'other', since their own is too long "
-            "or past the limit of series; use tags with fewer values"
-        )
-    if intake.ignored_tags:
-        yield (
-            f"rows of {name!r} count without the tags {intake.ignored_tags}, which its definition "
-            "lacks; define it again with these among its `tags`"
-        )
 
 
 def _check_repeat(read: Callable[[], Upload], replacing: bool, first: Acknowledgement) -> None:

@@ -1,6 +1,5 @@
 """How a stream comes by its definition: from the user, from the cluster, or from its first rows."""
 
-import math
 from dataclasses import replace
 
 import msgspec
@@ -38,8 +37,7 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
             definition = definition.keeping(earlier.definition)
     is_news = newest.revision == 0 or newest.definition != definition
     revision = min(newest.revision + is_news, _LARGEST_REVISION)
-    keep_s = definition.window_s or definition.history_s or math.inf
-    floor = definition.min_kernel_weight or 0.0
+    keep_s, floor = definition.span_s, definition.min_kernel_weight or 0.0
     kept = held.slices if same_columns else ()
     stream = replace(
         held,
@@ -66,13 +64,11 @@ def stream_for(
     """The stream that such rows go to. With `insist`, it may contradict the cluster's columns."""
     if name in holdings.streams:
         return _with_tags(holdings.streams[name], offered)
-    variants = sorted(around.variants(name), key=lambda heard: heard.precedence()[:3], reverse=True)
+    variants = sorted(around.variants(name), key=SharedStream.seniority, reverse=True)
     is_kept = name not in around.deleted or name in holdings.history.counts
     for heard in variants:
         if offered.places_in(heard.definition) is not None:
-            definition = heard.definition if is_kept else heard.definition.plain()
-            if heard.definition.bandwidth == "adaptive":
-                definition = msgspec.structs.replace(definition, bandwidth="adaptive")
+            definition = heard.definition if is_kept else heard.definition.bare()
             if not (is_kept or heard.revision or definition is heard.definition):
                 break
             stream = LocalStream(

@@ -62,7 +62,7 @@ class LocalStream:
 
     @property
     def window_s(self) -> float:
-        return self.definition.window_s or self.definition.history_s or math.inf
+        return self.definition.span_s
 
     @property
     def defined_floor(self) -> float:

@@ -38,13 +38,13 @@ def moments(
 ) -> Iterator[Moment]:
     """The oldest first. A time that is a little ahead counts as now."""
     now = around.time
-    if times is None or not (recorded or definition.window_s or definition.history_s):
+    if times is None or math.isinf(definition.span_s):
         yield Moment(rows, now, now, slot_of(now, definition, now) if recorded else None)
         return
     own = np.minimum(times[rows], now)
     order = own.argsort(kind="stable")
     rows, own = rows[order], own[order]
-    span_s = (definition.window_s or definition.history_s or math.inf) / limits.WINDOW_SLICES
+    span_s = definition.span_s / limits.WINDOW_SLICES
     start = 0
     while start < len(rows):
         first = float(own[start])

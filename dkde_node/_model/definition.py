@@ -100,10 +100,18 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
         """Rows under a floor are not replicated: few time slices would be heavy enough."""
         return self.history_s is not None and not self.min_kernel_weight
 
+    @property
+    def span_s(self) -> float:
+        """How far back a query reaches if it does not say: the window, or else all that is kept."""
+        return self.window_s or self.history_s or math.inf
+
     def plain(self) -> Definition:
-        """As release 0.1.0 knows it, without tags, history, gaps and `adaptive`."""
-        if self.bandwidth == "adaptive":
-            return replace(self, bandwidth="auto").plain()
+        """As release 0.1.0 knows it: bare, and without `adaptive`."""
+        own = self.bare()
+        return replace(own, bandwidth="auto") if own.bandwidth == "adaptive" else own
+
+    def bare(self) -> Definition:
+        """Without tags, history and gaps."""
         is_plain = not (self.tags or self.history_s) and self.missing == "reject"
         own = self.as_given()
         return own if is_plain else replace(own, tags=(), history_s=None, missing="reject")

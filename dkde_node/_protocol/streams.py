@@ -58,16 +58,14 @@ class SharedStream:
                 newest = max(newest, other, key=SharedStream.precedence)
         return newest.holding(Summaries.union([part.summaries for part in parts]))
 
-    def precedence(self) -> tuple[int, bool, int, float, str]:
+    def seniority(self) -> tuple[int, bool, int]:
         """Release 0.1.0 passes a definition on without its tags and history, so those count."""
         own = self.definition
-        return (
-            self.revision,
-            own.history_s is not None,
-            len(own.tags) + (own.plain() is not own),
-            own.coarse_until or 0.0,
-            repr(own),
-        )
+        return self.revision, own.history_s is not None, len(own.tags) + (own.plain() is not own)
+
+    def precedence(self) -> tuple[int, bool, int, float, str]:
+        """By seniority, with ties broken alike on every node."""
+        return *self.seniority(), self.definition.coarse_until or 0.0, repr(self.definition)
 
     @property
     def key(self) -> StreamKey:

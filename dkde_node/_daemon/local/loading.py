@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from dkde_node._daemon import shortfalls
 from dkde_node._errors import InputError
 from dkde_node._holdings.defining import stream_for
 from dkde_node._holdings.holdings import Holdings
@@ -52,20 +53,8 @@ def load(
 
 def _shortfalls(intake: Intake, path: Path) -> Iterator[str]:
     if intake.unlabelled:
-        yield (
-            f"{intake.unlabelled} rows of {path} count without their label, which is too long or "
-            "past the limit"
-        )
-    if intake.overflowed:
-        yield (
-            f"{intake.overflowed} rows of {path} count under the tag value 'other', since their "
-            "own is too long or past the limit of series"
-        )
-    if intake.ignored_tags:
-        yield (
-            f"the rows of {path} count without the tags {intake.ignored_tags}, which the stream's "
-            "definition lacks"
-        )
+        yield shortfalls.of_labels(f"{intake.unlabelled} rows of {path}")
+    yield from shortfalls.of_tags(intake, str(path), counted=True)
     if intake.stream.definition.keeps_history:
         yield (
             f"the rows of {path} stay out of the stream's history, since the next --load replaces "

@@ -51,8 +51,7 @@ class Slot(NamedTuple):
 
 def finest_ms(definition: Definition) -> int:
     """Fine enough for a row to leave a short window on time."""
-    span_s = definition.window_s or definition.history_s or math.inf
-    most_ms = 1000 * min(_FINEST_S, span_s / limits.WINDOW_SLICES)
+    most_ms = 1000 * min(_FINEST_S, definition.span_s / limits.WINDOW_SLICES)
     return WIDTHS_MS[max(bisect_right(WIDTHS_MS, most_ms + 1e-9) - 1, 0)]
 
 
