@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from dkde_node import Mixture
 from dkde_node._api.answers.subject import QueriedStream
@@ -95,6 +96,32 @@ def test_no_row_of_another_code_enters_a_condition(rows_each):
         assert found == pytest.approx(
             np.quantile(watts[modes == mode], [0, 0.5, 1], method="inverted_cdf"), abs=1.5
         )
+
+
+def delays(rng, count):
+    """A flag and a mostly zero cost, which both grow likelier with the delay."""
+    delay = rng.normal(0, 1, count)
+    is_late = delay + rng.normal(0, 1, count) > 0.5
+    return np.column_stack([delay, is_late, is_late * rng.exponential(3, count)])
+
+
+@pytest.mark.parametrize("codes", [0, 3], ids=["apart", "sharing kernels"])
+@pytest.mark.parametrize("delay", [-1, 0.5, 1.5])
+def test_repeated_values_stay_exact_given_a_continuous_column(delay, codes):
+    rng = np.random.default_rng(8)
+    rows = np.column_stack([rng.integers(0, 5, (20_000, codes)), delays(rng, 20_000)])
+    asked = asking(rows, [*"abc"[:codes], "delay", "late", "cost"], kernels=256)
+    given = {"given.delay": delay}
+    on_time = pytest.approx(stats.norm.cdf(0.5 - delay), abs=0.1 if codes else 0.04)
+    for column in ("late", "cost"):
+        assert asked.get("/cdf", column=column, at=0, **given)["cdf"] == [on_time]
+    box = {"upper": [*[None] * codes, 0, None]}
+    assert asked.post("/probability", box, **given)["probability"] == on_time
+    assert asked.get("/quantiles", column="late", q="0.02,0.99", **given)["values"] == [0, 1]
+    drawn = np.array(asked.get("/draw", n=2000, seed=1, smooth="false", **given)["samples"])
+    assert {*drawn[:, codes]} == {0, 1}
+    (free,) = asked.get("/cdf", column="cost", at=0, **given)["cdf"]
+    assert np.mean(drawn[:, -1] == 0) == pytest.approx(free, abs=0.03)
 
 
 def test_a_condition_warns_when_the_codes_are_too_many_to_keep_apart():

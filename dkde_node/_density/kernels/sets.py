@@ -71,7 +71,7 @@ class Kernels:
         return Kernels(weights, self.means, self.covariances)
 
     def widened(self, bandwidth: Floats) -> Kernels:
-        """Add the (d, d) matrix to every covariance."""
+        """Add a (d, d) matrix to every covariance, or to each its own."""
         return Kernels(self.weights, self.means, self.covariances + bandwidth)
 
     def marginal(self, columns: Sequence[int]) -> Kernels:

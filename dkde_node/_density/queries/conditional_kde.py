@@ -13,13 +13,18 @@ from dkde_node._density.columns.seams import Arc
 from dkde_node._density.density import Density, own_bounds, to_places
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
-from dkde_node._density.queries.conditioning import conditioned, explained
+from dkde_node._density.queries.calibration import Calibration
+from dkde_node._density.queries.conditioning import explained, traced
 from dkde_node._density.queries.kde import Kde
 from dkde_node._density.queries.like_the_data import (
     is_repeated,
+    reaching,
+    repeated_places,
+    reshaped,
     rows_on,
     shared_part,
 )
+from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.subsets import Kept
 from dkde_node._density.queries.support import support_at
 from dkde_node._density.queries.tail import Tail
@@ -74,8 +79,13 @@ class _Conditional(Kde):
         if not rest:
             raise InputError("every column is given; leave at least one to ask about")
         matrix, summary = whole.bandwidth.matrix, whole.summary
-        widened = whole.data.widened(explained(matrix, list(self._places)))
-        data = conditioned(widened, whole.ranges, self._places)
+        # The bandwidth tilts each kernel along the columns' trend, but a flag of 0 must stay 0.
+        self._rest, self._repeated = rest, [repeated_places(whole.margin(at)) for at in rest]
+        tilts = np.ones_like(whole.data.means)
+        for at, places in zip(rest, self._repeated, strict=True):
+            tilts[reaching(whole.data, at, places), at] = 0
+        added = explained(matrix, list(self._places)) * tilts[:, :, None] * tilts[:, None, :]
+        data, self._owners = traced(whole.data.widened(added), whole.ranges, self._places)
         # Rounding leaves a trace of the bandwidth on exact rows.
         spread = data.covariances.diagonal(axis1=1, axis2=2) > 1e-12 * np.diag(matrix)[rest]
         data = replace(data, covariances=data.covariances * spread[:, :, None] * spread[:, None, :])
@@ -120,6 +130,34 @@ class _Conditional(Kde):
 
     def fit(self, smooth: bool) -> SparseModel | None:
         return self._whole.fit(smooth)
+
+    def table(self, index: int) -> QuantileTable:
+        if not len(repeated := self._repeated[index]):
+            return super().table(index)
+        if (found := self.tables.get(index)) is None:
+            extremes = self.summary.minimum[index], self.summary.maximum[index]
+            found = self.tables[index] = QuantileTable(
+                self._column(index), self.columns[index], extremes, 1, self.arc(index), repeated
+            )
+        return found
+
+    def calibration(self, index: int) -> Calibration | None:
+        if index not in self._calibrations and self._calibration_before(index):
+            sides = self.data.marginal([index]), self._column(index)
+            self._calibrations[index] = Calibration(*sides, self.table(index), self.columns[index])
+        return self._calibrations.get(index)
+
+    def _calibration_before(self, index: int) -> Calibration | None:
+        """The whole's, for a column with repeated values: a joint kernel may span several."""
+        whole = self._whole
+        is_needed = len(self._repeated[index]) and whole.data is whole.summary.kernels
+        return whole.calibration(self._rest[index]) if is_needed else None
+
+    def _column(self, index: int) -> Kernels:
+        own = self.data.marginal([index])
+        if (found := self._calibration_before(index)) is None:
+            return own
+        return reshaped(own, self._owners, self._whole.data.marginal([self._rest[index]]), found)
 
     @property
     def _rows(self) -> float:

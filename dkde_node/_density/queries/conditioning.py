@@ -24,6 +24,19 @@ def conditioned(kernels: Kernels, ranges: Sequence[Range], given: Mapping[int, f
     return kernels
 
 
+def traced(
+    kernels: Kernels, ranges: Sequence[Range], given: Mapping[int, float]
+) -> tuple[Kernels, np.ndarray]:
+    """`conditioned`, and which kernel each comes from. That number rides along as a column."""
+    numbered = Kernels(
+        kernels.weights,
+        np.column_stack([kernels.means, np.arange(len(kernels))]),
+        np.pad(kernels.covariances, ((0, 0), (0, 1), (0, 1))),
+    )
+    found = conditioned(numbered, [*ranges, Range()], given)
+    return found.marginal(range(found.columns - 1)), found.means[:, -1].astype(int)
+
+
 def explained(bandwidth: Floats, given: Sequence[int]) -> Floats:
     """The part of a bandwidth that goes with the given columns. Conditioning removes all of it."""
     rest = bandwidth

@@ -280,8 +280,7 @@ class Kde:
                 self.ranges[at] if arc else _ENDLESS for at, arc in zip(cut, arcs, strict=True)
             ]
             return wrapped_probability(kernels, spans, low, high)
-        if self._has_margins and not smooth:
-            found = list(map(self.calibration, cut))
+        if not smooth and any(found := list(map(self.calibration, cut))):
             return corrected_box(kernels, found, (lower[cut], upper[cut]), (low, high))
         return box_probability(kernels, low, high)
 

@@ -71,18 +71,29 @@ def rows_like(
     return wrapped(columns, rows).clip(summary.minimum, summary.maximum)
 
 
-def is_repeated(margin: Summary, place: float) -> bool:
-    """Whether a value of a column, in kernel space, is a code of it or holds much of its weight."""
+def repeated_places(margin: Summary) -> Floats:
+    """The values of a column, in kernel space, that are codes of it or hold much of its weight."""
     kernels, size = margin.kernels, margin.effective_size
     is_exact = kernels.covariances[:, 0, 0] == 0
     weights, values = kernels.weights[is_exact], kernels.means[is_exact, 0]
-    share = weights[_is_at(values, place)].sum() / kernels.weight
-    if not share:
-        return False
+    if not is_exact.any():
+        return np.empty(0)
     found, are_all = repeated_values(weights, values, kernels.weight, FEW_VALUES)
     if are_all:
-        return size >= _ROWS_PER_CODE * len(found)
-    return bool(_is_at(found, place).any() and share * size > _ROWS_PER_CODE)
+        return found if size >= _ROWS_PER_CODE * len(found) else found[:0]
+    shares = np.array([weights[_is_at(values, place)].sum() for place in found]) / kernels.weight
+    return np.asarray(found[shares * size > _ROWS_PER_CODE])
+
+
+def reaching(kernels: Kernels, index: int, places: Floats) -> np.ndarray:
+    """Which kernels may have rows on any of these places of a column."""
+    reach = _KERNEL_REACH * np.sqrt(np.maximum(kernels.covariances[:, [index], index], 0))
+    gaps = np.abs(kernels.means[:, [index]] - places)
+    return np.asarray((gaps <= reach + SAME_VALUE * np.abs(places)).any(axis=1))
+
+
+def is_repeated(margin: Summary, place: float) -> bool:
+    return bool(_is_at(repeated_places(margin), place).any())
 
 
 def shared_part(joint: Kernels, margin: Summary, index: int, place: float) -> float:
@@ -135,14 +146,8 @@ def rows_on(
         if (found := calibrations(at)) is not None and found.is_shaped[kept].any():
             is_shaped = found.is_shaped[kept]
             ties = slopes[is_shaped, place_in_rest] / spreads[is_shaped, at]
-            shares = _shares(
-                found.reached[kept[is_shaped]], ties, whites[is_shaped], left[is_shaped]
-            )
-            masses = weights[is_shaped] @ shares
-            heavy = np.flatnonzero(masses > _NEGLIGIBLE * masses.sum())
-            masses = masses[heavy] * (masses.sum() / masses[heavy].sum())
-            cells_kept = found.cells.taken(heavy)
-            shaped = Kernels(masses, cells_kept.means, cells_kept.covariances)
+            centres, variances = ties * whites[is_shaped], 1 - ties**2 * (1 - left[is_shaped])
+            shaped = _cells_of(found, kept[is_shaped], weights[is_shaped], centres, variances)
             own_kernels = Kernels.union([shaped, own_kernels.taken(np.flatnonzero(~is_shaped))])
             reach = np.append(np.full(len(shaped), _CELL_REACH), reach[~is_shaped])
         extremes = summary.minimum[at], summary.maximum[at]
@@ -154,13 +159,32 @@ def rows_on(
     return Summary(joint, minimum, maximum, squared, (*margins, None))
 
 
-def _shares(reached: Floats, ties: Floats, whites: Floats, left: Floats) -> Floats:
-    """Of each cell, in kernels whose two columns are so correlated."""
+def reshaped(moved: Kernels, owners: np.ndarray, joint: Kernels, found: Calibration) -> Kernels:
+    """One column of kernels that a condition has made of the joint ones, in its margin's cells."""
+    is_shaped = found.is_shaped[owners]
+    if not is_shaped.any():
+        return moved
+    own, before = moved.taken(np.flatnonzero(is_shaped)), joint.taken(owners[is_shaped])
+    variances = before.covariances[:, 0, 0]
+    centres = (own.means - before.means)[:, 0] / np.sqrt(variances)
+    left = own.covariances[:, 0, 0] / variances
+    cells = _cells_of(found, owners[is_shaped], own.weights, centres, left)
+    return Kernels.union([cells, moved.taken(np.flatnonzero(~is_shaped))])
+
+
+def _cells_of(
+    found: Calibration, owners: np.ndarray, weights: Floats, centres: Floats, variances: Floats
+) -> Kernels:
+    """Of parts of joint kernels, each with a centre and a variance in its owner's own widths."""
     from scipy.special import ndtr
 
-    spreads = np.sqrt(np.maximum(1 - ties**2 * (1 - left), 1e-6))[:, None]
-    below = ndtr((whites_of(reached[:, 1:-1]) - (ties * whites)[:, None]) / spreads)
-    return np.diff(below, axis=1, prepend=0, append=1)
+    spreads = np.sqrt(np.maximum(variances, 1e-6))[:, None]
+    below = ndtr((whites_of(found.reached[owners, 1:-1]) - centres[:, None]) / spreads)
+    masses = weights @ np.diff(below, axis=1, prepend=0, append=1)
+    heavy = np.flatnonzero(masses > _NEGLIGIBLE * masses.sum())
+    masses = masses[heavy] * (masses.sum() / masses[heavy].sum())
+    cells = found.cells.taken(heavy)
+    return Kernels(masses, cells.means, cells.covariances)
 
 
 def _ends(kernels: Kernels, reach: Floats, column: Column, extremes: tuple[float, float]) -> Floats:

@@ -46,10 +46,12 @@ class QuantileTable:
         extremes: tuple[float, float],
         size: float,
         arc: Arc | None = None,
+        repeated: Floats | Sequence[float] = (),
     ) -> None:
         """From one-column kernels that stand for `size` rows, with extremes in own units.
 
         With the `arc` of a periodic column, kernels go on past its seam, as far as the arc does.
+        The `repeated` places are steps, however little they weigh.
         """
         low, high = to_places(column, np.array(extremes))
         weights = kernels.weights / kernels.weight
@@ -64,6 +66,7 @@ class QuantileTable:
         values = np.clip(restored(column, places), *extremes)
         values[places == low], values[places == high] = extremes
         lone = _lone(values, shares, size, bool(exact.all()))
+        lone &= ~np.isclose(places[:, None], repeated, SAME_VALUE, 0).any(axis=1)
 
         halves = _half_gaps(places[lone], np.union1d(places, means))
         ramp_places = np.clip(places[lone] + np.outer([-1, 1], halves), low, high)
