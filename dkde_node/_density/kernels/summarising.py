@@ -5,13 +5,11 @@ as many cells as kernels are wanted, which is quick, and only the cells are merg
 """
 
 import math
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from dkde_node._density.kernels.backend import loops
-from dkde_node._density.kernels.numpy_loops import Indices
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
 from dkde_node._density.kernels.strata import strata_of_rows
@@ -27,7 +25,7 @@ def summarise_rows(
     rows: Floats, weights: Floats | None, limit: int, cost: MergeCost = "balanced"
 ) -> Kernels:
     """At most `limit` kernels with the weight, mean and covariance of the finite (n, d) rows."""
-    # `take` would copy all the rows for each block, were they not contiguous and aligned.
+    # Or each block would cost a copy of all the rows.
     rows = np.require(rows, np.float64, ["C", "A"])
     weights = None if weights is None else np.require(weights, np.float64, ["C", "A"])
     if len(rows) <= _BLOCK_ROWS:
@@ -36,9 +34,10 @@ def summarise_rows(
             few = Kernels(few.weights.copy(), rows.copy(), few.covariances)
         return reduce_kernels(few, limit, cost)
     parts: list[Kernels] = []
-    for block in _blocks(len(rows)):
-        masses = None if weights is None else weights.take(block)
-        parts.append(_cells_by_stratum(rows.take(block, axis=0), masses, limit, cost))
+    blocks = math.ceil(len(rows) / _BLOCK_ROWS)
+    for turn in range(blocks):
+        masses = None if weights is None else _dealt(weights, turn, blocks)
+        parts.append(_cells_by_stratum(_dealt(rows, turn, blocks), masses, limit, cost))
         parts = [reduce_kernels(Kernels.union(parts), limit, cost)]
     return parts[0]
 
@@ -48,12 +47,11 @@ def cells_for(limit: int) -> int:
     return max(_CELLS_PER_KERNEL * limit, _FEWEST_CELLS)
 
 
-def _blocks(count: int) -> Iterator[Indices]:
+def _dealt(rows: Floats, turn: int, blocks: int) -> Floats:
     """Deal short runs of rows out in turn, so that a block of sorted rows still spans them all."""
-    stride = math.ceil(count / _BLOCK_ROWS) * _RUN_ROWS
-    for start in range(0, stride, _RUN_ROWS):
-        block = np.add.outer(np.arange(start, count, stride), np.arange(_RUN_ROWS)).ravel()
-        yield block[: block.searchsorted(count)]
+    runs, rest = divmod(len(rows), _RUN_ROWS)
+    own = rows[: runs * _RUN_ROWS].reshape(runs, -1)[turn::blocks].reshape(-1, *rows.shape[1:])
+    return np.concatenate([own, rows[-rest:]]) if rest and runs % blocks == turn else own
 
 
 def _cells_by_stratum(rows: Floats, weights: Floats | None, limit: int, cost: MergeCost) -> Kernels:

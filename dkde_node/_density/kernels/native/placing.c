@@ -8,6 +8,7 @@
 
 #define QUARTILE_RANGE 1.35 /* of the standard normal */
 #define LARGEST_LOG 700.0   /* whose power is still finite */
+#define SHORTEST_RUN 32
 
 static ptrdiff_t end_of_run(const Entry *entries, ptrdiff_t start, ptrdiff_t count) {
     ptrdiff_t end = start + (start < count);
@@ -15,8 +16,21 @@ static ptrdiff_t end_of_run(const Entry *entries, ptrdiff_t start, ptrdiff_t cou
     return end;
 }
 
+/* Merging the runs of two or three that shuffled rows have would take longer. */
+static void lengthen_runs(Entry *entries, ptrdiff_t count) {
+    for (ptrdiff_t i = 1; i < count; i++) {
+        if (!(entries[i].value < entries[i - 1].value)) continue;
+        Entry held = entries[i];
+        ptrdiff_t at = i;
+        for (; at % SHORTEST_RUN && held.value < entries[at - 1].value; at--)
+            entries[at] = entries[at - 1];
+        entries[at] = held;
+    }
+}
+
 /* It merges the runs that are in order already, as those of a union of mixtures are. */
 Entry *sorted(Entry *from, Entry *to, ptrdiff_t count) {
+    lengthen_runs(from, count);
     for (ptrdiff_t most = 1; most < count && end_of_run(from, 0, count) < count; most *= 2) {
         for (ptrdiff_t start = 0, end; start < count; start = end) {
             ptrdiff_t middle = end_of_run(from, start, count);

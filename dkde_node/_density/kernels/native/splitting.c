@@ -160,15 +160,20 @@ static void pool(Rows rows, Cell cell, double *mean, double *covariance) {
     double total = rows.weights ? 1 : cell.weight;
 
     for (ptrdiff_t r = 0; r < d; r++) {
-        double *x = column_of(rows, r), origin = x[anchor], shift = 0;
+        double *x = column_of(rows, r), origin = x[anchor], shift = 0, squares = 0;
         for (ptrdiff_t i = cell.start; i < cell.end; i++)
             shift += weight_of(rows, i) * (x[i] - origin);
         shift /= total;
         mean[r] = origin + shift;
-        for (ptrdiff_t i = cell.start; i < cell.end; i++) x[i] = (x[i] - origin) - shift;
-        for (ptrdiff_t c = 0; c <= r; c++) {
+        for (ptrdiff_t i = cell.start; i < cell.end; i++) {
+            x[i] = (x[i] - origin) - shift;
+            squares += weight_of(rows, i) * x[i] * x[i];
+        }
+        covariance[r * d + r] = squares / total;
+        for (ptrdiff_t c = 0; c < r; c++) {
             double *y = column_of(rows, c), sum = 0;
-            for (ptrdiff_t i = cell.start; i < cell.end; i++)
+            bool both_vary = squares != 0 && covariance[c * d + c] != 0; /* flags seldom do */
+            for (ptrdiff_t i = cell.start; both_vary && i < cell.end; i++)
                 sum += weight_of(rows, i) * x[i] * y[i];
             covariance[r * d + c] = covariance[c * d + r] = sum / total;
         }
