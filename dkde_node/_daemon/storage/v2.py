@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from sqlite3 import Connection
 
@@ -220,24 +220,30 @@ def _write_slice(db: Connection, name: str, number: int, was: Summaries, now: Su
             "DELETE FROM summaries WHERE stream = ? AND slice = ? AND series = ?",
             ((name, number, keys.to_bytes(key)) for key in gone),
         )
-    stored = dict(_records(was)) if len(now) > 1 else {}
+    maybe_same = _squared_weights(was).items() & _squared_weights(now).items()
+    stored = dict(_records(was, (key for key, _ in maybe_same))) if maybe_same else {}
     db.executemany(
         "INSERT INTO summaries VALUES (?, ?, ?, ?) "
         "ON CONFLICT (stream, slice, series) DO UPDATE SET record = excluded.record",
         (
             (name, number, label, seal(record, (name, number, label)))
-            for label, record in _records(now)
+            for label, record in _records(now, now.labels)
             if stored.get(label) != record
         ),
     )
 
 
-def _records(series: Summaries) -> Iterator[tuple[bytes, StoredSummary]]:
+def _squared_weights(series: Summaries) -> dict[Label, float]:
+    return dict(zip(series.labels, series.squared_weights.tolist(), strict=True))
+
+
+def _records(series: Summaries, labels: Iterable[Label]) -> Iterator[tuple[bytes, StoredSummary]]:
     kernels, ends = series.kernels, series.offsets.tolist()
     arrays = kernels.weights, kernels.means, kernels.covariances, series.minimum, series.maximum
     weights, means, covariances, minimum, maximum = (a.astype("<f8", copy=False) for a in arrays)
-    squared = series.squared_weights.tolist()
-    for at, label in enumerate(series.labels):
+    squared, places = series.squared_weights.tolist(), series.places
+    for label in labels:
+        at = places[label]
         own = slice(ends[at], ends[at + 1])
         shapes = weights[own].tobytes(), means[own].tobytes(), covariances[own].tobytes()
         extremes = minimum[at].tobytes(), maximum[at].tobytes()
