@@ -17,6 +17,7 @@ class KnownStreams:
         self.holdings = holdings
         self.heard = heard
         self._every = (*heard, holdings.history.streams) if holdings.history.blocks else heard
+        self._coarse_until: dict[str, float | None] = {}
 
     def __contains__(self, name: str) -> bool:
         holdings = self.holdings
@@ -47,9 +48,11 @@ class KnownStreams:
 
     def coarse_until(self, name: str) -> float | None:
         """The latest on any node, since one with a definition of its own takes no other."""
-        held = self.holdings.streams.get(name)
-        known = [s.definition for s in self.variants(name)] + ([held.definition] if held else [])
-        return max((own.coarse_until for own in known if own.coarse_until), default=None)
+        if name not in self._coarse_until:
+            held = self.holdings.streams.get(name)
+            times = (s.definition.coarse_until for s in (*self.variants(name), held) if s)
+            self._coarse_until[name] = max(filter(None, times), default=None)
+        return self._coarse_until[name]
 
     def definition(self, name: str) -> Definition:
         """This node's own; otherwise the newest revision of the heaviest variant."""

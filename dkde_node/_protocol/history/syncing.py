@@ -46,6 +46,8 @@ class Syncer:
     @property
     def lacks_since(self) -> float | None:
         """The time of the oldest block that it knows of and lacks."""
+        if not self._downloads:
+            return self._unfetched_since
         times = [own.heads[0].made_at for own in self._downloads.values() if own.heads]
         return min(times, default=self._unfetched_since)
 

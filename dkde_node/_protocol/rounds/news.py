@@ -18,7 +18,7 @@ class News:
 
     @property
     def heard(self) -> tuple[SharedStreams, ...]:
-        return tuple(streams for streams in self._by_round if streams.all)
+        return tuple([streams for streams in self._by_round if streams.all])
 
     def to_tell(self, now: float) -> SharedStreams | None:
         return self._by_round[0] if self._by_round[0].all and now < self._fresh_until else None
