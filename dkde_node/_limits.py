@@ -29,6 +29,17 @@ MAX_ERASURES = 1_000  # deleted streams that a cluster remembers; the oldest go 
 MAX_REPORTS = 500  # of odd nodes, in all streams
 MAX_ODDITIES = 24  # in one report
 
+# Gateways. The sizes in bytes give way where a series would be left with too few kernels.
+MIN_SYNC_INTERVAL_S = 0.1
+MAX_SYNC_INTERVAL_S = 7 * 86_400
+DELIVERY_BYTES = 10_000  # for the rows of one interval, or of each hour of a longer one
+BACKLOG_BYTES = MIB  # for those of all the calls that were missed
+PIECE_BYTES = 64 * 1024  # of a backlog, in one request
+OUTLOOK_BYTES = 9_500  # for the estimates that a gateway takes
+MAX_GATEWAYS = 10_000  # that a cluster lists; the longest silent go first
+MAX_GATEWAY_SILENCE_S = 30 * 86_400  # after which one is no longer listed
+MAX_CALLER_STREAMS = 16  # a gateway with more is taken to feed every stream
+
 # Values. Squares of these, and sums of the squares, stay inside float64.
 MAX_MAGNITUDE = 1e100
 MIN_WEIGHT = 1e-15
@@ -146,3 +157,4 @@ MAX_ROUND_INTERVAL_S = 86_400
 MAX_ROUND_NUMBER = 1 << 62
 MAX_ROUND_ADVANCE = 1 << 28  # by one message; 42 years of default rounds
 MAX_WARNINGS = 50
+MAX_WARNING_CHARS = 1_000  # on the way to a gateway

@@ -6,6 +6,7 @@ import msgspec
 
 from dkde_node._errors import ConflictError
 from dkde_node._holdings.converting import converted
+from dkde_node._holdings.delivering import with_history
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
 from dkde_node._holdings.stream import LocalStream
@@ -96,7 +97,7 @@ def following(stream: LocalStream, around: Surroundings) -> LocalStream:
     Its rows keep their terms; see `LocalStream`.
     """
     if stream.explicit:
-        return stream
+        return _beside_gateways(stream, around)
     lost_race = stream.revision == 0 and (
         around.now - stream.created_at < _RACE_ROUNDS * around.period_s
     )
@@ -112,6 +113,14 @@ def following(stream: LocalStream, around: Surroundings) -> LocalStream:
         elif lost_race and (moved := converted(stream, other.keeping(own))):
             return replace(moved, revision=heard.revision)
     return stream
+
+
+def _beside_gateways(stream: LocalStream, around: Surroundings) -> LocalStream:
+    """Gateways that define a stream just as this node does give it the history that they need."""
+    theirs = with_history(stream)
+    heard = (variant.definition for variant in around.variants(stream.name))
+    is_delivered = theirs is not stream and around.callers.feeding(stream.name)
+    return theirs if is_delivered and theirs.definition in heard else stream
 
 
 def _enriched(stream: LocalStream, other: Definition, around: Surroundings) -> LocalStream:

@@ -17,6 +17,7 @@ from dkde_node._model.names import Label
 from dkde_node._model.provenance import Provenance
 from dkde_node._model.readings import Readings
 from dkde_node._protocol.fitting import mixtures_in
+from dkde_node._protocol.gateways.dispatches import Dispatches
 from dkde_node._protocol.history.blocks import Disowned
 from dkde_node._protocol.history.history import History
 from dkde_node._protocol.history.outbox import Outbox
@@ -44,13 +45,14 @@ class Holdings:
     outbox: Outbox = field(default_factory=Outbox)
     disowned: Disowned = field(default_factory=dict)  # streams with history, deleted on this node
     readings: Readings = field(default_factory=Readings)
+    dispatches: Dispatches | None = None  # on a gateway
 
     def with_stream(
         self, stream: LocalStream, parts: Sequence[Part] = (), time: float = 0.0
     ) -> Holdings:
         """`parts` are its new rows, as they go into the history."""
         streams, outbox = {**self.streams, stream.name: stream}, self.outbox.plus(parts, time)
-        return Holdings(streams, self.baselines, self.history, outbox, self.disowned, self.readings)
+        return replace(self, streams=streams, outbox=outbox)
 
     def with_history(self, history: History, outbox: Outbox) -> Holdings:
         is_same = history is self.history and outbox is self.outbox

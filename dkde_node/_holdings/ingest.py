@@ -11,8 +11,10 @@ from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.gaps import summarise_counted
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summaries import Summaries
-from dkde_node._errors import InputError, LimitError
+from dkde_node._errors import InputError
+from dkde_node._holdings.delivering import deliverable
 from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.recording import check_room
 from dkde_node._holdings.room import Room
 from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.sorting import Sorter
@@ -49,6 +51,8 @@ def ingest(
     noting: Callable[[Rows], None] | None = None,  # is told which rows of each batch are taken
 ) -> Intake:
     """An `unattended` source reads no receipt, so a row whose label does not fit counts without."""
+    if holdings.dispatches is not None:
+        stream, around = deliverable(stream), replace(around, offset_s=holdings.dispatches.offset_s)
     definition = stream.definition
     places = offered.places_in(definition)
     if places is None:
@@ -59,7 +63,7 @@ def ingest(
     ignored: list[str] = []
     recorded = definition.keeps_history and not (loaded or stream.new_floor or stream.floor)
     if recorded:
-        _check_room_in_history(holdings)
+        check_room(holdings)
     kept_s = (definition.history_s if recorded else None) or stream.window_s
     columns, room = definition.columns, Room(stream, holdings, around)
     accepted, reasons, parts = 0, Counter[str](), []
@@ -118,15 +122,6 @@ def _unknown_tags(stream: LocalStream, tags: list[str]) -> InputError:
         f"stream {stream.name!r} has the tags {list(stream.definition.tags)}, but the rows have "
         f"{tags}; {remedy}"
     )
-
-
-def _check_room_in_history(holdings: Holdings) -> None:
-    unsent = sum(batch.size_bytes for batch in holdings.outbox.sealed)
-    if max(holdings.history.size_bytes, unsent) > limits.MAX_HISTORY_BYTES:
-        raise LimitError(
-            f"the history has reached its limit of {limits.MAX_HISTORY_BYTES // limits.MIB:,} MiB; "
-            "delete a stream with `everywhere=true`, or wait until old rows leave"
-        )
 
 
 def _screen(

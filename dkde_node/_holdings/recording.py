@@ -3,15 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dkde_node import _limits as limits
+from dkde_node._errors import LimitError
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
-from dkde_node._protocol.history.blocks import Erasure
+from dkde_node._protocol.history.blocks import Erasure, Retentions
 from dkde_node._protocol.history.history import Arrival, History
 from dkde_node._protocol.history.ladder import slot_of
 from dkde_node._protocol.history.parts import Part
 
 _DISOWNED_ROUNDS = 3  # for so long a deletion counts although the node holds the stream again
+
+
+def check_room(holdings: Holdings) -> None:
+    unsent = sum(batch.size_bytes for batch in holdings.outbox.sealed)
+    if max(holdings.history.size_bytes, unsent) > limits.MAX_HISTORY_BYTES:
+        raise LimitError(
+            f"the history has reached its limit of {limits.MAX_HISTORY_BYTES // limits.MIB:,} MiB; "
+            "delete a stream with `everywhere=true`, or wait until old rows leave"
+        )
 
 
 def sealed(holdings: Holdings) -> Holdings:
@@ -33,13 +44,10 @@ def taking(holdings: Holdings, arrivals: Sequence[Arrival], around: Surroundings
 
 
 def aged(holdings: Holdings, around: Surroundings, widen_at: float, delete_at: float) -> Holdings:
-    holdings = _with_earlier_rows(holdings, around)
+    holdings = with_earlier_rows(holdings, around)
     if not (holdings.history.digest or holdings.outbox.blocks or holdings.disowned):
         return holdings
-    defined = [s for streams in around.heard for s in streams.all] + [*holdings.streams.values()]
-    keep_s: dict[str, float] = {}
-    for stream in defined:
-        keep_s[stream.name] = max(keep_s.get(stream.name, 0), stream.definition.history_s or 0)
+    keep_s = retentions(holdings, around)
     history = holdings.history.aged(around.time, widen_at, delete_at, around.period_s, keep_s)
     outbox = holdings.outbox.changed(lambda batch: batch.without_expired(delete_at, keep_s))
     disowned = {
@@ -49,6 +57,15 @@ def aged(holdings: Holdings, around: Surroundings, widen_at: float, delete_at: f
     }
     holdings = holdings if disowned == holdings.disowned else replace(holdings, disowned=disowned)
     return holdings.with_history(history, outbox)
+
+
+def retentions(holdings: Holdings, around: Surroundings) -> Retentions:
+    """The longest that any node defines."""
+    defined = [s for streams in around.heard for s in streams.all] + [*holdings.streams.values()]
+    keep_s: dict[str, float] = {}
+    for stream in defined:
+        keep_s[stream.name] = max(keep_s.get(stream.name, 0), stream.definition.history_s or 0)
+    return keep_s
 
 
 def _is_still_disowned(
@@ -70,7 +87,7 @@ def _without_rows_before(holdings: Holdings, name: str, erased_at: float) -> Hol
     return holdings.with_stream(held.with_slices(kept))
 
 
-def _with_earlier_rows(holdings: Holdings, around: Surroundings) -> Holdings:
+def with_earlier_rows(holdings: Holdings, around: Surroundings) -> Holdings:
     """Rows from before their stream had history join it, at the time of their slice's last row."""
     for stream in holdings.streams.values():
         is_free = stream.definition.keeps_history and not stream.floor

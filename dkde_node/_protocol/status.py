@@ -27,6 +27,7 @@ class NodeStatus(NamedTuple):
     time: float  # Unix time, as the cluster has it
     is_behind: bool  # its history may lack much that its peers hold
     has_first_release: bool  # some node may be of release 0.1.0, which adds nothing to the history
+    is_gateway: bool = False  # so it has no rounds, and its estimate is a hub's
 
     @property
     def age_s(self) -> float:

@@ -90,45 +90,45 @@ class Clocks:
         lag_s = max(time - self._proven - passed_s, 0.0)
         gain_s = min(lag_s, (_CATCHING_UP - 1) * passed_s)
         self._proven += passed_s + gain_s
-        self._gained_s = 0.0 if self._is_agreed(now) else self._gained_s + gain_s
+        self._gained_s = 0.0 if self.is_agreed(now) else self._gained_s + gain_s
         self._proven_at = now
         if abs(time - now - self._steady.value) > TOLERANCE_S:
             self._steady = _Noted(time - now, now)
         if is_blank or now - self._steady.at > _TRUSTED_S:
-            self._proven, self._is_guess = time, is_blank and not self._is_agreed(now)
+            self._proven, self._is_guess = time, is_blank and not self.is_agreed(now)
             self._gained_s = 0.0
 
     def time(self, now: float) -> float:
         wall, agreed = self._wall(), now + self._agreed.value
-        return agreed if self._is_agreed(now) and abs(wall - agreed) > TOLERANCE_S else wall
+        return agreed if self.is_agreed(now) and abs(wall - agreed) > TOLERANCE_S else wall
 
     def delete_at(self, now: float) -> float:
         """Rows go only once this node has itself seen their time pass."""
         return min(self._by_every_clock(now), self._proven)
 
     def widen_at(self, now: float) -> float:
-        is_sure = self._is_agreed(now) or (self.is_lone and now - self._steady.at > _STEADY_S)
+        is_sure = self.is_agreed(now) or (self.is_lone and now - self._steady.at > _STEADY_S)
         time = self._by_every_clock(now)
         return time if is_sure else min(time, self._proven - self._gained_s)
 
     def own_skew(self, name: str, now: float) -> Skew | None:
-        own_s, is_agreed = self._wall() - now, self._is_agreed(now)
+        own_s, is_agreed = self._wall() - now, self.is_agreed(now)
         against = [self._agreed.value] if is_agreed else self._offsets()
         ahead_s = max((own_s - offset_s for offset_s in against), key=abs, default=0.0)
         return Skew(name, ahead_s, is_agreed) if abs(ahead_s) > TOLERANCE_S else None
 
     def skews(self, now: float) -> list[Skew]:
         """Of the peers whose clocks differ from the cluster's, or else from this node's."""
-        offset_s, is_agreed = self.time(now) - now, self._is_agreed(now)
+        offset_s, is_agreed = self.time(now) - now, self.is_agreed(now)
         found = (Skew(r.who, r.offset_s - offset_s, is_agreed) for r in self._readings.values())
         return [skew for skew in found if abs(skew.ahead_s) > TOLERANCE_S]
 
-    def _is_agreed(self, now: float) -> bool:
+    def is_agreed(self, now: float) -> bool:
         return now < self._agreed.at + _HELD_S
 
     def _by_every_clock(self, now: float) -> float:
         """The time, or the earliest that it may be while nobody can tell which clock is right."""
-        if not self._is_agreed(now) and now < self._earliest.at + _TRUSTED_S:
+        if not self.is_agreed(now) and now < self._earliest.at + _TRUSTED_S:
             return min(self.time(now), now + self._earliest.value)
         return 0.0 if self.proven is None else self.time(now)
 
@@ -148,16 +148,16 @@ class Clocks:
         """
         told = [offsets[0], *(reading.goes_by_s for reading in self._readings.values())]
         middle = median_low(told)
-        if self._is_agreed(now) and abs(middle - self._agreed.value) > TOLERANCE_S:
+        if self.is_agreed(now) and abs(middle - self._agreed.value) > TOLERANCE_S:
             return False
         return _close_to(middle, offsets) >= _FEWEST_WITNESSES and self._elect(told, now, nodes)
 
     def _elect(self, offsets: list[float], now: float, nodes: int) -> bool:
         middle = median_low(offsets)
         close = _close_to(middle, offsets)
-        is_same = self._is_agreed(now) and abs(middle - self._agreed.value) <= TOLERANCE_S
+        is_same = self.is_agreed(now) and abs(middle - self._agreed.value) <= TOLERANCE_S
         voters = self._voters.value if now < self._voters.at + _HELD_S else 0
-        machines = close - (self._ghosts(middle) if self._is_agreed(now) else 0)
+        machines = close - (self._ghosts(middle) if self.is_agreed(now) else 0)
         is_enough = is_same or 2 * machines > max(nodes, voters) or close >= _ENOUGH_CLOCKS
         if not (is_enough and 2 * close > len(offsets)):
             return False

@@ -48,9 +48,9 @@ class Historian:
         return has_company and (is_unkept or self.shelf.outbox.open is not None)
 
     def resume(self, proven: float | None) -> None:
-        """After a restart. Blocks that were stored without a proven time came from a peer."""
+        """After a restart. Blocks that were stored without a proven time came from others."""
         if proven is None:
-            self._has_shared = bool(self.shelf.history.blocks)
+            self._has_shared = bool(self.shelf.history.blocks or self.shelf.outbox.blocks)
         else:
             self.clocks.resume(proven)
 
@@ -99,6 +99,11 @@ class Historian:
     def has_met_first_release(self, now: float, current: Round) -> bool:
         return now < self._met_first_release_at + _REMEMBERED_ROUNDS * current.pace.period_s
 
+    def vouched_time(self, now: float) -> float | None:
+        """A time that has surely come. None while it cannot tell whether its clock is right."""
+        is_sole = self.clocks.is_lone and not self.offerer.has_seeds
+        return self.clocks.delete_at(now) if is_sole or self.clocks.is_agreed(now) else None
+
     def own_skew(self, now: float) -> Skew | None:
         return self.clocks.own_skew(self.shelf.name, now)
 
@@ -144,6 +149,11 @@ class Historian:
     def on_sharing(self) -> None:
         """A peer's rows may come, which must not expire by a clock that no peer has confirmed."""
         self._has_shared, self.clocks.is_lone = True, False
+
+    def on_delivery(self) -> None:
+        """Nor must a gateway's, unless this node is all of its cluster."""
+        if self.offerer.has_seeds:
+            self.on_sharing()
 
     def on_sync(
         self, now: float, current: Round, peer: Header, note: Note, is_last_chance: bool = False

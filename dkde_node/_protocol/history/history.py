@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from dkde_node._protocol.history.blocks import (
     Retentions,
     still_needed,
 )
+from dkde_node._protocol.history.callers import Caller, Callers
 from dkde_node._protocol.history.choosing import best_of
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.parts import Part
@@ -37,6 +38,7 @@ class Arrival(NamedTuple):
     erasures: Erasures = MappingProxyType({})
     reports: Sequence[Report] = ()
     losses: Sequence[Loss] = ()
+    callers: Sequence[Caller] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class History:
     erasures: Erasures = field(default_factory=dict)
     reports: tuple[Report, ...] = ()
     losses: tuple[Loss, ...] = ()
+    callers: Callers = field(default_factory=Callers)
 
     @cached_property
     def cover(self) -> Cover:
@@ -58,10 +61,10 @@ class History:
     @cached_property
     def digest(self) -> int:
         """The same on two nodes that hold the same, however each has folded it. 0 for nothing."""
-        if not (self.blocks or self.erasures or self.reports or self.losses):
+        if not (self.blocks or self.erasures or self.reports or self.losses or self.callers.by_id):
             return 0
         marks = [self.cover.mark, self.settled.mark, *(report.mark for report in self.reports)]
-        marks += [loss.mark for loss in self.losses]
+        marks += [*(loss.mark for loss in self.losses), *self.callers.by_mark]
         return mark_of(msgspec.msgpack.encode([marks, sorted(self.erasures.items())]))
 
     @cached_property
@@ -94,6 +97,19 @@ class History:
 
     def plus(self, arrival: Arrival, now: float) -> History:
         """The very same value if it brings nothing new."""
+        history = self._with_callers(self.callers.plus(arrival.callers, now))
+        is_all = arrival.callers and not any(arrival._replace(callers=()))
+        return history if is_all else history._plus_rows(arrival, now)
+
+    def _with_callers(self, callers: Callers) -> History:
+        """It happens with every call of a gateway, so all that follows from the blocks is kept."""
+        if callers is self.callers:
+            return self
+        new = replace(self, callers=callers)
+        vars(new).update({k: v for k, v in vars(self).items() if k not in ("callers", "digest")})
+        return new
+
+    def _plus_rows(self, arrival: Arrival, now: float) -> History:
         erasures = _latest(self.erasures, arrival.erasures)
         known = {b.head.mark: b for b in (*arrival.blocks, *self.blocks)}
         if self._is_apart_from(arrival.blocks):
@@ -122,7 +138,9 @@ class History:
         losses = tuple(loss for loss in self.losses if delete_at < loss.expires_at)
         is_due = any(now >= report.expires_at for report in self.reports)
         reports = kept_of(self.reports, now) if is_due else self.reports
-        return self._with(kept, self.erasures, reports, losses)
+        return self._with_callers(self.callers.aged(delete_at))._with(
+            kept, self.erasures, reports, losses
+        )
 
     def _is_apart_from(self, blocks: Sequence[Block]) -> bool:
         covers = [self.cover, *(block.cover for block in blocks)]
@@ -135,7 +153,7 @@ class History:
         reports: tuple[Report, ...],
         losses: tuple[Loss, ...],
     ) -> History:
-        new = History(blocks, erasures, reports, _still_open(losses, blocks))
+        new = History(blocks, erasures, reports, _still_open(losses, blocks), self.callers)
         facts = [(one.erasures, one.reports, one.losses) for one in (self, new)]
         return self if {*blocks} == {*self.blocks} and facts[0] == facts[1] else new
 

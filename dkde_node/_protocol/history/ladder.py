@@ -25,6 +25,10 @@ class Slot(NamedTuple):
     start_ms: int
     width_ms: int
 
+    @staticmethod
+    def around(time_ms: int, width_ms: int) -> "Slot":
+        return Slot(time_ms - time_ms % width_ms, width_ms)
+
     @property
     def start(self) -> float:
         return self.start_ms / 1000
@@ -40,7 +44,7 @@ class Slot(NamedTuple):
 
     def wider(self) -> "Slot | None":
         at = bisect_right(WIDTHS_MS, self.width_ms)
-        return None if at == len(WIDTHS_MS) else _around(self.start_ms, WIDTHS_MS[at])
+        return None if at == len(WIDTHS_MS) else Slot.around(self.start_ms, WIDTHS_MS[at])
 
     def at(self, now: float) -> "Slot":
         slot = self
@@ -56,8 +60,4 @@ def finest_ms(definition: Definition) -> int:
 
 
 def slot_of(time: float, definition: Definition, now: float) -> Slot:
-    return _around(math.floor(time * 1000), finest_ms(definition)).at(now)
-
-
-def _around(time_ms: int, width_ms: int) -> Slot:
-    return Slot(time_ms - time_ms % width_ms, width_ms)
+    return Slot.around(math.floor(time * 1000), finest_ms(definition)).at(now)

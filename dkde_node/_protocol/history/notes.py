@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from dkde_node._model.oddity import Report
 from dkde_node._protocol.history.blocks import Block, Erasures, Head, Loss
+from dkde_node._protocol.history.callers import Caller
 
 
 class Want(NamedTuple):
@@ -23,7 +24,7 @@ class Page(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Note:
-    has: tuple[int, ...] | None = None  # the marks of the sender's blocks, reports and erasures
+    has: tuple[int, ...] | None = None  # the marks of all that the sender's history holds
     opens: bool = False  # the sender wants the same in return
     heads: tuple[Head, ...] = ()  # this and the next three answer `has`
     reports: tuple[Report, ...] = ()
@@ -31,7 +32,8 @@ class Note:
     losses: tuple[Loss, ...] = ()
     want: Want | None = None
     page: Page | None = None
+    callers: tuple[Caller, ...] = ()  # they answer `has` too
 
     def __bool__(self) -> bool:
-        told = self.heads or self.reports or self.erasures or self.losses
+        told = self.heads or self.reports or self.erasures or self.losses or self.callers
         return bool(told) or any(part is not None for part in (self.has, self.want, self.page))

@@ -74,8 +74,8 @@ class Offerer:
         may_retry = self.may_retry and not (period_s and self._shelf.is_busy)
         due, offered = [], {}
         for batch in outbox.sealed:
-            is_inherited = outbox.origin not in batch.cover.runs  # and so perhaps offered before
-            last_at, tries = self._offered.get(batch.cover.mark, (-1e300, int(is_inherited)))
+            unoffered = -1e300, int(not outbox.may_offer_first(batch))
+            last_at, tries = self._offered.get(batch.cover.mark, unoffered)
             is_overdue = may_retry and now >= last_at + _PATIENCE_ROUNDS * period_s
             if not tries or (is_overdue and not history.cover.holds(batch.cover)):
                 due.append((batch.as_retry() if tries else batch, tries))

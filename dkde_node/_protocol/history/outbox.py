@@ -1,9 +1,10 @@
-"""A node's own batches, from their first row until the history holds them for good."""
+"""A node's batches, and those that gateways bring, until the history holds them for good."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.history import parts as merging
@@ -22,10 +23,25 @@ class Outbox:
     batches: int = 0  # that this origin has opened
     open: Block | None = None  # takes rows, and is not offered
     sealed: tuple[Block, ...] = ()  # the oldest first; they take no more rows
+    entrusted: frozenset[int] = frozenset()  # marks of gateways' batches that it may offer first
 
     @property
     def blocks(self) -> tuple[Block, ...]:
         return self.sealed if self.open is None else (*self.sealed, self.open)
+
+    @cached_property
+    def marks(self) -> frozenset[int]:
+        return frozenset(batch.cover.mark for batch in self.sealed)
+
+    def may_offer_first(self, batch: Block) -> bool:
+        """Any other may have been offered before, by an earlier run or by another hub."""
+        return self.origin in batch.cover.runs or batch.cover.mark in self.entrusted
+
+    def hosting(self, batch: Block, may_offer_first: bool) -> Outbox:
+        if not batch.parts:
+            return self
+        entrusted = self.entrusted & self.marks | ({batch.cover.mark} if may_offer_first else set())
+        return replace(self, sealed=(*self.sealed, batch), entrusted=entrusted)
 
     def reopened(self, origin: int) -> Outbox:
         return Outbox(origin, 0, None, self.blocks)

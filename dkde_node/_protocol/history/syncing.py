@@ -71,8 +71,8 @@ class Syncer:
         patience_s: float,
         is_last_chance: bool,
     ) -> Note:
-        if note.reports or note.erasures or note.losses:
-            self._shelf.take(Arrival((), note.erasures, note.reports, note.losses))
+        if note.reports or note.erasures or note.losses or note.callers:
+            self._shelf.take(Arrival((), note.erasures, note.reports, note.losses, note.callers))
         has_room = is_last_chance and len(self._downloads) < _MOST_DOWNLOADS
         if note.heads and (has_room or not self.is_fetching(now)):
             self._plan(peer, note.heads, now, time)
@@ -105,12 +105,14 @@ class Syncer:
             reports=tuple(r for r in history.reports if r.mark not in known)[:_MOST_REPORTS],
             losses=tuple(item for item in told if isinstance(item, Loss)),
             erasures=answer.erasures if self._erasures_mark() in known else history.erasures,
+            callers=history.callers.beyond(known),
         )
 
     def _marks(self) -> tuple[int, ...]:
         history = self._shelf.history
         blocks, reports = (b.head.mark for b in history.blocks), (r.mark for r in history.reports)
-        return self._erasures_mark(), *reports, *(loss.mark for loss in history.losses), *blocks
+        losses, callers = (loss.mark for loss in history.losses), history.callers.by_mark
+        return self._erasures_mark(), *reports, *losses, *callers, *blocks
 
     def _erasures_mark(self) -> int:
         return mark_of(msgspec.msgpack.encode(sorted(self._shelf.history.erasures.items())))

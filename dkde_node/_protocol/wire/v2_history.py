@@ -22,6 +22,7 @@ from dkde_node._protocol.history.blocks import (
     Link,
     Loss,
 )
+from dkde_node._protocol.history.callers import Caller
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.ladder import WIDTHS_MS, Slot
 from dkde_node._protocol.history.notes import Note, Page, Want
@@ -33,7 +34,8 @@ from dkde_node._protocol.wire.v1 import Array, Text, Time
 from dkde_node._protocol.wire.v1_streams import Id
 from dkde_node._protocol.wire.v2_kernels import PackedSeries, numbers_in
 
-_Name = Annotated[str, Meta(pattern=rf"^{STREAM_NAME_PATTERN}\Z")]
+StreamName = Annotated[str, Meta(pattern=rf"^{STREAM_NAME_PATTERN}\Z")]
+Interval = Annotated[float, Meta(gt=0, le=1e9)]
 _Index = Annotated[int, Meta(ge=0, lt=1 << 32)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Count = Annotated[float, Meta(ge=0, le=1e100)]
@@ -41,7 +43,7 @@ _Value = Annotated[float, Meta(ge=-1e308, le=1e308)]
 
 
 class StreamV2(Array, frozen=True):
-    name: _Name
+    name: StreamName
     definition: DefinitionV2
     revision: Id
 
@@ -72,7 +74,7 @@ Blocks = Annotated[tuple[BlockV2, ...], Meta(max_length=1 + limits.MAX_RETRIES_I
 class OfferV2(Array, frozen=True):
     blocks: Blocks
     token: tuple[Id, Annotated[int, Meta(ge=0, lt=LONGEST_CHAIN)]] | None
-    disowned: Annotated[tuple[tuple[_Name, Time], ...], Meta(max_length=500)]
+    disowned: Annotated[tuple[tuple[StreamName, Time], ...], Meta(max_length=500)]
 
 
 class _Oddity(Array, frozen=True):
@@ -91,12 +93,23 @@ class _Oddity(Array, frozen=True):
 class ReportV2(Array, frozen=True):
     node: Id
     name: Text
-    stream: _Name
+    stream: StreamName
     since: Time
     seen_at: Time
     expires_at: Time
     has_ended: bool
     oddities: Annotated[tuple[_Oddity, ...], Meta(min_length=1, max_length=limits.MAX_ODDITIES)]
+
+
+class CallerV2(Array, frozen=True):
+    id: Id
+    name: Text
+    called_at: Time
+    interval_s: Interval
+    ahead_s: Time
+    streams: Annotated[tuple[StreamName, ...], Meta(max_length=limits.MAX_CALLER_STREAMS)] | None
+    is_retired: bool
+    serial: Id
 
 
 class _Page(Array, frozen=True):
@@ -106,7 +119,7 @@ class _Page(Array, frozen=True):
     edition: Id
 
 
-ErasuresV2 = tuple[tuple[_Name, Time, Time], ...]
+ErasuresV2 = tuple[tuple[StreamName, Time, Time], ...]
 
 
 class NoteV2(Array, frozen=True):
@@ -120,6 +133,7 @@ class NoteV2(Array, frozen=True):
     ]
     want: tuple[Id, _Index] | None
     page: _Page | None
+    callers: tuple[CallerV2, ...]
 
 
 def spell_block(block: Block, by_mark: bool = False) -> BlockV2:
@@ -143,7 +157,7 @@ def spell_block(block: Block, by_mark: bool = False) -> BlockV2:
 
 def read_blocks(spelled: Sequence[BlockV2]) -> tuple[Block, ...]:
     """Of one message. Raises ValueError or `msgspec.ValidationError`."""
-    _check_covers(block.cover for block in spelled)
+    check_covers(block.cover for block in spelled)
     numbers = 0
     for block in spelled:
         for part in block.parts:
@@ -156,7 +170,7 @@ def read_blocks(spelled: Sequence[BlockV2]) -> tuple[Block, ...]:
     return tuple(read_block(block, {}) for block in spelled)
 
 
-def _check_covers(covers: Iterable[bytes]) -> None:
+def check_covers(covers: Iterable[bytes]) -> None:
     if sum(map(len, covers)) > limits.MAX_COVER_BYTES:
         raise ValueError(f"its lists of batches take over {limits.MAX_COVER_BYTES} bytes")
 
@@ -216,6 +230,14 @@ def read_erasures(spelled: ErasuresV2) -> Erasures:
     return {name: Erasure(at, until) for name, at, until in spelled}
 
 
+def spell_caller(caller: Caller) -> CallerV2:
+    return msgspec.convert(caller, CallerV2, from_attributes=True)
+
+
+def read_caller(spelled: CallerV2) -> Caller:
+    return Caller(*msgspec.structs.astuple(spelled))
+
+
 def spell_note(note: Note) -> NoteV2:
     page = note.page
     return NoteV2(
@@ -227,6 +249,7 @@ def spell_note(note: Note) -> NoteV2:
         tuple((loss.cover.packed, *loss[1:]) for loss in note.losses),
         note.want and (note.want.block, note.want.first),
         None if page is None else _spell_page(page),
+        tuple(map(spell_caller, note.callers)),
     )
 
 
@@ -239,7 +262,7 @@ def read_note(spelled: NoteV2) -> Note:
     has, page = spelled.has, spelled.page
     if len(has or b"") % 8:
         raise ValueError("the marks are not of eight bytes each")
-    _check_covers(item[0] for item in (*spelled.heads, *spelled.losses))
+    check_covers(item[0] for item in (*spelled.heads, *spelled.losses))
     block = read_blocks([page.block])[0] if page and page.block else None
     return Note(
         None if has is None else struct.unpack(f"<{len(has) // 8}Q", has),
@@ -250,4 +273,5 @@ def read_note(spelled: NoteV2) -> Note:
         tuple(Loss(Cover.from_bytes(loss[0]), *loss[1:]) for loss in spelled.losses),
         spelled.want and Want(*spelled.want),
         None if page is None else Page(Want(*page.want), block, page.parts, page.edition),
+        tuple(map(read_caller, spelled.callers)),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from random import Random
 
-from dkde_node._holdings import defining, recording
+from dkde_node._holdings import defining, hosting, recording
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.ingest import ingest
 from dkde_node._holdings.slices import Sizing
@@ -13,6 +13,7 @@ from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.batch import Batch
 from dkde_node._model.definition import Definition
 from dkde_node._model.offered import Offered
+from dkde_node._protocol.gateways.visits import Visit, Visited
 from dkde_node._protocol.history.blocks import Disowned
 from dkde_node._protocol.history.history import Arrival, History
 from dkde_node._protocol.history.outbox import Outbox
@@ -49,6 +50,16 @@ class Machine:
     ahead_s: float = 0.0  # its wall clock
     was_ever_wrong: bool = False
     directory: Directory = field(default_factory=Directory)
+
+
+def pushed(
+    was: Holdings, name: str, definition: Definition, batch: Batch, around: Surroundings
+) -> Holdings:
+    stream = defining.stream_for(
+        was, name, _OFFERED, around, window_s=definition.window_s, history_s=definition.history_s
+    )
+    intake = ingest(stream, _OFFERED, [batch], was, around)
+    return was.with_stream(intake.stream, intake.parts, around.time)
 
 
 class Process:
@@ -126,17 +137,17 @@ class Process:
         return self.node.historian.clocks.time(self._network.now)
 
     def push(self, name: str, definition: Definition, batch: Batch) -> None:
-        was, around = self._holdings, self._around()
-        stream = defining.stream_for(
-            was,
-            name,
-            _OFFERED,
-            around,
-            window_s=definition.window_s,
-            history_s=definition.history_s,
-        )
-        intake = ingest(stream, _OFFERED, [batch], was, around)
-        self._store(was.with_stream(intake.stream, intake.parts, around.time))
+        self._store(pushed(self._holdings, name, definition, batch, self._around()))
+
+    def host_visit(self, visit: Visit, answer: Callable[[Visited], None]) -> None:
+        def store() -> None:
+            if not self.is_closing:
+                self.node.historian.on_delivery()
+                self.directory.proven = self.node.historian.clocks.proven
+                self._store(hosting.hosting(self._holdings, visit, self.node.identity, self.time))
+                answer(hosting.answer_to(visit, self._holdings, self.node, self._network.now))
+
+        self._commit(store)
 
     def delete(self, name: str, everywhere: bool) -> None:
         self._store(recording.deleting(self._holdings, name, everywhere, self._around()))

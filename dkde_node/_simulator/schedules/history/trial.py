@@ -56,6 +56,11 @@ class Trial:
         self._network = Network(random_seed, settings)
         self.fleet = Fleet(self._network, definition, rng, say)
         self._faults = Saboteur(self.fleet, rng)
+        self.further_checks: list[Callable[[], str | None]] = []  # each says what is still astray
+
+    @property
+    def is_calm(self) -> bool:
+        return self._faults.has_ended
 
     def run(self) -> Verdict:
         """Raises `BrokenInvariantError`, or whatever the protocol itself raises."""
@@ -142,7 +147,7 @@ class Trial:
                 return f"{process.name} says that it is behind"
             if fault := self._about_clock(process):
                 return fault
-        return None
+        return next(filter(None, (check() for check in self.further_checks)), None)
 
     def _about_clock(self, process: Process) -> str | None:
         if abs(process.time - self.fleet.true_time) > TOLERANCE_S:
