@@ -37,7 +37,7 @@ _ERRORS = {
     415: "The Content-Encoding is neither gzip nor deflate.",
     422: "A parameter or the body is wrong.",
     429: "Too much at once; try again after Retry-After.",
-    503: "No round has finished yet, or the node is leaving.",
+    503: "No round has finished yet, the node is leaving, or no seed took a gateway's call.",
     507: "The data directory cannot be written.",
 }
 _OTLP_ERRORS = {status: _ERRORS[status] for status in (401, 403, 413, 429)} | {
@@ -130,6 +130,9 @@ def _errors(route: Route) -> list[int]:
         (has_stream, (404, 409, 413, 422, 429)),
         (route.body is not None, (408, 413, 415, 422, 429)),
         (route.name == "readiness", (503,)),
+        (route.name == "sync", (409, 429, 503)),
+        (route.name == "join", (409,)),
+        (route.name == "retire", (409, 507)),
         (has_stream and route.access == "write", (507,)),
     ]
     return sorted({status for applies, statuses in causes if applies for status in statuses})

@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from dkde_node._api.queries import QUERIES
+from dkde_node._api.shapes import gateways, otlp
 from dkde_node._api.shapes import operations as shapes
-from dkde_node._api.shapes import otlp
 from dkde_node._model.definition import Definition
 
 # "open" never needs the token, "read" needs none under --public-read, and "write" always does.
@@ -52,6 +52,11 @@ _OPERATIONS = (
     Route("peers", "GET", "/v1/peers", "read", "The peers in its view", shapes.Peers),
     Route("join", "POST", "/v1/join", "write", "Join a live cluster", shapes.Joined, shapes.Join),
     Route("leave", "POST", "/v1/leave", "write", "Leave the cluster, and exit", shapes.Status),
+    Route("sync", "POST", "/v1/sync", "write", "Make a gateway call its seed now", gateways.Synced),
+    Route("gateways", "GET", "/v1/gateways", "read", "When each gateway last called",
+          gateways.Gateways),
+    Route("retire", "POST", "/v1/gateways/retire", "write", "Stop expecting a gateway",
+          shapes.Status, gateways.Retire),
     Route("streams", "GET", "/v1/streams", "read", "All streams that it holds or has heard of",
           shapes.StreamList),
     Route("define", "PUT", STREAM, "write", "Define a stream, or change its other fields",

@@ -23,6 +23,8 @@ _COMMANDS = {
         "peers": "operating.membership",
         "join": "operating.membership",
         "leave": "operating.membership",
+        "gateways": "operating.gateways",
+        "sync": "operating.gateways",
     },
     "Give it data": {
         "push": "operating.push",

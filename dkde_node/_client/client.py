@@ -5,6 +5,7 @@ import os
 from typing import Self
 
 from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes.gateways import Gateway, Gateways, Retire, Synced
 from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
 from dkde_node._client.operation import operation
@@ -77,6 +78,21 @@ class _Client:
     def leave(self) -> Steps[shapes.Status]:
         """Make the node leave its cluster and exit."""
         return ask("leave", shapes.Status)
+
+    @operation
+    def sync(self) -> Steps[Synced]:
+        """Make a gateway call its seed now. Raises `UnreachableError` if none takes its rows."""
+        return ask("sync", Synced)
+
+    @operation
+    def gateways(self) -> Steps[list[Gateway]]:
+        """When each of the cluster's gateways last called, the longest silent first."""
+        return (yield from ask("gateways", Gateways)).gateways
+
+    @operation
+    def retire(self, gateway: str) -> Steps[shapes.Status]:
+        """Stop expecting the gateway of that id or name. Its rows stay."""
+        return ask("retire", shapes.Status, body=Retire(gateway))
 
 
 class Client(_Client, BlockingRemote):

@@ -29,6 +29,7 @@ _LONGEST_PAUSE_S = 1.0
 _CONNECT_S = 10.0
 # Done twice, these could hit what came after the first time. Samples are safe by their key.
 _ONCE_ONLY = ("leave", "delete")
+_MAY_CONFLICT = ("define", "samples", "delete", "join", "sync", "retire")  # others lack data
 _PROXY_REMEDY = "check that variable, or add the node to NO_PROXY"
 
 _ERRORS: dict[int, type[errors.DkdeError]] = {
@@ -248,8 +249,10 @@ def _may_repeat(call: RouteCall, error: Exception) -> bool:
 
 
 def _error_type(call: RouteCall, status: int) -> type[errors.DkdeError]:
-    if status == HTTPStatus.CONFLICT and call.route.name not in ("define", "samples"):
+    if status == HTTPStatus.CONFLICT and call.route.name not in _MAY_CONFLICT:
         return errors.NoDataError
+    if status == HTTPStatus.SERVICE_UNAVAILABLE and call.route.name == "sync":
+        return errors.UnreachableError
     return _ERRORS.get(status, errors.DkdeError)
 
 

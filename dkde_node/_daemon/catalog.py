@@ -1,7 +1,7 @@
 """Which data answers for a stream: the estimate, the history, local data or a baseline."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from dkde_node._api.answers.coarseness import with_coarseness_noted
 from dkde_node._api.answers.subject import QueriedStream, Source, Subject, Subjects
 from dkde_node._api.shapes.operations import StreamInfo
+from dkde_node._daemon.gateways.absences import gateway_warnings
 from dkde_node._daemon.known_streams import KnownStreams
 from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.pasts import Pasts, lost_rows, reports_on
@@ -19,6 +20,7 @@ from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.provenance import Provenance, Scope
 from dkde_node._model.series import label_of, respelled
+from dkde_node._protocol.history.history import History
 from dkde_node._protocol.rounds.estimate import Estimate
 from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream
@@ -27,6 +29,10 @@ _LOCAL = Provenance("local", None, 0.0, converged=True, imbalance=0.0, nodes=1)
 # Local data that stands in for the cluster's has not mixed with anything.
 _STAND_IN = replace(_LOCAL, converged=False, imbalance=1.0)
 _LACKS_GAPS = "some node may run release 0.1.0, which loses rows that have gaps; upgrade it"
+_LACKS_GATEWAYS = (
+    "the rows of gateways are not in this answer, as they are only in the history; upgrade any "
+    "node of release 0.1.0, and define the stream alike everywhere, with no min_kernel_weight"
+)
 _LONGEST_STAY = 1.1  # of a row, in windows
 _KEPT_TABLES = 400  # of quantiles, at about 170 kB each
 
@@ -57,10 +63,13 @@ class Catalog:
         known = self._known_at(status)
         return self._subjects(known, status, name)("cluster") if name in known else None
 
-    def all_subjects(self) -> list[Subjects]:
+    def all_subjects(self) -> dict[str, Subjects]:
         status = self._status()
         known = self._known_at(status)
-        return [self._subjects(known, status, name) for name in known.names]
+        return {name: self._subjects(known, status, name) for name in known.names}
+
+    def declarations(self) -> list[SharedStream]:
+        return self._known_at(self._status()).declarations
 
     def describe(self, name: str) -> StreamInfo:
         status = self._status()
@@ -72,10 +81,11 @@ class Catalog:
         return [self._described(known, status, name) for name in known.names]
 
     def warnings(self) -> dict[str, str]:
-        known = self._known_at(self._status())
+        known = self._known_at(status := self._status())
         found = {name: self._disagreement(known, name) for name in known.disputed}
         history = known.holdings.history
         lost = {"history": lost_rows(history)} if history.losses else {}
+        lost |= gateway_warnings(history.callers, status.time)
         return lost | {f"stream {name}": text for name, text in found.items() if text}
 
     def forget_vanished(self) -> None:
@@ -122,8 +132,7 @@ class Catalog:
                     source = self._source(known, status, name, definition, scope)
                     is_timed = definition.keeps_history and scope != "baseline"
                     when = partial(timed, scope) if is_timed else None
-                    lacks_gaps = status.has_first_release and definition.missing == "keep"
-                    caveats = (_LACKS_GAPS,) if lacks_gaps and scope != "local" else ()
+                    caveats = tuple(_beside_history(history, status, name, definition, scope))
                     opened[scope] = Subject(*source, warnings, caveats, timed=when, reports=reports)
                 opened[scope] = noted(opened[scope])
             return opened[scope]
@@ -260,6 +269,16 @@ def _is_past(known: KnownStreams, status: NodeStatus, name: str, definition: Def
         return definition.keeps_history and not (has_rows or known.has_rows(name, status.now))
     # Nodes of release 0.1.0 add nothing to the history, but a gossiped round has all windows.
     return not (has_rows and estimate and estimate.tally is None and status.has_first_release)
+
+
+def _beside_history(
+    history: History, status: NodeStatus, name: str, definition: Definition, scope: Scope
+) -> Iterator[str]:
+    """What an answer lacks that is not the history's."""
+    if status.has_first_release and definition.missing == "keep" and scope != "local":
+        yield _LACKS_GAPS
+    if scope in ("cluster", "live") and name in history.counts and history.callers.feeding(name):
+        yield _LACKS_GATEWAYS
 
 
 def _differ(heard: Definition, own: Definition) -> bool:

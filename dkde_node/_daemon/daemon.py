@@ -33,12 +33,15 @@ _UPKEEP_LAG_S = 1.0
 
 
 class Daemon:
+    _catalog_type, _writes_type = Catalog, Writes
+
     def __init__(
         self, settings: Settings, opened: Opened, bound: Address, certificates: Certificates
     ) -> None:
         self.settings = settings
         self.started_at = clock.now()
         self.stopping = asyncio.Event()
+        self.is_retiring = False  # it was asked to leave, and not merely stopped
         self.traffic: Counter[str] = Counter()  # bytes of gossip bodies, "sent" and "received"
         self.statsd_lines: Counter[str] = Counter()  # by outcome
         self.statsd_dropped_packets: int | None = 0  # None if the system does not tell
@@ -52,6 +55,7 @@ class Daemon:
         self.scrapes = Workers("scrapes", threads=1)
         self.comparisons = Workers("comparisons with the cluster", threads=1)
         self.exports = Workers("OTLP requests", threads=1)
+        self.outlooks = Workers("calls of gateways", threads=1)
         self.advertised = Advertised(bound, settings.advertise)
         self.seeds = Seeds(settings.seeds, bound.tls)
         # Loaded rows stay on the node until it has heard how the cluster defines their stream.
@@ -65,7 +69,9 @@ class Daemon:
             lambda: self.node.historian.clocks.proven,
             lambda: self.driver.on_history_stored(),
         )
-        self.catalog = Catalog(self.keeper, self.status, lambda heard: self.writes.is_echo(heard))
+        self.catalog = self._catalog_type(
+            self.keeper, self.status, lambda heard: self.writes.is_echo(heard)
+        )
         self.odd_watch = OddWatch(
             opened.identity.id, self.shelf, self.catalog, self.status, self.comparisons
         )
@@ -82,16 +88,28 @@ class Daemon:
         self.node.recall(self.keeper.peers)
         for address in self.keeper.peers.values():
             self.advertised.reaching(address)
-        dialler = Dialler(self.keys, certificates, self.seeds.name_of, self.traffic)
+        dialler = self.new_dialler()
         self.driver: Driver = Driver(self.node, dialler, self.seeds.answered, self.background)
-        self.writes: Writes = Writes(self.keeper, self.driver, self.seeds)
+        self.writes: Writes = self._writes_type(
+            self.keeper, self.driver, self.seeds, self.status, self.is_introduced
+        )
+
+    def new_dialler(self) -> Dialler:
+        return Dialler(self.keys, self.certificates, self.seeds.name_of, self.traffic)
+
+    def start(self) -> None:
+        self.driver.start()
+
+    def is_introduced(self) -> bool:
+        """Whether it has had the chance to learn how the cluster defines its streams."""
+        return self.node.introduced
 
     def status(self) -> NodeStatus:
         return self.node.status(clock.now())
 
     def warnings(self) -> dict[str, str]:
         """All that is wrong, by topic."""
-        found = self.seeds.by_name(self.node.warnings(clock.now())) | self.catalog.warnings()
+        found = self._cluster_warnings() | self.catalog.warnings()
         faults = {
             "storage": self.keeper.fault,
             "lost rows": self.keeper.loss,
@@ -127,6 +145,9 @@ class Daemon:
                 "lack them; keep the data directory, and start the node again to hand them over"
             )
         await self.shelf.settle()
+
+    def _cluster_warnings(self) -> dict[str, str]:
+        return self.seeds.by_name(self.node.warnings(clock.now()))
 
     def _contribution(self) -> SharedStreams | None:
         if self.load_pending:

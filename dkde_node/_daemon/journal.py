@@ -25,9 +25,12 @@ def log_to_stderr(level: str) -> None:
 
 def log_start(daemon: Daemon, url: str) -> None:
     settings, node = daemon.settings, daemon.node
+    role = f"peers dial {node.address}"
+    if settings.sync_interval_s is not None:
+        role = f"it is a gateway, and calls a seed every {settings.sync_interval_s:g} s"
     _log.info(
-        "dkde %s (%s loops) is listening on %s as node %016x of cluster %r; peers dial %s",
-        *(VERSION, BACKEND, url, node.identity.id, settings.protocol.cluster, node.address),
+        "dkde %s (%s loops) is listening on %s as node %016x of cluster %r; %s",
+        *(VERSION, BACKEND, url, node.identity.id, settings.protocol.cluster, role),
     )
     if settings.data_dir is None:
         _log.info("memory-only: data is lost when the node stops, unless you set --data-dir")

@@ -10,6 +10,10 @@ from dkde_node._model.names import check_stream_name
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 
 
+def _newness(stream: SharedStream) -> tuple[object, ...]:
+    return stream.name, stream.precedence()
+
+
 class KnownStreams:
     """It never changes, so whatever takes a pass over all the streams is worked out once."""
 
@@ -33,6 +37,15 @@ class KnownStreams:
         """The names that another node defines otherwise than this one answers for."""
         heard = (stream for streams in self.heard for stream in streams.all)
         return sorted({s.name for s in heard if s.definition != self.definition(s.name)})
+
+    @cached_property
+    def declarations(self) -> list[SharedStream]:
+        """The newest definition of each stream, with no rows."""
+        own = SharedStreams(stream.declaration for stream in self.holdings.streams.values())
+        every = (stream for streams in (*self._every, own) for stream in streams.all)
+        distinct = {(s.name, s.definition.as_given(), s.revision): None for s in every}
+        bare = sorted((SharedStream(*key, {}) for key in distinct), key=_newness)
+        return list(SharedStreams(bare).all)
 
     def held(self, name: str, now: float) -> LocalStream | None:
         stream = self.holdings.streams.get(name)

@@ -11,6 +11,7 @@ from dkde_node._daemon.secret_file import SecretFile
 from dkde_node._daemon.settings import Settings
 from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.store import Store
+from dkde_node._holdings import delivering
 from dkde_node._holdings.defining import define
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.slices import Sizing
@@ -41,6 +42,10 @@ def open_node(settings: Settings, resources: ExitStack) -> Opened:
     stored = store.stored.holdings if store else Holdings()
     holdings = stored.by_wall_clock(clock.wall_offset_s()).at(clock.now())
     holdings = replace(holdings, outbox=holdings.outbox.reopened(secrets.randbits(63)))
+    if settings.sync_interval_s is None:
+        holdings = replace(holdings, dispatches=None)
+    else:
+        holdings = delivering.started(holdings, clock.wall_offset_s())
     holdings = _configured(holdings, settings, sizing)
     holdings.prepare()
 

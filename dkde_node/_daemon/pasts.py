@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.memory import Memory
 from dkde_node._api.answers.subject import QueriedStream, Span, Subject
+from dkde_node._daemon.gateways.absences import absences
 from dkde_node._holdings.past import Past, Slices
 from dkde_node._holdings.reporting import LAPSE_ROUNDS, RENEWAL_ROUNDS
 from dkde_node._holdings.stream import LocalStream
@@ -60,7 +62,15 @@ class Pasts:
             provenance = Provenance(scope, estimate.round, age_s, *figures)
         if caveats:
             provenance = replace(provenance, converged=False)
-        return Subject(past.stream(span, ()), provenance, past=past, span=span, caveats=caveats)
+        feeding = history.callers.feeding(name)
+        return Subject(
+            past.stream(span, ()),
+            provenance,
+            past=past,
+            span=span,
+            caveats=caveats,
+            absences=partial(absences, feeding, status.time) if feeding else None,
+        )
 
     def extent(
         self, history: History, status: NodeStatus, name: str, definition: Definition

@@ -18,6 +18,7 @@ from dkde_node._daemon.addresses import Address, url_of
 from dkde_node._daemon.allocator import share_one_heap
 from dkde_node._daemon.binding import bind_all
 from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.gateways.daemon import GatewayDaemon
 from dkde_node._daemon.hangups import Hangups
 from dkde_node._daemon.journal import log_start
 from dkde_node._daemon.opening import open_node
@@ -52,7 +53,8 @@ def serve(settings: Settings) -> None:
         opened = open_node(settings, resources)
 
         async def run() -> None:
-            daemon = Daemon(settings, opened, bound, certificates)
+            kind = Daemon if settings.sync_interval_s is None else GatewayDaemon
+            daemon = kind(settings, opened, bound, certificates)
             with hangups.calling(partial(_read_again, daemon)):
                 await _run(daemon, listeners, bound)
 
@@ -81,14 +83,14 @@ async def _run(daemon: Daemon, listeners: list[socket.socket], bound: Address) -
         asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
     async with AsyncExitStack() as running:
         pools = daemon.queries, daemon.bulk_queries, daemon.scrapes, daemon.comparisons
-        for workers in (*pools, daemon.exports):
+        for workers in (*pools, daemon.exports, daemon.outlooks):
             running.callback(workers.close)
         running.push_async_callback(daemon.keeper.close)
         running.push_async_callback(daemon.driver.close)
         sources = await running.enter_async_context(AsyncExitStack())
         await sources.enter_async_context(statsd.listening(daemon))
         await running.enter_async_context(_answering(daemon, listeners))
-        daemon.driver.start()
+        daemon.start()
         for chore in chores(daemon):
             running.callback(asyncio.create_task(chore).cancel)
         log_start(daemon, url_of(str(bound)))

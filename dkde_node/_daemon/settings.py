@@ -24,6 +24,7 @@ class Settings:
     name: str = field(default_factory=socket.gethostname)
     advertise: Address | None = None
     seeds: tuple[Address, ...] = ()
+    sync_interval_s: float | None = None  # of a gateway
     data_dir: Path | None = None
     definitions: Mapping[str, Definition] = field(default_factory=dict)
 
@@ -60,6 +61,7 @@ class Settings:
             raise InputError(f"at most {limits.MAX_SEEDS} --seed addresses are allowed")
         if self.load is None and self.reading != ReadOptions():
             raise InputError("--columns and the other reading options need a file: add --load FILE")
+        self._check_gateway()
         self._check_statsd()
         check_tag_names("--otlp-tags", self.otlp_tags)
         _check_terms("otlp", self.otlp_window_s, self.otlp_history_s)
@@ -76,6 +78,22 @@ class Settings:
     @property
     def otlp_terms(self) -> tuple[float | None, float | None]:
         return _terms(self.otlp_window_s, self.otlp_history_s)
+
+    def _check_gateway(self) -> None:
+        if self.sync_interval_s is None:
+            return
+        least, most = limits.MIN_SYNC_INTERVAL_S, limits.MAX_SYNC_INTERVAL_S
+        if not least <= self.sync_interval_s <= most:
+            raise InputError(
+                f"--sync-interval is {least:g} to {most} seconds, not {self.sync_interval_s:g}"
+            )
+        if not self.seeds:
+            raise InputError("--sync-interval makes a gateway, which needs a --seed to call")
+        if self.load is not None:
+            raise InputError(
+                "a gateway cannot take back rows that it has delivered, as --load does at each "
+                "start; send the file once, with `dkde push`"
+            )
 
     def _check_statsd(self) -> None:
         label = self.statsd_label

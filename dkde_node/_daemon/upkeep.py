@@ -7,6 +7,7 @@ from functools import partial
 
 from dkde_node import _limits as limits
 from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.gateways.daemon import GatewayDaemon
 from dkde_node._daemon.journal import Journal
 from dkde_node._daemon.local.loading import load, should_load_again
 from dkde_node._errors import DkdeError
@@ -22,11 +23,16 @@ def chores(daemon: Daemon) -> list[Coroutine[None, None, None]]:
     pace = daemon.settings.protocol.pace
     tick_s = min(_TICK_S, pace.length_s / 4)
     attempt, repeat = daemon.background.attempt, daemon.background.repeat
+    common = [
+        repeat(partial(_keep_up, daemon), tick_s),
+        repeat(partial(_look_around, daemon, Journal(daemon)), tick_s),
+    ]
+    if isinstance(daemon, GatewayDaemon):
+        return [*common, repeat(daemon.courier.call_if_due, min(tick_s, daemon.card.interval_s))]
     return [
         _keep_resolving(daemon),
         attempt(partial(_finish_loading, daemon)),
-        repeat(partial(_keep_up, daemon), tick_s),
-        repeat(partial(_look_around, daemon, Journal(daemon)), tick_s),
+        *common,
         repeat(daemon.odd_watch.check, tick_s),
     ]
 

@@ -23,6 +23,7 @@ from dkde_node._model.batch import Upload
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name
 from dkde_node._model.provenance import Provenance
+from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream
 
 _LONGEST_INTRODUCTION_S = 10  # however slow the rounds, a client is not kept waiting longer
@@ -32,7 +33,14 @@ _ECHO_ROUNDS = 3  # how long a deleted stream may still be heard of
 
 
 class Writes:
-    def __init__(self, keeper: Keeper, driver: Driver, seeds: Seeds) -> None:
+    def __init__(
+        self,
+        keeper: Keeper,
+        driver: Driver,
+        seeds: Seeds,
+        status: Callable[[], NodeStatus],
+        is_introduced: Callable[[], bool],
+    ) -> None:
         self.accepted_rows = 0
         self.unlabelled_rows = 0
         self.rejected_rows: Counter[str] = Counter()  # by reason
@@ -41,6 +49,7 @@ class Writes:
         self._driver = driver
         node = self._node = driver.node
         self._seeds = seeds
+        self._status, self._is_introduced = status, is_introduced
         self._sizing = Sizing.of(node.settings)
         # What this node held until lately, and may still hear back: when it went, and if by DELETE.
         self._retired: dict[tuple[str, Definition], tuple[float, bool]] = {}
@@ -49,7 +58,7 @@ class Writes:
         )
 
     def surroundings(self) -> Surroundings:
-        status = self._node.status(clock.now())
+        status = self._status()
         long_ago = status.now - _ECHO_ROUNDS * status.pace.period_s
         self._retired = {was: how for was, how in self._retired.items() if how[0] > long_ago}
         deleted = {name for (name, _), (_, was_deleted) in self._retired.items() if was_deleted}
@@ -64,7 +73,7 @@ class Writes:
     async def introduction(self) -> None:
         """Wait, one round at most, for the chance to learn how the cluster defines its streams."""
         if self._seeds:
-            await until(lambda: self._node.introduced, self._strangers_until - clock.now())
+            await until(self._is_introduced, self._strangers_until - clock.now())
 
     async def define(self, name: str, definition: Definition) -> None:
         check_stream_name(name)
@@ -73,7 +82,10 @@ class Writes:
         if before is not None:
             self._retired[name, before.definition] = clock.now(), False
         if stream := self._keeper.holdings.streams.get(name):
-            self._driver.announce(stream.declaration)
+            self._announce(stream.declaration)
+
+    def _announce(self, stream: SharedStream) -> None:
+        self._driver.announce(stream)
 
     async def delete(self, name: str, everywhere: bool = False) -> float:
         """The weight that was dropped."""

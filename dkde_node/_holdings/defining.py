@@ -6,7 +6,7 @@ import msgspec
 
 from dkde_node._errors import ConflictError
 from dkde_node._holdings.converting import converted
-from dkde_node._holdings.delivering import with_history
+from dkde_node._holdings.delivering import for_a_gateway, with_history
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.room import Room
 from dkde_node._holdings.stream import LocalStream
@@ -36,6 +36,8 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
     for earlier in known[: 1 if name in around.deleted else None]:
         if earlier.definition.columns == definition.columns:
             definition = definition.keeping(earlier.definition)
+    if holdings.dispatches is not None:
+        definition = for_a_gateway(name, definition)
     is_news = newest.revision == 0 or newest.definition != definition
     revision = min(newest.revision + is_news, _LARGEST_REVISION)
     keep_s, floor = definition.span_s, definition.min_kernel_weight or 0.0

@@ -42,13 +42,23 @@ def with_history(stream: LocalStream) -> LocalStream:
     return stream if definition is stream.definition else replace(stream, definition=definition)
 
 
+def for_a_gateway(name: str, definition: Definition) -> Definition:
+    if definition.min_kernel_weight:
+        raise _under_a_floor(name)
+    return as_delivered(definition)
+
+
 def deliverable(stream: LocalStream) -> LocalStream:
     if stream.new_floor or stream.floor:
-        raise ConflictError(
-            f"stream {stream.name!r} has a min_kernel_weight, under which a gateway cannot deliver "
-            "rows; define it on this node without one, and start the node with --min-rows"
-        )
+        raise _under_a_floor(stream.name)
     return with_history(stream)
+
+
+def _under_a_floor(name: str) -> ConflictError:
+    return ConflictError(
+        f"stream {name!r} has a min_kernel_weight, under which a gateway cannot deliver rows; "
+        "define it on this node without one, and start the node with --min-rows"
+    )
 
 
 def dispatches_in(holdings: Holdings) -> Dispatches:

@@ -183,7 +183,10 @@ class Node:
         lasting |= dict(map(diagnosis.of_clock, self.historian.clocks.skews(now)))
         if skew := self.historian.own_skew(now):
             lasting.update([diagnosis.of_clock(skew, is_own=True)])
-        return lasting | self.notices.since(now - max(2 * self._round.pace.period_s, 5))
+        return lasting | self.recent_notices(now)
+
+    def recent_notices(self, now: float) -> dict[str, str]:
+        return self.notices.since(now - max(2 * self._round.pace.period_s, 5))
 
     def warn(self, now: float, topic: str, text: str) -> None:
         """Post a warning that clears itself unless it is posted again within two rounds."""

@@ -45,7 +45,7 @@ def head(subject: Subject, kde: Kde | None, smooth: bool = True, column: int | N
         *(subject.span or (None, None)),
         kde and kde.support,
         [
-            *subject.caveats,
+            *subject.notes,
             *(kde.caveats if kde and column is None else kde.warnings if kde else ()),
             *_thin_support(kde),
         ],

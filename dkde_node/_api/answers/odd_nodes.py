@@ -14,6 +14,11 @@ from dkde_node._model.oddity import Oddity, Report
 
 _Found = tuple[Report, Oddity]
 
+_GATEWAYS = (
+    "gateways are not compared, so none is named here; tag their rows with their names, and ask "
+    "for quantiles by that tag"
+)
+
 
 def odd_nodes(
     subjects: Subjects, parameters: asked.OddNodesParameters, _: None
@@ -26,11 +31,15 @@ def odd_nodes(
     is_timed = parameters.last is not None or bool(parameters.ago)
     subject = in_span(subject, parameters.last, parameters.ago) if is_timed else subject
     if subject.reports is None:
-        raise NoDataError("a snapshot does not tell its nodes apart; ask a running node")
+        raise NoDataError(
+            "a snapshot does not tell its nodes apart, nor does a gateway; ask a node of the cluster"
+        )
     reports = subject.reports(subject.span if is_timed else None)
     stream = subject.stream
     kde = stream.kde(stream.ALL_ROWS) if stream.holds(None) else None
     found = named_in(reports, parameters.label, tags[0] if tags else None)
+    if subject.absences:
+        subject = subject._replace(caveats=(*subject.caveats, _GATEWAYS))
     return shapes.OddNodesAnswer(*head(subject, kde), odd_nodes=found)
 
 

@@ -44,7 +44,7 @@ def in_span(subject: Subject, last: float | None, ago: float) -> Subject:
     if subject.past is None:
         stream = subject.stream
         if subject.provenance.scope == "baseline" or stream.definition.keeps_history:
-            cause = "a baseline or a snapshot holds no times"
+            cause = "a baseline or a snapshot holds no times, nor does a gateway's estimate"
         elif stream.definition.history_s:
             cause = f"stream {stream.name!r} keeps no history while it has a min_kernel_weight"
         else:
@@ -58,6 +58,11 @@ def in_span(subject: Subject, last: float | None, ago: float) -> Subject:
 def check_tags(subject: Subject, names: Iterable[str], what: str) -> None:
     defined = subject.stream.definition.tags
     for name in names:
+        if not subject.has_tags:
+            raise InputError(
+                f"`{what}` cannot be used here: stream {subject.stream.name!r} has too many series "
+                "for a gateway to take them apart; ask a node of the cluster"
+            )
         if name not in defined and not any(name in tags_of(key) for key in subject.stream.series):
             known = f"its tags are {', '.join(map(repr, defined))}" if defined else "it has none"
             raise InputError(

@@ -186,6 +186,14 @@ class Subject(NamedTuple):
     timed: Callable[[], Subject] | None = None  # the subject to ask about time, if it is another
     reports: Callable[[Span | None], Sequence[Report]] | None = None  # of odd nodes
     coarse_until: float | None = None  # as in a definition, on any node
+    # If gateways feed the stream: which of their rows a span lacks. Every answer carries that too.
+    absences: Callable[[Span | None], Sequence[str]] | None = None
+    has_tags: bool = True  # false for a gateway's copy that pools too many series
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What every answer says."""
+        return (*self.caveats, *self.absences(self.span)) if self.absences else self.caveats
 
 
 Subjects = Callable[[Scope], Subject]

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from dkde_node import _limits as limits
+from dkde_node._api.shapes.gateways import Calls
 from dkde_node._api.shapes.rows import Rows
 from dkde_node._model.definition import BandwidthRule, Column, Missing
 from dkde_node._model.names import Name
@@ -66,6 +67,8 @@ class NodeInfo(msgspec.Struct):
     ] = "gossip"
     dials_out: Annotated[bool, Meta(description="Whether peers cannot call this node.")] = False
     name: Annotated[str, Meta(description="What people call this node.")] = ""
+    gateways: Annotated[int, Meta(description="How many call its cluster.")] = 0
+    calls: Annotated[Calls | None, Meta(description="Null unless it is a gateway.")] = None
 
 
 class Peer(msgspec.Struct):

@@ -61,7 +61,7 @@ def from_model(subject: Subject) -> SnapshotAnswer:
         name=stream.name,
         definition=definition_v1.from_model(stream.definition),
         parts=[part_of(label, summary) for label, summary in stream.summaries.complete().items()],
-        warnings=list(dict.fromkeys([*subject.caveats, *subject.warnings()])),
+        warnings=list(dict.fromkeys([*subject.notes, *subject.warnings()])),
     )
 
 

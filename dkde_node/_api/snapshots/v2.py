@@ -53,7 +53,7 @@ def from_model(subject: Subject) -> SnapshotAnswer:
             stream.definition.plain() if is_plain else stream.definition
         ),
         parts=parts,
-        warnings=list(dict.fromkeys([*subject.caveats, *subject.warnings()])),
+        warnings=list(dict.fromkeys([*subject.notes, *subject.warnings()])),
         start=start,
         end=end,
     )

@@ -1,9 +1,22 @@
 """`dkde status`, `peers`, `join` and `leave`: a node and its place in the cluster."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from dkde_node._cli.connecting import Target, node_options
-from dkde_node._cli.printing import counted, duration, plain, print_json, print_table, remark
+from dkde_node._cli.printing import (
+    counted,
+    duration,
+    moment,
+    plain,
+    print_json,
+    print_table,
+    remark,
+)
+
+if TYPE_CHECKING:
+    from dkde_node._api.shapes.gateways import Calls
 
 
 @click.command(
@@ -19,6 +32,7 @@ def status(target: Target) -> None:
     if target.as_json:
         print_json(node)
         return
+    pace = f"{node.round}, one every {duration(node.progress.period_s)}"
     estimate = "none yet"
     if last := node.estimate:
         estimate = f"{counted(last.nodes, 'node')}, {duration(last.age_s)} old, "
@@ -31,13 +45,23 @@ def status(target: Target) -> None:
             ("version", f"{node.version}, {node.backend} backend"),
             ("data", "kept on disk" if node.durable else "in memory only"),
             ("kernels", f"L = {node.message_kernels}, M = {node.stored_kernels}"),
-            ("round", f"{node.round}, one every {duration(node.progress.period_s)}"),
+            *(_calls(node.calls) if node.calls else [("round", pace)]),
             ("estimate", estimate),
-            ("peers", len(target.client.peers())),
+            *([] if node.calls else [("peers", len(target.client.peers()))]),
+            *([("gateways", node.gateways)] if node.gateways else []),
             ("streams", len(target.client.streams())),
             *([("warning", text) for text in node.warnings] or [("warnings", "none")]),
         ]
     )
+
+
+def _calls(calls: "Calls") -> list[tuple[str, str]]:
+    last = "none yet" if calls.called_at is None else moment(calls.called_at)
+    return [
+        ("calls", f"every {duration(calls.interval_s)}, the next in {duration(calls.next_in_s)}"),
+        ("last call", last),
+        ("waiting", counted(round(calls.waiting_rows), "row")),
+    ]
 
 
 @click.command(
@@ -57,6 +81,8 @@ def peers(target: Target) -> None:
     elif known:
         rows = [(peer.id, peer.address, f"{duration(peer.age)} ago") for peer in known]
         print_table([("id", "address", "heard from"), *rows])
+    elif target.client.node().calls:
+        remark("This node is a gateway, and has no peers. `dkde status` shows its calls.")
     else:
         remark("This node knows no peers. `dkde join HOST:PORT` gives it one.")
 

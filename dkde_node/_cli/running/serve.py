@@ -93,6 +93,12 @@ Examples:
     help="A node to join through. Repeatable; a name stands for all its addresses.",
 )
 @_option(
+    "--sync-interval",
+    metavar="SECONDS",
+    type=float,
+    help="Be a gateway: call a seed this often, and stay silent between.  [default: off]",
+)
+@_option(
     "--cluster", metavar="NAME", default="default", help="Nodes of different clusters never mix."
 )
 @_option(
@@ -255,7 +261,7 @@ def serve(log_level: str, **options: Any) -> None:
     from dkde_node._daemon.settings import Settings
     from dkde_node._protocol.settings import ProtocolSettings
 
-    for seconds in ("cycle", "round_interval", "metrics_windows"):
+    for seconds in ("cycle", "round_interval", "sync_interval", "metrics_windows"):
         options[f"{seconds}_s"] = options.pop(seconds)
     for source in ("statsd", "otlp"):
         window_s, history_s = options.pop(f"{source}_window"), options.pop(f"{source}_history")

@@ -65,7 +65,7 @@ class Driver:
         await asyncio.gather(*self._calls, return_exceptions=True)
         if self._timer is not None:
             self._timer.cancel()
-        await self._dialler.close()
+        await self._dialler.aclose()
 
     def _advance(self) -> None:
         self._timer_at = None

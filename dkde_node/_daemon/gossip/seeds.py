@@ -58,6 +58,17 @@ class Seeds:
     def addresses(self) -> list[str]:
         return [address for seed in self._seeds.values() for address in seed.resolved]
 
+    @property
+    def faults(self) -> list[str]:
+        return [f"{seed.address}: {seed.fault}" for seed in self._seeds.values() if seed.fault]
+
+    def spread_by(self, number: int) -> list[str]:
+        """The addresses, with each name's in an order that differs from one number to the next."""
+        found: list[str] = []
+        for own in (seed.resolved for seed in self._seeds.values() if seed.resolved):
+            found += own[number % len(own) :] + own[: number % len(own)]
+        return found
+
     def add(self, address: Address) -> Seed:
         address = self._secured(address)
         if address not in self._seeds:

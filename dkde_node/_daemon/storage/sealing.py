@@ -12,7 +12,7 @@ class DamageError(Exception):
     """The file opens, but what it holds is not what was written."""
 
 
-def seal(record: msgspec.Struct, key: tuple[object, ...] = ()) -> bytes:
+def seal(record: msgspec.Struct | bytes, key: tuple[object, ...] = ()) -> bytes:
     """The checksum also covers the key that the record is filed under."""
     packed = msgspec.msgpack.encode(record)
     return _checksum(packed, key) + packed

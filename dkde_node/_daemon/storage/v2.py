@@ -10,7 +10,7 @@ import msgspec
 
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
-from dkde_node._daemon.storage import v2_history, v2_readings
+from dkde_node._daemon.storage import v2_gateways, v2_history, v2_readings
 from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
 from dkde_node._daemon.storage.v1_summaries import StoredBaseline, StoredSummary
@@ -28,6 +28,7 @@ from dkde_node._protocol.messages import Identity
 VERSION = 2
 SCHEMA = f"""{v2_history.SCHEMA}
 {v2_readings.SCHEMA}
+{v2_gateways.SCHEMA}
 CREATE TABLE node (record BLOB NOT NULL);
 INSERT INTO node VALUES (x'');
 CREATE TABLE streams (name TEXT PRIMARY KEY, record BLOB NOT NULL);
@@ -152,6 +153,7 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
     node = unseal(db.execute("SELECT max(record) FROM node").fetchone()[0], _Node)
     holdings = replace(v2_history.to_model(db), streams=streams, baselines=baselines)
     holdings = replace(holdings, readings=v2_readings.to_model(db))
+    holdings = v2_gateways.onto(db, holdings)
     who = Identity(node.id, node.incarnation), node.cluster, dict(node.peers)
     return Contents(*who, holdings, acknowledged, node.writes, node.proven)
 
@@ -181,6 +183,7 @@ def from_model(
     v2_history.from_model(db, was, holdings)
     was = was or Holdings()
     v2_readings.from_model(db, was.readings, holdings.readings)
+    v2_gateways.from_model(db, was, holdings)
     db.execute("UPDATE node SET record = ?", (seal(node),))
     for name in was.streams.keys() | holdings.streams.keys():
         if was.streams.get(name) is not holdings.streams.get(name):

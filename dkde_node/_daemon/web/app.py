@@ -14,6 +14,7 @@ from dkde_node._daemon.gossip import envelope
 from dkde_node._daemon.web import dashboard, otlp_routes
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.connections import connection_of
+from dkde_node._daemon.web.gateway_routes import GatewayRoutes
 from dkde_node._daemon.web.gossip_route import GossipRoute
 from dkde_node._daemon.web.guard import Guard
 from dkde_node._daemon.web.metrics import MetricsRoute
@@ -62,14 +63,16 @@ def _routes(daemon: Daemon) -> Routes:
     routes.add("GET", "/openapi.json", _openapi, "read")
     for path, page in dashboard.pages():
         routes.add("GET", path, page, "open")
-    routes.add("POST", envelope.PATH, GossipRoute(daemon).handle, None)
+    gossip = GossipRoute(daemon)
+    routes.add("POST", envelope.PATH, gossip.handle, None)
+    routes.add("POST", envelope.GATEWAY_PATH, gossip.handle_visit, None)
     return routes
 
 
 def _handlers(daemon: Daemon) -> dict[str, Handler]:
     bodies = Bodies(limits.MAX_BUFFERED_BYTES)
     node, streams = NodeRoutes(daemon, bodies), StreamRoutes(daemon, bodies)
-    otlp = otlp_routes.OtlpRoutes(daemon, bodies)
+    otlp, gateways = otlp_routes.OtlpRoutes(daemon, bodies), GatewayRoutes(daemon, bodies)
     return {
         **{name: QueryRoute(query, daemon, bodies).handle for name, query in QUERIES.items()},
         "metrics": MetricsRoute(daemon).handle,
@@ -79,6 +82,9 @@ def _handlers(daemon: Daemon) -> dict[str, Handler]:
         "peers": node.peers,
         "join": node.join,
         "leave": node.leave,
+        "sync": gateways.sync,
+        "gateways": gateways.gateways,
+        "retire": gateways.retire,
         "streams": streams.streams,
         "define": streams.define,
         "delete": streams.delete,

@@ -10,11 +10,13 @@ from dkde_node._api.shapes.rows import decode_json
 from dkde_node._daemon import clock
 from dkde_node._daemon.addresses import Address
 from dkde_node._daemon.daemon import Daemon
+from dkde_node._daemon.gateways.daemon import GatewayDaemon
 from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import JOIN_PATIENCE_S
 from dkde_node._daemon.web.bodies import Bodies
 from dkde_node._daemon.web.problems import answer, problem
 from dkde_node._density.kernels.backend import BACKEND
+from dkde_node._errors import ConflictError
 from dkde_node._protocol.streams import USUAL_KERNELS
 from dkde_node._version import VERSION
 
@@ -25,6 +27,7 @@ class NodeRoutes:
     def __init__(self, daemon: Daemon, bodies: Bodies) -> None:
         self._daemon = daemon
         self._bodies = bodies
+        self._is_gateway = isinstance(daemon, GatewayDaemon)
 
     async def health(self, request: web.Request) -> web.Response:
         return answer(shapes.Status("ok"))
@@ -32,13 +35,14 @@ class NodeRoutes:
     async def readiness(self, request: web.Request) -> web.Response:
         if self._daemon.stopping.is_set():
             return problem(HTTPStatus.SERVICE_UNAVAILABLE, "this node is leaving the cluster")
-        if self._daemon.status().estimate is None:
+        if self._daemon.status().estimate is None and not self._is_gateway:
             return problem(HTTPStatus.SERVICE_UNAVAILABLE, "no round has finished yet; ask again")
         return answer(shapes.Status("ready"))
 
     async def node(self, request: web.Request) -> web.Response:
         daemon, node = self._daemon, self._daemon.node
-        daemon.driver.catch_up()
+        if not self._is_gateway:
+            daemon.driver.catch_up()
         status = daemon.status()
         now, last = status.now, status.estimate
         estimate = None
@@ -66,6 +70,8 @@ class NodeRoutes:
                 mixing=status.mixing,
                 dials_out=status.dials_out,
                 name=daemon.settings.name,
+                gateways=len(daemon.keeper.holdings.history.callers.expected),
+                calls=daemon.calls() if isinstance(daemon, GatewayDaemon) else None,
             )
         )
 
@@ -86,6 +92,10 @@ class NodeRoutes:
     async def join(self, request: web.Request) -> web.Response:
         async with self._bodies.reading(request, limits.MAX_SMALL_REQUEST_BYTES) as body:
             address = Address.parse(decode_json(body, shapes.Join).address)
+        if self._is_gateway:
+            raise ConflictError(
+                "a gateway calls only the seeds that it was started with; use --seed"
+            )
         daemon = self._daemon
         seed = daemon.seeds.add(address)
         topic = f"seed {seed.address}"
@@ -103,5 +113,6 @@ class NodeRoutes:
         return answer(shapes.Joined(str(address), False, detail))
 
     async def leave(self, request: web.Request) -> web.Response:
+        self._daemon.is_retiring = True
         self._daemon.stopping.set()
         return answer(shapes.Status("leaving"))

@@ -37,7 +37,11 @@ class Caller:
         return mark_of(msgspec.msgpack.encode(astuple(self)))
 
     def is_overdue(self, time: float) -> bool:
-        return time > self.called_at + _MISSED_CALLS * self.interval_s + _LONGEST_CALL_S
+        return is_overdue(self.called_at, self.interval_s, time)
+
+
+def is_overdue(called_at: float, interval_s: float, time: float) -> bool:
+    return time > called_at + _MISSED_CALLS * interval_s + _LONGEST_CALL_S
 
 
 @dataclass(frozen=True, eq=False)

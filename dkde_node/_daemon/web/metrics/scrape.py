@@ -12,6 +12,7 @@ from dkde_node._api.answers.subject import Subject
 from dkde_node._daemon import clock
 from dkde_node._daemon.daemon import Daemon
 from dkde_node._daemon.web.metrics.findings import of_answers
+from dkde_node._daemon.web.metrics.gateways import of_gateways
 from dkde_node._daemon.web.metrics.lines import FAMILIES, Samples
 from dkde_node._daemon.web.metrics.streams import StreamSamples
 from dkde_node._daemon.web.metrics.windows import WindowSamples
@@ -37,7 +38,7 @@ class Metrics:
     """Made on the event loop, which takes the node's state. `pieces` then suits a thread."""
 
     def __init__(self, daemon: Daemon, samples: StreamSamples, windows: WindowSamples) -> None:
-        self._streams = daemon.catalog.all_subjects()
+        self._streams = daemon.catalog.all_subjects().values()
         self._samples, self._windows = samples, windows
         self._of_node = list(_of_node(daemon))
         self._estimate = daemon.status().estimate
@@ -101,6 +102,7 @@ def _of_node(daemon: Daemon) -> Iterator[Metric]:
         ]
     for name, text, value in gauges:
         yield GaugeMetricFamily(f"dkde_{name}", text, value)
+    yield from of_gateways(daemon, status.time)
     if (dropped := daemon.statsd_dropped_packets) is not None:
         yield CounterMetricFamily("dkde_statsd_dropped_packets", "Lost before being read.", dropped)
     yield CounterMetricFamily("dkde_accepted_rows", "Rows added here.", writes.accepted_rows)

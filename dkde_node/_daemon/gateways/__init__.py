@@ -1,0 +1,1 @@
+"""A node that is a gateway, and what any other node does for gateways."""
