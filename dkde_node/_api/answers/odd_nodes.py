@@ -32,7 +32,7 @@ def odd_nodes(
     subject = in_span(subject, parameters.last, parameters.ago) if is_timed else subject
     if subject.reports is None:
         raise NoDataError(
-            "a snapshot does not tell its nodes apart, nor does a gateway; ask a node of the cluster"
+            "a snapshot does not tell its nodes apart, nor does a gateway; ask another node"
         )
     reports = subject.reports(subject.span if is_timed else None)
     stream = subject.stream
