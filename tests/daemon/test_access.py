@@ -41,7 +41,7 @@ def test_only_the_probes_answer_without_the_token(cluster, token_file):
 def test_public_read_opens_the_queries_and_nothing_that_changes_the_node(cluster, token_file):
     node = cluster.start("--api-token-file", token_file, "--public-read")
     changing = {"join", "leave", "define", "delete", "samples", "freeze", "thaw"}
-    changing |= {"otlp_metrics", "otlp_traces"}
+    changing |= {"otlp_metrics", "otlp_traces", "sync", "retire"}
     assert refused_routes(node) == changing
 
 

@@ -60,7 +60,9 @@ def test_a_week_offline_arrives_once_and_in_its_slices_over_links_that_break(clu
         for step in answer["steps"]:
             own = rows[(step["start"] <= times) & (times < step["end"]), 4]
             assert step["count"] == pytest.approx(len(own), rel=1e-3)
-            assert not len(own) or step["values"][0] == pytest.approx(np.median(own), rel=0.04)
+            if len(own):
+                low, high = (np.quantile(own, 0.5, method=side) for side in ("lower", "higher"))
+                assert 0.97 * low <= step["values"][0] <= 1.03 * high
 
 
 def test_an_hour_of_five_columns_takes_one_small_call_and_silence_between(cluster, gateway_to):

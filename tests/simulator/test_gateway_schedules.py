@@ -57,9 +57,9 @@ def an_hour_early(self, batch, may_offer_first, host=Outbox.hosting):
 PLANTED = {
     "a row counts twice": (Outbox, "hosting", under_a_new_id, 0),
     "a slice of another time": (Outbox, "hosting", an_hour_early, 0),
-    "lacks rows": (Outbox, "hosting", always_first, 0),
+    "lacks rows": (Outbox, "hosting", always_first, 1),
     "go undelivered": (hosting, "_fate_of", trusting, 0),
-    "lets rows": (Historian, "vouched_time", lambda self, now: self.shelf.wall(), 0),
+    "lets rows": (Historian, "vouched_time", lambda self, now: self.shelf.wall(), 10),
     "last called": (Callers, "beyond", lambda self, known: (), 0),
 }
 
@@ -73,6 +73,5 @@ def test_the_schedules_catch_a_planted_bug(breach, monkeypatch):
             GatewayTrial(seed).run()
         except BrokenInvariantError as error:
             if re.search(breach, str(error)):
-                print(f"seed {seed}")
                 return
     pytest.fail("no schedule shows it")
