@@ -4,22 +4,19 @@ The other dialects write their tags into the name: `name,key=value` (InfluxDB), 
 (Graphite), `name#key=value` (Librato) and `name[key=value]` (SignalFx).
 """
 
-import hashlib
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from dkde_node import _limits as limits
+from dkde_node._sources.naming import stream_named
 
 _SAMPLED_TYPES = {"ms", "h", "d"}
 _OTHER_TYPES = {"c", "g", "s", "kv", "m"}
-_NOT_IN_A_STREAM_NAME = re.compile(r"[^A-Za-z0-9._-]")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _TAGS_BEGIN = re.compile(r"([,;#\[])[^=:]*=")
 _READING = re.compile(rb":[^:|]+\|(?:ms|kv|[hdcgsm])(?:\|@[^:|]+)?(?=[:|]|$)")
-_DIGEST_CHARS = 12
 _FLAG = "true"  # the value of a tag that has only a name
 
 _Pair = tuple[str, str, str]  # a tag's name, the sign after it if there is one, and its value
@@ -62,7 +59,7 @@ def parse(
             return "malformed"
         given = {key: value if sign else None for key, sign, value in reversed(pairs)}
         return Metric(
-            _stream_name(name),
+            stream_named(name),
             [_number(value) for value in values],
             1 / rate,
             None if label_tag is None else _short(given.get(label_tag)),
@@ -80,15 +77,6 @@ def single_lines(line: bytes) -> list[bytes]:
     if len(readings) < 2 or name + b"".join(readings) != body:
         return []
     return [name + reading + mark + tags for reading in readings]
-
-
-def _stream_name(name: str) -> str:
-    """In another script a name is all underscores, so a digest of it keeps it from others."""
-    if name.isascii():
-        return _NOT_IN_A_STREAM_NAME.sub("_", name)
-    name = unicodedata.normalize("NFC", name)
-    start = _NOT_IN_A_STREAM_NAME.sub("_", name)[: limits.MAX_NAME_CHARS - _DIGEST_CHARS - 1]
-    return f"{start}-{hashlib.sha256(name.encode()).hexdigest()[:_DIGEST_CHARS]}"
 
 
 def _without_tags(text: str, begin: int) -> tuple[str, list[_Pair]]:

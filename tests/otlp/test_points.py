@@ -270,6 +270,12 @@ def test_a_sender_that_moves_between_nodes_loses_values_and_doubles_none(vantage
     assert sum(site.stream.count for site in held) == pytest.approx(10 * (len(turns) - moves))
 
 
+def test_metrics_whose_names_differ_only_in_another_script_go_to_different_streams():
+    points = [explicit([1.0], T, T + 1)]
+    request = metrics(histogram("延迟", points), histogram("温度", points))
+    assert len(read_metrics(otlp.as_protobuf(request), False, ()).streams) == 2
+
+
 def test_a_sender_that_names_its_node_loses_nothing_while_that_is_down():
     site = Site(IN_A_CLUSTER)
     site.export(LATENCIES[:10], T, T + 60)

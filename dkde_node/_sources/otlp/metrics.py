@@ -1,7 +1,6 @@
 """The histograms and the gauges of a request, by their streams."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2 as otlp
 
 from dkde_node import _limits as limits
 from dkde_node._model.readings import Buckets
+from dkde_node._sources.naming import stream_named
 from dkde_node._sources.otlp import buckets
 from dkde_node._sources.otlp.attributes import Tagger, digest
 from dkde_node._sources.otlp.budget import Budget
@@ -27,7 +27,6 @@ from dkde_node._sources.otlp.export import (
 
 _Counted = otlp.HistogramDataPoint | otlp.ExponentialHistogramDataPoint
 
-_NOT_IN_A_STREAM_NAME = re.compile(r"[^A-Za-z0-9._-]")
 _PATH = [1], [2], [2], [5, 7, 9, 10, 11], [1]  # resources, scopes, metrics, their data, its points
 _DELTA, _CUMULATIVE = otlp.AGGREGATION_TEMPORALITY_DELTA, otlp.AGGREGATION_TEMPORALITY_CUMULATIVE
 _NO_VALUE = otlp.DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
@@ -67,7 +66,7 @@ class _Reader:
             export.unsupported += len(points)
             return
         name, unit = metric.name[: limits.MAX_NAME_CHARS + 1], metric.unit[: limits.MAX_NAME_CHARS]
-        stream = _NOT_IN_A_STREAM_NAME.sub("_", name)
+        stream = stream_named(name)
         for point in points if kind == "gauge" else self._budget.histograms(points):
             tags = self._tagger.tags(self._budget.attributes(point.attributes), outer)
             try:
