@@ -24,7 +24,11 @@ def origin(answer: "Answer | Frozen") -> str:
 
 
 def _is_of_history(answer: "Answer | Frozen") -> bool:
-    return answer.scope != "local" and getattr(answer, "start", None) is not None
+    return answer.scope != "local" and _has_span(answer)
+
+
+def _has_span(answer: "Answer | Frozen") -> bool:
+    return getattr(answer, "start", None) is not None
 
 
 class Caveats:
@@ -37,14 +41,16 @@ class Caveats:
     def tell(self, answer: "Answer | Frozen") -> None:
         caveats = {}
         warnings: list[str] = getattr(answer, "warnings", [])
+        # An answer about a span of time says itself which rows it lacks.
+        is_unexplained = not (answer.converged or (warnings and _has_span(answer)))
         if answer.round is None and _is_of_history(answer):
             caveats["alone"] = "this node has finished no round yet, so its history may lack rows"
-        elif answer.round is None and not answer.converged:  # it stands in for the estimate
+        elif answer.round is None and is_unexplained:  # it stands in for the estimate
             caveats["local"] = (
                 "this is one node's own data, not the cluster's: the stream was in no finished "
                 "round yet"
             )
-        elif not answer.converged and not (warnings and _is_of_history(answer)):
+        elif is_unexplained:
             caveats["unconverged"] = (
                 f"the estimate has not converged (imbalance {answer.imbalance:.2f}), so some nodes "
                 "weigh too much"

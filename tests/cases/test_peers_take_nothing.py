@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.monitoring.statsd_port import send
-from tests.support.nodes import settled, wait_for
+from tests.support.nodes import dkde, settled, wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -84,6 +84,9 @@ def test_a_timed_local_answer_says_that_it_lacks_the_rows_under_an_earlier_floor
     timed = site.query("/quantiles", q=0.5, scope="local", last=600)
     assert (timed["count"], timed["converged"]) == (1, False)
     assert "earlier min_kernel_weight" in timed["warnings"][0]
+    told = dkde("quantiles", "--node", site.url, "--scope", "local", "--last", 600).stderr
+    assert "earlier min_kernel_weight" in told
+    assert "no finished round" not in told
 
 
 @pytest.mark.slow
