@@ -1,12 +1,13 @@
 """Check the arrays that users hand to `Mixture`, and say what is wrong with them."""
 
 import operator
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dkde_node import _limits as limits
-from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels
+from dkde_node._density.kernels.sets import SMALLEST_WEIGHT, Floats, Kernels, MergeCost
 from dkde_node._density.missing import as_floats
 from dkde_node._errors import InputError, LimitError
 
@@ -121,3 +122,19 @@ def bandwidth(values: ArrayLike, columns: int) -> Floats:
             "are not negative: one per column, or one for all"
         )
     return np.eye(columns) * widths**2
+
+
+def side(name: str, bounds: ArrayLike | None, columns: int, open_: float) -> Floats:
+    """Of a box, with `open_` where it has no bound."""
+    if bounds is None:
+        return np.full(columns, open_)
+    given = np.atleast_1d(numbers(name, bounds))
+    if given.shape != (columns,):
+        raise InputError(f"`{name}` has the shape {given.shape}; give one bound per column")
+    return np.where(np.isnan(given), open_, given)
+
+
+def cost(name: MergeCost) -> MergeCost:
+    if name not in get_args(MergeCost):
+        raise InputError(f"unknown cost {name!r}; choose balanced or closest")
+    return name

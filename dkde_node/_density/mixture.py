@@ -18,11 +18,10 @@ from dkde_node._density.columns.folding import Range
 from dkde_node._density.density import Density
 from dkde_node._density.kernels.reduction import reduce_kernels
 from dkde_node._density.kernels.sets import Floats, Kernels, MergeCost
-from dkde_node._density.kernels.summarising import summarise_rows
-from dkde_node._density.kernels.summary import Summary, needs_margins
+from dkde_node._density.origin import Origin, summarised
 from dkde_node._density.queries import intervals
 from dkde_node._density.queries.moments import correlation_of
-from dkde_node._density.queries.plain_kde import Origin, PlainKde
+from dkde_node._density.queries.plain_kde import PlainKde
 from dkde_node._density.queries.quantile_table import QuantileTable
 from dkde_node._density.queries.smooth_cdf import SmoothCdf
 from dkde_node._density.queries.support import support_at
@@ -79,29 +78,10 @@ class Mixture:
         [0.9]
         """
         rows = arguments.table("samples", samples)
-        masses, count, size = None, float(len(rows)), float(len(rows))
-        if weights is not None or counts is not None:
-            masses, repeats = arguments.masses(weights, counts, len(rows))
-            rows, repeats, masses = rows[masses > 0], repeats[masses > 0], masses[masses > 0]
-            count = float(masses.sum())
-            size = max(1.0, 1 / float((np.square(masses / count) / repeats).sum()))
+        is_weighed = weights is not None or counts is not None
+        weighing = arguments.masses(weights, counts, len(rows)) if is_weighed else None
         limit = arguments.whole("max_kernels", max_kernels, 1)
-        kernels = summarise_rows(rows, masses, limit, _cost(cost))
-        by_column = np.asfortranarray(rows)
-        extremes = np.array([by_column.min(axis=0), by_column.max(axis=0)])
-        origin = Origin(count, size, extremes)
-        if len(rows) > limit and needs_margins(kernels, limit, cost):
-            margins = (
-                Summary(
-                    summarise_rows(by_column[:, at : at + 1], masses, limit),
-                    extremes[0, [at]],
-                    extremes[1, [at]],
-                    count**2 / size,
-                )
-                for at in range(rows.shape[1])
-            )
-            origin = replace(origin, margins=(*margins, None))
-        return cls._of(kernels, origin)
+        return cls._of(*summarised(rows, weighing, limit, arguments.cost(cost)))
 
     @property
     def weights(self) -> Floats:
@@ -163,7 +143,7 @@ class Mixture:
         """
         limit = arguments.whole("max_kernels", max_kernels, 1)
         origin = self._origin if limit >= len(self) else replace(self._origin, margins=())
-        return self._of(reduce_kernels(self._kernels, limit, _cost(cost)), origin)
+        return self._of(reduce_kernels(self._kernels, limit, arguments.cost(cost)), origin)
 
     def smooth(self, bandwidth: BandwidthRule | ArrayLike = "auto") -> Mixture:
         """Add a matrix H to every covariance, which makes a kernel density estimate.
@@ -188,11 +168,8 @@ class Mixture:
             raise InputError(
                 f"unknown rule {bandwidth!r}; choose auto, adaptive, scott or silverman"
             )
-        added = matrix if origin.bandwidth is None else origin.bandwidth + matrix
         kernels = adapted.kernels if adapted else self._kernels.widened(matrix)
-        adapted = adapted or (origin.adapted and origin.adapted.widened(matrix))
-        origin = replace(origin, extremes=None, bandwidth=added, adapted=adapted, margins=())
-        return self._of(kernels, origin)
+        return self._of(kernels, origin.smoothed(matrix, adapted))
 
     def logpdf(self, points: ArrayLike) -> Floats:
         """log f at each row, finite however far it is; NaN for a row that is not finite.
@@ -304,7 +281,8 @@ class Mixture:
         >>> round(Mixture([1], [[0, 0]], [np.eye(2)]).probability(lower=[0, 0]), 6)
         0.25
         """
-        low, high = self._side("lower", lower, -np.inf), self._side("upper", upper, np.inf)
+        low = arguments.side("lower", lower, self._columns, -np.inf)
+        high = arguments.side("upper", upper, self._columns, np.inf)
         if (low > high).any():
             raise InputError("`lower` is above `upper`; swap them")
         kde, smooth = self._kde, self._origin.extremes is None
@@ -326,16 +304,7 @@ class Mixture:
         keep = [self._index(column) for column in np.atleast_1d(columns).tolist()]
         if not keep or len(set(keep)) < len(keep):
             raise InputError("name one or more columns, each once")
-        origin = self._origin
-        if origin.extremes is not None:
-            origin = replace(origin, extremes=origin.extremes[:, keep])
-        if origin.margins:
-            origin = replace(origin, margins=(*(origin.margins[at] for at in keep), None))
-        if origin.bandwidth is not None:
-            origin = replace(origin, bandwidth=origin.bandwidth[np.ix_(keep, keep)])
-        if origin.adapted:
-            origin = replace(origin, adapted=origin.adapted.marginal(keep))
-        return self._of(self._kernels.marginal(keep), origin)
+        return self._of(self._kernels.marginal(keep), self._origin.marginal(keep))
 
     def conditional(self, given: Mapping[int, float]) -> Mixture:
         """The mixture of the other columns a, where the columns b have the given values v.
@@ -423,21 +392,7 @@ class Mixture:
             raise InputError(f"the mixture has {self._columns} columns; say which with `column`")
         return self._kde.distribution(self._index(column or 0), self._origin.extremes is None)
 
-    def _side(self, name: str, bounds: ArrayLike | None, open_: float) -> Floats:
-        if bounds is None:
-            return np.full(self._columns, open_)
-        side = np.atleast_1d(arguments.numbers(name, bounds))
-        if side.shape != (self._columns,):
-            raise InputError(f"`{name}` has the shape {side.shape}; give one bound per column")
-        return np.where(np.isnan(side), open_, side)
-
 
 def _around(answers: Floats, ends: intervals.Ends) -> Interval:
     sides = intervals.holding(ends, answers.ravel())
     return Interval(answers, *(side.reshape(answers.shape) for side in sides))
-
-
-def _cost(cost: MergeCost) -> MergeCost:
-    if cost not in get_args(MergeCost):
-        raise InputError(f"unknown cost {cost!r}; choose balanced or closest")
-    return cost

@@ -104,12 +104,8 @@ class _Conditional(Kde):
     def smoothed(self) -> Kernels:
         return self._whole.smoothed_at(self._places)
 
-    @cached_property
-    def tail(self) -> Tail:
-        return Tail.of_density(self.density)
-
-    def _tail_in(self, kept: Kept, density: Density) -> Tail:
-        return self.tail if len(kept) == len(self.columns) else Tail.of_density(density)
+    def _new_tail(self, kept: Kept, density: Density) -> Tail:
+        return Tail.of_density(density)
 
     @cached_property
     def support(self) -> float:

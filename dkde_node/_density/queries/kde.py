@@ -147,8 +147,7 @@ class Kde:
 
     @cached_property
     def tail(self) -> Tail:
-        added = self.adapted or self.bandwidth.matrix
-        return Tail.of_data(self.density, self.data, self._rows, added)
+        return self._new_tail(tuple(range(len(self.columns))), self.density)
 
     @property
     def subsets(self) -> Subsets:
@@ -294,8 +293,9 @@ class Kde:
 
     def _tail_in(self, kept: Kept, density: Density) -> Tail:
         """Like `tail`, for the density's marginal in some columns."""
-        if len(kept) == len(self.columns):
-            return self.tail
+        return self.tail if len(kept) == len(self.columns) else self._new_tail(kept, density)
+
+    def _new_tail(self, kept: Kept, density: Density) -> Tail:
         matrix = self.bandwidth.matrix[np.ix_(kept, kept)]
         added = self.adapted.marginal(kept) if self.adapted else matrix
         return Tail.of_data(density, self.data.marginal(kept), self._rows, added)

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from dkde_node import _limits as limits
-from dkde_node._density.bandwidth.adaptive import Adapted
 from dkde_node._density.bandwidth.choosing import Bandwidth
 from dkde_node._density.columns.folding import Range
 from dkde_node._density.density import Density
 from dkde_node._density.kernels.cholesky import roots
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._density.origin import Origin
 from dkde_node._density.queries.kde import Kde
 from dkde_node._density.queries.subsets import Kept
 from dkde_node._density.queries.tail import Tail
@@ -24,20 +21,6 @@ _PLAIN = Column("plain")
 _ENDLESS = Range()
 _NO_EXTREMES = np.outer([-np.inf, np.inf], np.ones(limits.MAX_COLUMNS))
 _SINGULAR = 1e-7  # of a standard deviation, what the other columns leave unexplained
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """What is known of the rows behind the kernels."""
-
-    count: float
-    size: float  # the effective number of rows
-    extremes: Floats | None = None  # (2, d), as long as the kernels are the rows' own
-    bandwidth: Floats | None = None  # what smoothing has added to them
-    adapted: Adapted | None = None  # if that was only the start for a bandwidth of their own
-    margins: tuple[Summary | None, ...] = ()  # as long as the kernels are as they were summarised
-    is_conditional: bool = False
-    support: float | None = None  # the rows that the condition leaves, if they are known
 
 
 class PlainKde(Kde):
@@ -65,22 +48,13 @@ class PlainKde(Kde):
     def support(self) -> float | None:
         return self._origin.support
 
-    @cached_property
-    def tail(self) -> Tail:
+    def _new_tail(self, kept: Kept, density: Density) -> Tail:
         added = self._origin.bandwidth
         if added is None or not _definite(added[None]):
-            return Tail.of_density(self.density)
-        if self._origin.adapted and not self.adapted:  # it has been reduced since
-            return Tail.of_data(self.density, self.data, self._rows, None)
-        return super().tail
-
-    def _tail_in(self, kept: Kept, density: Density) -> Tail:
-        added = self._origin.bandwidth
-        if len(kept) < len(self.columns) and (added is None or not _definite(added[None])):
             return Tail.of_density(density)
-        if self._origin.adapted and not self.adapted:
+        if self._origin.adapted and not self.adapted:  # it has been reduced since
             return Tail.of_data(density, self.data.marginal(kept), self._rows, None)
-        return super()._tail_in(kept, density)
+        return super()._new_tail(kept, density)
 
     def is_definite(self, columns: list[int] | None = None) -> bool:
         """Whether these columns, or all, have a density."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dkde_node._density.kernels.backend import loops
+from dkde_node._density.kernels.numpy_reducing import BALANCED
 from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import TALLY, Summary
@@ -42,7 +43,7 @@ def _in_cells(kernels: Kernels, cells: int) -> Kernels:
     order = kernels.means[:, 0].argsort()
     weights, means = kernels.weights[order], kernels.means[order, 0]
     positions = np.empty((1, len(order)))
-    loops.place(means[:, None], weights, True, positions)
+    loops.place(means[:, None], weights, BALANCED, positions)
     starts = _cuts(np.abs(np.diff(positions[0])), cells)
     sizes, totals = np.diff(starts, append=len(order)), np.add.reduceat(weights, starts)
     shares = weights / totals.repeat(sizes)

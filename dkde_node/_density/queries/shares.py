@@ -35,9 +35,7 @@ def shares_below(summaries: Summaries, column: Column, index: int, values: Float
     if summaries.margins:
         margin, found = summaries.marginal(index), np.full((len(summaries), len(values)), np.nan)
         if margin:
-            found[[summaries.places[key] for key in margin]] = shares_below(
-                margin, column, 0, values
-            )
+            found[summaries.places_of(margin)] = shares_below(margin, column, 0, values)
         return found
     kernels, sizes, starts = summaries.kernels, summaries.sizes, summaries.offsets[:-1]
     minimum, maximum = summaries.minimum[:, index, None], summaries.maximum[:, index, None]

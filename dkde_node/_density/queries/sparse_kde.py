@@ -46,13 +46,7 @@ class SparseKde(Kde):
     def smoothed(self) -> Kernels:
         return self.fit(smooth=True).kernels
 
-    @cached_property
-    def tail(self) -> Tail:
-        if len(self._whole.smoothed) <= self._kernels:
-            return self._whole.tail
-        return Tail.of_data(self.density, self._whole.data, self._rows, None)
-
-    def _tail_in(self, kept: Kept, density: Density) -> Tail:
+    def _new_tail(self, kept: Kept, density: Density) -> Tail:
         if len(self._whole.smoothed) <= self._kernels:
             return self._whole._tail_in(kept, density)
         return Tail.of_data(density, self._whole.data.marginal(kept), self._rows, None)
