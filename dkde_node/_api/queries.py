@@ -16,6 +16,7 @@ from dkde_node._api.answers.drift import drift
 from dkde_node._api.answers.odd_nodes import odd_nodes
 from dkde_node._api.answers.scoring import score
 from dkde_node._api.answers.subject import Subjects
+from dkde_node._api.answers.summary import summary
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.point_tables import with_reading
@@ -68,7 +69,7 @@ QUERIES: dict[str, Query] = {
     query.name: query
     for query in (
         Query(
-            columns.summary,
+            summary,
             "",
             "Describe the stream and its data",
             asked.BreakdownParameters,

@@ -25,6 +25,11 @@ T = TypeVar("T", bound=shapes.Answer)
 
 _POINTS_AT_ONCE = 20_000
 _VALUES_IN_A_URL = 200  # servers and proxies take a line of 8 KiB
+# By route: its answer, the field that asks, the one that answers, and what an open side becomes.
+_OF_A_COLUMN: dict[str, tuple[type[Any], str, str, float]] = {
+    "quantiles": (shapes.QuantilesAnswer, "q", "values", np.inf),
+    "cdf": (shapes.CdfAnswer, "at", "cdf", np.nan),
+}
 
 Bounds = ArrayLike | Sequence[float | None] | Mapping[str, float | None] | None
 
@@ -191,13 +196,7 @@ class Queries:
         Otherwise `interval=0.95` makes it an `Interval`.
         """
         fields = {"column": column, "smooth": smooth, "interval": interval, **options}
-        if by is not None or step is not None:
-            fields |= {"q": frames.numbers("`q`", q).ravel(), "by": by, "step": step}
-            answer = yield from ask_bare("quantiles", shapes.QuantilesAnswer, self.name, fields)
-            return Breakdown.of(answer)
-        parts = yield from self._at_values("quantiles", shapes.QuantilesAnswer, "q", q, fields)
-        values = _joined([part.values for part in parts]).reshape(np.shape(q))
-        return values if interval is None else _interval(values, parts, np.inf)
+        return self._of_column("quantiles", q, by, step, fields)
 
     @operation
     def cdf(
@@ -217,14 +216,7 @@ class Queries:
         Otherwise `interval=0.95` makes it an `Interval`.
         """
         fields = {"column": column, "smooth": smooth, "interval": interval, **options}
-        if by is not None or step is not None:
-            values = frames.numbers("`at`", at).ravel()
-            fields |= {"at": values, "by": by, "step": step}
-            answer = yield from ask_bare("cdf", shapes.CdfAnswer, self.name, fields)
-            return Breakdown.of(answer, values.tolist())
-        parts = yield from self._at_values("cdf", shapes.CdfAnswer, "at", at, fields)
-        shares = _joined([part.cdf for part in parts]).reshape(np.shape(at))
-        return shares if interval is None else _interval(shares, parts, np.nan)
+        return self._of_column("cdf", at, by, step, fields)
 
     @operation
     def probability(
@@ -317,17 +309,22 @@ class Queries:
 
         return (yield from in_parts(len(rows), _POINTS_AT_ONCE, step))
 
-    def _at_values(
-        self, route: str, shape: type[T], field: str, given: ArrayLike, others: Mapping[str, object]
-    ) -> Steps[list[T]]:
-        values = frames.numbers(f"`{field}`", given).ravel()
-        if not len(values):
-            return []
+    def _of_column(
+        self, route: str, given: ArrayLike, by: By, step: Seconds | None, fields: dict[str, Any]
+    ) -> Steps[Any]:
+        shape, asked, answered, open_at = _OF_A_COLUMN[route]
+        values = frames.numbers(f"`{asked}`", given).ravel()
+        if by is not None or step is not None:
+            fields |= {asked: values, "by": by, "step": step}
+            answer = yield from ask_bare(route, shape, self.name, fields)
+            return Breakdown.of(answer, values.tolist())
 
-        def step(part: slice) -> Steps[T]:
-            return ask_bare(route, shape, self.name, {field: values[part], **others})
+        def some(part: slice) -> Steps[Any]:
+            return ask_bare(route, shape, self.name, {asked: values[part], **fields})
 
-        return (yield from in_parts(len(values), _VALUES_IN_A_URL, step))
+        parts = (yield from in_parts(len(values), _VALUES_IN_A_URL, some)) if len(values) else []
+        figures = _joined([getattr(part, answered) for part in parts]).reshape(np.shape(given))
+        return figures if fields["interval"] is None else _interval(figures, parts, open_at)
 
     def _side(self, side: str, bounds: Any, open_at: float, options: Options) -> Steps[object]:
         if bounds is None:

@@ -141,7 +141,7 @@ def _cells(summaries: Summaries, measure: Measure) -> Iterator[tuple[str, Cell]]
     counted = summaries
     if summaries.margins and summaries.margins[-1] and measure.column is not None:
         counted = summaries.marginal(measure.column)
-        summaries = summaries.taken([summaries.places[key] for key in counted])
+        summaries = summaries.taken(summaries.places_of(counted))
     figures = measure.of(summaries) if summaries else ()
     for key, weight, own in zip(summaries, counted.counts.tolist(), figures, strict=True):
         yield key or "", Cell(weight, own)

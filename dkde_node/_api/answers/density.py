@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.selection import selected
-from dkde_node._api.answers.subject import Choice, Subject, Subjects
+from dkde_node._api.answers.subject import ALL_ROWS, Choice, Subject, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._api.shapes.rows import Rows, rows_to_array
@@ -23,14 +23,13 @@ from dkde_node._errors import InputError, LimitError
 
 _QUICK_COST = 200_000  # about nanoseconds
 _FEW_POINTS = 8
-_ALL_ROWS = Choice()
 
 Head = tuple[Any, ...]  # the fields of `shapes.Answer`, in order
 
 
 def choice_of(parameters: asked.BaseParameters, label: str | None) -> Choice:
     if label is None and not (parameters.bandwidth or parameters.kernels or parameters.given):
-        return _ALL_ROWS
+        return ALL_ROWS
     given = tuple(sorted(parameters.given.items())) if parameters.given else ()
     return Choice(label, parameters.bandwidth, parameters.kernels, given)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dkde_node._api.answers.density import head
 from dkde_node._api.answers.selection import check_tags, in_span
-from dkde_node._api.answers.subject import Subjects
+from dkde_node._api.answers.subject import ALL_ROWS, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
 from dkde_node._density.queries.oddness import LEAST_RATIO
@@ -36,7 +36,7 @@ def odd_nodes(
         )
     reports = subject.reports(subject.span if is_timed else None)
     stream = subject.stream
-    kde = stream.kde(stream.ALL_ROWS) if stream.holds(None) else None
+    kde = stream.kde(ALL_ROWS) if stream.holds(None) else None
     found = named_in(reports, parameters.label, tags[0] if tags else None)
     if subject.absences:
         subject = subject._replace(caveats=(*subject.caveats, _GATEWAYS))

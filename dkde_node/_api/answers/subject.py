@@ -49,13 +49,14 @@ class Choice(NamedTuple):
     given: tuple[tuple[str, float], ...] = ()
 
 
+ALL_ROWS = Choice()
+
+
 class QueriedStream:
     """One stream in one estimate. It never changes, and keeps what queries derive from it.
 
     Threads may share it. Two that ask for the same new thing may both compute it.
     """
-
-    ALL_ROWS = Choice()
 
     def __init__(
         self, name: str, definition: Definition, series: Source, is_part: bool = False

@@ -10,7 +10,7 @@ import numpy as np
 from prometheus_client.core import GaugeMetricFamily, UnknownMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from dkde_node._api.answers.subject import Choice, QueriedStream
+from dkde_node._api.answers.subject import ALL_ROWS, QueriedStream
 from dkde_node._daemon.web.metrics import labels
 from dkde_node._density.kernels.summaries import NO_SUMMARIES, Summaries
 from dkde_node._density.queries.figures import Figures, figures_of
@@ -101,7 +101,7 @@ def _batches(
 ) -> Iterator[tuple[list[Summaries], _Selectors]]:
     """Both sides' rows as a whole, and then by label and by series, if any row has such."""
     wholes = [
-        Summaries.of({None: side.kde(Choice()).whole} if side and side.holds(None) else {})
+        Summaries.of({None: side.kde(ALL_ROWS).whole} if side and side.holds(None) else {})
         for side in sides
     ]
     yield wholes, {None: labels.of_label(None)}
