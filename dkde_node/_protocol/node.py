@@ -12,11 +12,11 @@ mass. A gathered round runs beside the greetings, and needs fewer of them.
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from random import Random
 
 from dkde_node._protocol import diagnosis
 from dkde_node._protocol.calls import Call, Failure
+from dkde_node._protocol.departure import Departure
 from dkde_node._protocol.gather.gathering import Gathering
 from dkde_node._protocol.gossip.exchanger import Exchanger
 from dkde_node._protocol.greeter import Greeter
@@ -55,14 +55,6 @@ from dkde_node._protocol.status import NodeStatus
 from dkde_node._protocol.streams import SharedStream, SharedStreams
 from dkde_node._protocol.wire import codec
 
-_LONGEST_FAREWELL_S = 4.0
-
-
-@dataclass(slots=True)
-class _Departure:
-    farewells_out: int
-    heirs: list[tuple[str, Header]] = field(default_factory=list)  # peers that have answered
-
 
 class Node:
     def __init__(
@@ -94,7 +86,7 @@ class Node:
         self._copier = Copier(self.rounds, self.membership)
         self._pace = settings.pace
         self._round = self.rounds.round  # the one that the attempts belong to
-        self._departure: _Departure | None = None
+        self._departure: Departure | None = None
         self._gathering: Gathering | None = None  # of the running round
         self._round_trip_s = 0.0  # of a greeting, smoothed
         self._follow_round(now)
@@ -120,9 +112,7 @@ class Node:
 
     @property
     def has_left(self) -> bool:
-        if self._departure is None or self._departure.farewells_out or self._attempts:
-            return False
-        if self.historian.is_bequeathing:
+        if self._departure is None or not self._departure.is_over or self._attempts:
             return False
         return self._gathering is None or not self._gathering.owes
 
@@ -211,14 +201,14 @@ class Node:
         self._keep_time(now)
         if self._departure is not None:
             return []
-        farewell, timeout = Farewell(self._header(now)), timeout_s(self._round)
+        self._departure = Departure(self.historian, self._header)
         peers = self.membership.view.peers.values()
-        self._departure = _Departure(len(peers))
+        farewells = self._departure.farewells(now, peers, timeout_s(self._round))
         self.rounds.retire()
         self.historian.retire(now)
         if self._gathering is not None:
             self._gathering.hurry(now)
-        return [Call(peer.route, farewell, now, timeout, peer.identity.id) for peer in peers]
+        return farewells
 
     # The callee's side
 
@@ -318,9 +308,7 @@ class Node:
                 else:
                     self._copier.on_fetched(now, call, fetched)
             case Farewell(), Greeted() as greeted if self._departure is not None:
-                self.historian.on_farewell_answered(call.address, greeted)
-                self._departure.farewells_out -= 1
-                self._departure.heirs.append((call.address, reply.header))
+                self._departure.on_answer(call, greeted)
             case _, Refusal(reason=reason):
                 self._hear(now, reply.header)  # first: a half that its round has outlived is void
                 if reason == "leaving":
@@ -350,13 +338,7 @@ class Node:
             case Sync():
                 self.historian.on_failure(call)
             case Farewell() if self._departure is not None:
-                # A peer that is only slow may be the one chance for this node's last rows.
-                may_be_slow = not failure.undelivered and call.timeout_s < _LONGEST_FAREWELL_S
-                if may_be_slow and self.historian.has_stranded_rows:
-                    farewell = Farewell(self._header(now))
-                    again = Call(call.address, farewell, now, 2 * call.timeout_s, call.peer)
-                    return [again, *self._follow_up(now)]
-                self._departure.farewells_out -= 1
+                return self._departure.on_failure(now, call, failure) + self._follow_up(now)
         return self._follow_up(now)
 
     def _gathering_of(self, call: Call) -> Gathering | None:
