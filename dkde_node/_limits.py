@@ -135,7 +135,6 @@ CHEAP_GATHER_BYTES = 150_000  # likewise, for what is sent only once or twice in
 MESSAGE_KERNEL_BYTES = 5 * MIB // 2  # past this, L is lowered for the streams that need the most
 MIXING_KERNEL_BYTES = 4 * MIB  # likewise for M, of all that a node holds in a round
 MAX_UNPACKED_KERNEL_BYTES = 32 * MIB  # of memory, for the kernels of one message
-STORED_KERNEL_BYTES = 2 * MIB  # likewise for M, counted at the size on the wire
 MAX_MESSAGE_BYTES = 4 * MIB
 MAX_MESSAGE_ITEMS = 200_000  # msgpack values in one message
 MAX_LEFT_OUT_NAMES = 20

@@ -1,10 +1,12 @@
 """Figures that a command saves. Both the name and the extra are checked before any work is done."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from dkde_node._cli.connecting import Command
 from dkde_node._errors import InputError
 
 if TYPE_CHECKING:
@@ -13,10 +15,12 @@ if TYPE_CHECKING:
 _SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def figure_path(
-    _context: click.Context, _option: click.Parameter, path: Path | None
-) -> Path | None:
-    """The callback of an option that names a figure's file."""
+def figure_option(*names: str, text: str) -> Callable[[Command], Command]:
+    kind = click.Path(dir_okay=False, writable=True, path_type=Path)
+    return click.option(*names, type=kind, callback=_checked, help=f"{text} Needs dkde-node[plot].")
+
+
+def _checked(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     if path is not None and path.suffix.lower() not in _SUFFIXES:
         raise click.BadParameter(f"the name must end in one of {', '.join(_SUFFIXES)}")
     if path is not None and not path.parent.is_dir():

@@ -104,16 +104,13 @@ def sample_reading_options(command: Callable[..., _Result]) -> Callable[..., _Re
 
 def point_reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     """Likewise for points, which have no label or weight."""
-    return _with_reading(command, _KEEP)
+    return _with_reading(command, _KEEP, "label")  # a query has a --label of its own
 
 
 def _with_reading(
-    command: Callable[..., _Result], roles: tuple[Callable[[Any], Any], ...]
+    command: Callable[..., _Result], roles: tuple[Callable[[Any], Any], ...], *but: str
 ) -> Callable[..., _Result]:
-    names = {field.name for field in dataclasses.fields(ReadOptions)}
-    names -= (
-        set() if roles is not _KEEP else {"label", "weight"}
-    )  # a query has a --label of its own
+    names = {field.name for field in dataclasses.fields(ReadOptions)} - set(but)
 
     @functools.wraps(command)
     def with_reading(*args: Any, **given: Any) -> _Result:

@@ -1,6 +1,6 @@
 """Bring up a cluster whose nodes all enter one round together, each on a beat of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,17 +12,14 @@ from dkde_node._simulator.topologies import Peers
 
 
 def start_hosts(
-    network: Network,
-    data: Sequence[SharedStreams | Contribution],
-    rng: np.random.Generator,
-    seeds: Iterable[str] = (),
+    network: Network, data: Sequence[SharedStreams | Contribution], rng: np.random.Generator
 ) -> list[Host]:
     """Start the hosts at random moments of one cycle. In lockstep, every exchange would overlap."""
     cycle_s, hosts = network.settings.cycle_s, []
     start = network.now
     for own, moment in zip(data, np.sort(rng.random(len(data))).tolist(), strict=True):
         network.clock.run_to(start + moment * cycle_s)
-        hosts.append(network.add(own, seeds))
+        hosts.append(network.add(own))
     network.clock.run_to(start + cycle_s)
     return hosts
 

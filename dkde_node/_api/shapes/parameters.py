@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from dkde_node import _limits as limits
+from dkde_node._api.shapes.queries import MaybeNumbers
 from dkde_node._api.shapes.rows import Rows
 from dkde_node._errors import InputError
 from dkde_node._model.definition import BandwidthRule, Value, Widths
 from dkde_node._model.names import Name
 from dkde_node._model.provenance import Scope
 
-MaybeNumbers = list[float | None]
 Points = Annotated[
     Rows,
     Meta(

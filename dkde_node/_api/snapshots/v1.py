@@ -1,4 +1,4 @@
-"""Snapshot format 1, to and from the model. It never changes: files of it are kept for years."""
+"""Snapshot format 1, which `v2` reads and writes. It never changes, since files are kept."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from dkde_node import _limits as limits
-from dkde_node._api.answers.subject import Subject
 from dkde_node._density import arguments
 from dkde_node._density.columns.units import faults
 from dkde_node._density.kernels.sets import Kernels
@@ -50,19 +49,6 @@ class SnapshotAnswer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     definition: definition_v1.DefinitionV1
     parts: Annotated[list[SnapshotPart], Meta(max_length=1001)]  # release 0.1.0 reads 400
     warnings: list[str]
-
-
-def from_model(subject: Subject) -> SnapshotAnswer:
-    stream = subject.stream
-    return SnapshotAnswer(
-        **subject.provenance.fields(),
-        count=sum(summary.count for summary in stream.summaries.complete().values()),
-        snapshot_format=FORMAT,
-        name=stream.name,
-        definition=definition_v1.from_model(stream.definition),
-        parts=[part_of(label, summary) for label, summary in stream.summaries.complete().items()],
-        warnings=list(dict.fromkeys([*subject.notes, *subject.warnings()])),
-    )
 
 
 def part_of(label: str | None, summary: Summary) -> SnapshotPart:

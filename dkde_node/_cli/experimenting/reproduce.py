@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from dkde_node._cli.figures import blank_figure, figure_path, save_figure
+from dkde_node._cli.figures import blank_figure, figure_option, save_figure
 from dkde_node._experiments.catalogue import EXPERIMENTS
 from dkde_node._experiments.report import Cell, ExperimentOptions, Report
 from dkde_node._limits import MAX_EXPERIMENT_NODES, MAX_EXPERIMENT_RUNS
@@ -52,13 +52,7 @@ Examples:
     help="For ripley, the training file and then the test file; for titanic, one file. The class "
     "is the last column. Or a folder that holds synth_tr.csv and synth_te.csv, or titanic*.csv.",
 )
-@click.option(
-    "--figure",
-    "figure_file",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=figure_path,
-    help="Also draw the result, as PNG, SVG or PDF. Needs dkde-node[plot].",
-)
+@figure_option("--figure", "figure_file", text="Also draw the result, as PNG, SVG or PDF.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def reproduce(
     name: str,

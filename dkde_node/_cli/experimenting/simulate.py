@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from dkde_node import _limits as limits
-from dkde_node._cli.figures import blank_figure, figure_path, save_figure
+from dkde_node._cli.figures import blank_figure, figure_option, save_figure
 from dkde_node._cli.reading import reading_options
 from dkde_node._errors import InputError
 from dkde_node._sources.tables.options import ReadOptions
@@ -137,12 +137,7 @@ def _bandwidth(_context: click.Context, _option: click.Parameter, text: str) -> 
     help="What KL is measured at: auto, scott, silverman or a standard deviation.",
 )
 @_number("--measured-nodes", default=1000, text="Measure KL on a sample of at most this many.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=figure_path,
-    help="Also draw the run, as PNG, SVG or PDF. Needs dkde-node[plot].",
-)
+@figure_option("--plot", text="Also draw the run, as PNG, SVG or PDF.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 @reading_options
 def simulate(reading: ReadOptions, plot: Path | None, as_json: bool, **given: Any) -> None:

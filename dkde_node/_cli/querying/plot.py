@@ -8,7 +8,7 @@ import click
 
 from dkde_node._cli import parsing
 from dkde_node._cli.caveats import origin
-from dkde_node._cli.figures import blank_figure, figure_path, save_figure
+from dkde_node._cli.figures import blank_figure, figure_option, save_figure
 from dkde_node._cli.printing import figure, plain, print_json, remark
 from dkde_node._cli.querying.asking import Asker, query_options
 from dkde_node._cli.querying.splitting import BY, STEP
@@ -38,13 +38,7 @@ Examples:
 )
 @click.option("--lower", metavar="X[,Y]", help="Where the axes start.")
 @click.option("--upper", metavar="X[,Y]", help="Where the axes end.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    callback=figure_path,
-    help="Draw to a PNG, SVG or PDF file instead. Needs dkde-node[plot].",
-)
+@figure_option("-o", "--output", text="Draw to a PNG, SVG or PDF file instead.")
 @STEP
 @BY
 @click.option(

@@ -17,8 +17,6 @@ from dkde_node._holdings.holdings import Baseline
 from dkde_node._model import definition_v1
 from dkde_node._model.provenance import Provenance
 
-NO_LABEL = ""  # no label is empty, and a primary key cannot hold NULL
-
 
 class StoredSummary(msgspec.Struct, frozen=True):
     weights: bytes

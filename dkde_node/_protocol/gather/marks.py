@@ -4,13 +4,13 @@ A node draws a random *mark* for a stream whenever its rows or its definition ch
 along the tree, so the cluster's mark changes when any holder's does, or when one comes or goes.
 """
 
-import hashlib
 from functools import lru_cache
 from random import Random
 
 import msgspec
 
 from dkde_node import _limits as limits
+from dkde_node._model.marks import mark_of
 from dkde_node._protocol.streams import SharedStream, SharedStreams, StreamKey
 
 _MARK_BITS = 63
@@ -35,8 +35,7 @@ def id_of(key: StreamKey) -> int:
         [c.name, c.scale, *(None if n is None else n + 0.0 for n in own)]
         for c, own in zip(columns, numbers, strict=True)
     ]
-    digest = hashlib.blake2b(msgspec.msgpack.encode([name, spelled]), digest_size=8).digest()
-    return int.from_bytes(digest) >> 1
+    return mark_of(msgspec.msgpack.encode([name, spelled]))
 
 
 class OwnMarks:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dkde_node import _limits as limits
+from dkde_node._model.marks import mark_of
 
 _STEPS_PER_HALVING = 4
 _NO_STAKE = 255
@@ -50,8 +50,7 @@ class Roster(msgspec.Struct, frozen=True):
 
     @property
     def mark(self) -> int:
-        digest = hashlib.blake2b(self.ids + self.stakes, digest_size=8).digest()
-        return int.from_bytes(digest) >> 1
+        return mark_of(self.ids + self.stakes)
 
     def overlaps(self, other: Roster) -> bool:
         return bool(self._holds(other._ids).any())

@@ -20,7 +20,7 @@ class CountAudit:
     """It notes what each node brings to each round, and holds every new result to that."""
 
     def __init__(self, network: Network) -> None:
-        self.gathered = self.gossiped = self.put_off = 0  # results checked, and streams that lag
+        self.gathered = self.gossiped = 0  # results checked
         # By round and node. A node that restarts may bring something else to the same round.
         self._brought: defaultdict[int, defaultdict[int, list[_Counts]]] = defaultdict(
             lambda: defaultdict(list)
@@ -57,7 +57,6 @@ class CountAudit:
         found = _counts(result.streams)
         for key in {*found, *(key for own in parts for counts in own for key in counts)}:
             if result.lag_of(key).round != result.round:
-                self.put_off += 1
                 continue
             least, most = (
                 sum(pick(counts.get(key, 0.0) for counts in own) for own in parts)

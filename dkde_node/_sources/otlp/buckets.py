@@ -1,33 +1,31 @@
 """Both kinds of histogram as one table of edges and counts, and the difference of two."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._model.readings import Buckets
 from dkde_node._sources.otlp.export import PointError
-
-_Floats = NDArray[np.float64]
 
 _SAME_EDGE = 1e-12  # relative; another build of numpy may round a power otherwise
 _SCALES = 1_000  # past this, either way, edges no longer change
 
 
-def explicit(bounds: _Floats, counts: _Floats) -> _Floats:
+def explicit(bounds: Floats, counts: Floats) -> Floats:
     if len(counts) != len(bounds) + 1:
         raise PointError("a histogram must have one more count than it has bounds")
     if np.isnan(bounds).any() or not (bounds[1:] > bounds[:-1]).all():
         raise PointError("a histogram's bounds must rise")
     edges = np.concatenate([[-np.inf], bounds, [np.inf]])
-    table: _Floats = np.column_stack([edges[:-1], edges[1:], counts])[counts > 0]
+    table: Floats = np.column_stack([edges[:-1], edges[1:], counts])[counts > 0]
     return table
 
 
 def exponential(
     scale: int,
-    negative: tuple[int, _Floats],
+    negative: tuple[int, Floats],
     zero: tuple[float, int],
-    positive: tuple[int, _Floats],
-) -> _Floats:
+    positive: tuple[int, Floats],
+) -> Floats:
     """Each side is an offset and its counts, and `zero` is a threshold and its count."""
     threshold, zeros = zero
     if not threshold >= 0:
@@ -37,7 +35,7 @@ def exponential(
     return np.concatenate([below, middle, _side(scale, *positive)])
 
 
-def _side(scale: int, offset: int, counts: _Floats) -> _Floats:
+def _side(scale: int, offset: int, counts: Floats) -> Floats:
     [places] = counts.nonzero()
     table, step = np.empty((len(places), 3)), 2.0 ** -min(max(scale, -_SCALES), _SCALES)
     with np.errstate(over="ignore", under="ignore"):

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._model.batch import Batch
 from dkde_node._model.readings import Buckets
 from dkde_node._sources.otlp.export import NS_PER_S, Histogram, Tags, Value
-
-_Floats = NDArray[np.float64]
 
 _SPACING = 0.005  # of a bucket's rows, relative to their value
 _MOST_ROWS = 64  # of a bucket
@@ -27,9 +26,9 @@ _SAME_VALUE = 1e-9  # relative
 class Rows(NamedTuple):
     kinds: Sequence[Tags]  # of each point
     owners: NDArray[np.intp]  # each row's point
-    values: _Floats
-    times: _Floats
-    counts: _Floats | None = None
+    values: Floats
+    times: Floats
+    counts: Floats | None = None
     is_coarse: bool = False
 
     def batch(self, tags: Sequence[str], part: slice) -> Batch:
@@ -75,7 +74,7 @@ def _interval(point: Histogram) -> tuple[float, float]:
     return point.time_ns / NS_PER_S, length_s if is_outage else 0.0
 
 
-def _closed(lows: _Floats, highs: _Floats) -> tuple[_Floats, _Floats]:
+def _closed(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     """As in Prometheus: the lowest bucket begins at 0 if it can, and the highest has no width."""
     above = np.nextafter(lows, np.inf)
     return (
@@ -84,7 +83,7 @@ def _closed(lows: _Floats, highs: _Floats) -> tuple[_Floats, _Floats]:
     )
 
 
-def _narrowed(buckets: Buckets) -> _Floats:
+def _narrowed(buckets: Buckets) -> Floats:
     """Its table, with all that its sum and its extremes tell. A known value is a bucket."""
     table, (least, most), count = buckets.table.copy(), buckets.extremes, buckets.weight
     if not (least <= _above(table[0, 1]) and -most <= _above(-table[-1, 0]) and least <= most):

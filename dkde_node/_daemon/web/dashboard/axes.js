@@ -19,13 +19,7 @@ export function frame(size, across, up, { top, right }) {
       svg("text", { class: "x-tick", x: at, y: y.from + 18 }, text),
     );
   }
-  for (const { value, text } of rows) {
-    const at = y.pixel(value);
-    marks.append(
-      svg("line", { x1: x.from, x2: x.to, y1: at, y2: at }),
-      svg("text", { class: "y-tick", x: x.from - 8, y: at }, text),
-    );
-  }
+  marks.append(...rules(rows, x, y));
   const upright = `translate(11 ${(y.from + y.to) / 2}) rotate(-90)`;
   marks.append(
     svg("path", { d: `M${x.from} ${y.to}V${y.from}H${x.to}` }),
@@ -33,6 +27,15 @@ export function frame(size, across, up, { top, right }) {
     svg("text", { class: "title", transform: upright }, title(y.column)),
   );
   return { x, y, marks };
+}
+
+/** A line across the plot for each tick of `y`, with its number. */
+export function* rules(ticks, x, y) {
+  for (const { value, text } of ticks) {
+    const at = y.pixel(value);
+    yield svg("line", { x1: x.from, x2: x.to, y1: at, y2: at });
+    yield svg("text", { class: "y-tick", x: x.from - 8, y: at }, text);
+  }
 }
 
 /** The range that holds every side's grid on an axis. */

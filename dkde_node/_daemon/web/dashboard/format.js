@@ -64,5 +64,4 @@ export const zone = (time) =>
     .formatToParts(dateOf(time))
     .find(({ type }) => type === "timeZoneName").value;
 
-export const counted = (amount, one, many = `${one}s`) =>
-  `${count(amount)} ${amount === 1 ? one : many}`;
+export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;

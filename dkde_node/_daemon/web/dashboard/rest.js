@@ -9,6 +9,11 @@ export class Refusal extends Error {
     super(detail);
     this.status = status;
   }
+
+  /** The stream was just deleted, or no rows match. */
+  get isOfNoData() {
+    return [404, 409].includes(this.status);
+  }
 }
 
 /** No answer came from the node. */

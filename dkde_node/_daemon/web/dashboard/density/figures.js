@@ -5,7 +5,6 @@ import { get, Refusal } from "../rest.js";
 export const LEVELS = [0, 0.5, 0.9, 0.99, 0.999, 1];
 const CURVE_POINTS = 480;
 const MAP_POINTS = 112;
-const NO_DATA = [404, 409]; // just deleted, or empty in that scope
 
 let last = {};
 
@@ -25,7 +24,7 @@ async function fetchFigures({ stream, columns, label, where }) {
       return await get(`v1/streams/${stream.name}${route}`, { label, ...where, ...parameters });
     } catch (error) {
       if (!(error instanceof Refusal) || error.status === 401) throw error;
-      if (!NO_DATA.includes(error.status)) refusals.push(error.message);
+      if (!error.isOfNoData) refusals.push(error.message);
       return null;
     }
   }

@@ -6,7 +6,6 @@ import { get, Refusal } from "../rest.js";
 const PATIENCE_MS = 30_000;
 const QUICK_MS = 1000;
 const MOST_TRIES = 3; // of a request that may have been held up on its way
-const NO_DATA = [404, 409]; // just deleted, or no rows match
 const NAMED_STREAMS = 3;
 const LOCAL = "no finished round holds these rows yet, so they are this node's own alone";
 const UNSETTLED = "not converged, so rows may be missing, or weigh more than they should";
@@ -86,7 +85,7 @@ export class Inquiry {
     } catch (error) {
       if (this.#isAbandoned) throw new Abandoned();
       if (!(error instanceof Refusal) || error.status === 401) throw error;
-      if (!NO_DATA.includes(error.status)) doubt(error.message);
+      if (!error.isOfNoData) doubt(error.message);
     }
     if (this.#isAbandoned) throw new Abandoned();
     this.took_ms += performance.now() - askedAt;

@@ -1,6 +1,6 @@
 // A distribution over time: a heat map with quantile lines, above a strip of the rate.
 
-import { polyline } from "../axes.js";
+import { polyline, rules } from "../axes.js";
 import { byId, fill, html, svg } from "../elements.js";
 import { counted, levelName, number, period, rate } from "../format.js";
 import { Scale, widthOf } from "../scale.js";
@@ -79,13 +79,7 @@ function axes(x, y, rows, floor) {
       svg("text", { class: "x-tick", x: at, y: floor + 17 }, text),
     );
   }
-  for (const { value, text } of rows) {
-    const at = y.pixel(value);
-    marks.append(
-      svg("line", { x1: x.from, x2: x.to, y1: at, y2: at }),
-      svg("text", { class: "y-tick", x: x.from - 8, y: at }, text),
-    );
-  }
+  marks.append(...rules(rows, x, y));
   return marks;
 }
 
