@@ -4,16 +4,15 @@ Each table's rows are halved at random. The nodes share one half, and score the 
 few rows is halved several times. `public_tables.py` has the tables and the peer.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-import click
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import public_tables as tables
+from benchmarks.data_folder import data_folder
 from benchmarks.measuring import Row
 from benchmarks.nodes import DEFAULT_PACE, local_cluster
 from dkde_node import Client
@@ -33,8 +32,7 @@ Scores = dict[str, tuple[Floats, Floats]]  # by rule, the log densities and the 
 
 
 def run() -> list[Row]:
-    if not os.environ.get("DKDE_TEST_DATA"):
-        click.echo("Skipped: DKDE_TEST_DATA does not name a folder of real data sets", err=True)
+    if not data_folder():
         return []
     with local_cluster() as cluster:
         nodes = _Nodes(cluster.start_many(NODES, *DEFAULT_PACE))

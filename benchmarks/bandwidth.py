@@ -1,12 +1,11 @@
 """The automatic bandwidth after gossip, beside scipy and KDEpy on the pooled rows."""
 
-import os
-import sys
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import gmean
 
+from benchmarks.data_folder import data_folder
 from benchmarks.measuring import Row, seconds, speed_row
 from dkde_node._density.bandwidth import choose_bandwidth
 from tests.support import bandwidth_trials as trials
@@ -19,9 +18,8 @@ SCIPY = "scipy gaussian_kde"
 
 def run() -> list[Row]:
     rows = _squared_errors() + _speeds()
-    if folder := os.environ.get("DKDE_TEST_DATA"):
-        return rows + _likelihoods(Path(folder)) + _decisions(Path(folder))
-    print("DKDE_TEST_DATA is not set, so the real data is left out", file=sys.stderr)
+    if folder := data_folder():
+        return rows + _likelihoods(folder) + _decisions(folder)
     return rows
 
 

@@ -4,13 +4,12 @@ A value is spoiled by moving it up or down by some of its column's standard devi
 DKDE_TEST_DATA names the folder that holds the public sets.
 """
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.data_folder import data_folder
 from benchmarks.measuring import Row
 from dkde_node._density.kernels.sets import Floats
 from tests.support.gathered import gathered
@@ -26,9 +25,9 @@ def run() -> list[Row]:
         f"{width} normal columns": rng.normal(size=(20_000, width)) @ (np.eye(width) + 0.3)
         for width in (2, 4, 8)
     }
-    if folder := os.environ.get("DKDE_TEST_DATA"):
+    if folder := data_folder():
         for name in _FILES:
-            table = pd.read_csv(Path(folder) / name).select_dtypes("number").dropna()
+            table = pd.read_csv(folder / name).select_dtypes("number").dropna()
             sets[name] = table.loc[:, table.nunique() > 2].to_numpy(float)
     return [row for name, rows in sets.items() for row in _rows(name, rng.permutation(rows), rng)]
 

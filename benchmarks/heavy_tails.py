@@ -4,13 +4,12 @@ Every figure is that of the worst node in the worst of a few runs. DKDE_TEST_DAT
 that holds planetlab_rtt_60k.csv.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.data_folder import data_folder
 from benchmarks.measuring import Row
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._model.definition import Column
@@ -36,8 +35,8 @@ def run() -> list[Row]:
     rows = [_density_row(name, draw) for name, draw in PAIRS.items()]
     for name, draw in LATENCIES.items():
         rows += _quantile_rows(name, partial(_drawn, draw), 0.01)
-    if folder := os.environ.get("DKDE_TEST_DATA"):
-        rows += _quantile_rows("PlanetLab", partial(_dealt, round_trips(Path(folder))), 0.005)
+    if folder := data_folder():
+        rows += _quantile_rows("PlanetLab", partial(_dealt, round_trips(folder)), 0.005)
     return rows
 
 

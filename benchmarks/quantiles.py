@@ -5,17 +5,15 @@ neighbouring hosts, so the nodes' data differ, and they run a simulated round at
 settings. An error is the worst of p50, p90, p99 and p99.9.
 """
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 
-import click
 import msgspec
 import numpy as np
 from datasketches import kll_doubles_sketch, tdigest_double
 from ddsketch import DDSketch
 from ddsketch.pb.proto import DDSketchProto
 
+from benchmarks.data_folder import data_folder
 from benchmarks.measuring import Row
 from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summary import Summary
@@ -32,11 +30,10 @@ REPEATS = 21  # KLL draws its own random numbers, so its median run is the one r
 
 
 def run() -> list[Row]:
-    folder = os.environ.get("DKDE_TEST_DATA")
+    folder = data_folder()
     if not folder:
-        click.echo("Skipped: DKDE_TEST_DATA does not name a folder of real data sets", err=True)
         return []
-    values = round_trips(Path(folder))
+    values = round_trips(folder)
     served = after_a_round([values[node::NODES].copy() for node in range(NODES)], (COLUMN,))
     ours = max(quantile_errors(served_quantiles(own, COLUMN, Q), values, Q).max() for own in served)
     our_bytes = max(map(_sent_bytes, served))

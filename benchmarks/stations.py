@@ -5,13 +5,12 @@ PM2.5 and O3. Every figure is the KL from the exact KDE of all the rows at the s
 """
 
 import csv
-import os
 from collections import defaultdict
 from pathlib import Path
 
-import click
 import numpy as np
 
+from benchmarks.data_folder import data_folder
 from benchmarks.kdepy_peer import fft_pdf
 from benchmarks.measuring import Row
 from benchmarks.nodes import local_cluster
@@ -25,11 +24,10 @@ _REACH = 6  # standard deviations of the bandwidth, past which a row adds nothin
 
 
 def run() -> list[Row]:
-    folder = os.environ.get("DKDE_TEST_DATA")
+    folder = data_folder()
     if not folder:
-        click.echo("Skipped: DKDE_TEST_DATA does not name a folder of real data sets", err=True)
         return []
-    stations = _stations(Path(folder) / "beijing_air_12sites.csv")
+    stations = _stations(folder / "beijing_air_12sites.csv")
     rows = np.concatenate(stations)
     with local_cluster() as cluster:
         nodes = cluster.start_many(len(stations), "--cycle", CYCLE_S)
