@@ -127,14 +127,14 @@ class Catalog:
             if scope not in opened:
                 if scope in ("cluster", "live") and _is_past(known, status, name, definition):
                     found = self._pasts.of_cluster(history, status, name, definition, scope)
-                    opened[scope] = found._replace(warnings=warnings, reports=reports)
+                    found = found._replace(warnings=warnings, reports=reports)
                 else:
                     source = self._source(known, status, name, definition, scope)
-                    is_timed = definition.keeps_history and scope != "baseline"
-                    when = partial(timed, scope) if is_timed else None
                     caveats = tuple(_beside_history(history, status, name, definition, scope))
-                    opened[scope] = Subject(*source, warnings, caveats, timed=when, reports=reports)
-                opened[scope] = noted(opened[scope])
+                    found = Subject(*source, warnings, caveats, reports=reports)
+                    if definition.keeps_history and scope != "baseline":
+                        found = found._replace(timed=partial(timed, scope, found))
+                opened[scope] = noted(found)
             return opened[scope]
 
         def noted(found: Subject) -> Subject:
@@ -146,9 +146,10 @@ class Catalog:
             start = found.span.start if found.span else status.time - _LONGEST_STAY * window_s
             return with_coarseness_noted(found._replace(coarse_until=until), start)
 
-        def timed(scope: Scope) -> Subject:
+        def timed(scope: Scope, plain: Subject) -> Subject:
+            """It must not read `opened`: that cycle would keep old kernels in memory."""
             if scope == "local":
-                return self._pasts.of_node(known.held(name, status.now), status, opened[scope])
+                return self._pasts.of_node(known.held(name, status.now), status, noted(plain))
             found = self._pasts.of_cluster(history, status, name, definition, scope)
             return noted(found._replace(warnings=warnings))
 

@@ -10,6 +10,9 @@ from dkde_node._api.answers.subject import Choice
 from dkde_node._daemon import catalog as catalog_module
 from dkde_node._daemon.catalog import Catalog
 from dkde_node._holdings.holdings import Baseline, Holdings
+from dkde_node._holdings.slices import Sizing
+from dkde_node._holdings.stream import LocalStream
+from dkde_node._model.definition import Column, Definition
 from dkde_node._model.provenance import Provenance
 from tests.support.answering import model_of
 
@@ -35,6 +38,21 @@ def test_a_kde_is_kept_until_its_data_has_gone():
     catalog.forget_vanished()
     gc.collect()
     assert kde() is None
+
+
+def test_a_query_of_a_stream_with_history_leaves_no_cycle_that_holds_its_data():
+    definition = Definition((Column("x"),), history_s=3600)
+    held = LocalStream("s", definition, Sizing(256, "balanced"))
+    keeper = SimpleNamespace(holdings=Holdings(streams={"s": held}))
+    catalog = catalog_of(keeper)
+    gc.disable()
+    try:
+        queried = weakref.ref(catalog.subjects("s")("local").stream)
+        keeper.holdings = Holdings()
+        catalog.forget_vanished()
+        assert queried() is None
+    finally:
+        gc.enable()
 
 
 def test_a_walk_over_many_labels_leaves_few_tables_and_the_same_answers(monkeypatch):
