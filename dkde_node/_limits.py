@@ -40,6 +40,13 @@ MAX_GATEWAYS = 10_000  # that a cluster lists; the longest silent go first
 MAX_GATEWAY_SILENCE_S = 30 * 86_400  # after which one is no longer listed
 MAX_CALLER_STREAMS = 16  # a gateway with more is taken to feed every stream
 
+# Sites.
+MAX_MIN_ROWS = 10_000
+MAX_WAITING_ROWS = 50_000  # of one stream; past this, small groups are pooled at once
+MAX_LABEL_WAIT_S = 3_600  # of a row, for others of its own series
+MAX_SITE_ROWS = 2_000_000  # of one --load, and that a stream remembers to check a replacement
+MAX_AUDIT_KERNEL_BYTES = 8 * MIB  # of memory, for the time slices that one audit lists in full
+
 # Values. Squares of these, and sums of the squares, stay inside float64.
 MAX_MAGNITUDE = 1e100
 MIN_WEIGHT = 1e-15

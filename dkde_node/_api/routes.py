@@ -8,6 +8,7 @@ from msgspec import Struct
 from dkde_node._api.queries import QUERIES
 from dkde_node._api.shapes import gateways, otlp
 from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes.audit import Audit
 from dkde_node._model.definition import Definition
 
 # "open" never needs the token, "read" needs none under --public-read, and "write" always does.
@@ -57,6 +58,8 @@ _OPERATIONS = (
           gateways.Gateways),
     Route("retire", "POST", "/v1/gateways/retire", "write", "Stop expecting a gateway",
           shapes.Status, gateways.Retire),
+    Route("audit", "GET", "/v1/audit", "write", "What it sends to peers, and what it holds back",
+          Audit),
     Route("streams", "GET", "/v1/streams", "read", "All streams that it holds or has heard of",
           shapes.StreamList),
     Route("define", "PUT", STREAM, "write", "Define a stream, or change its other fields",

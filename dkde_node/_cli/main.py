@@ -21,6 +21,7 @@ _COMMANDS = {
     "Operate a cluster": {
         "status": "operating.membership",
         "peers": "operating.membership",
+        "audit": "operating.audit",
         "join": "operating.membership",
         "leave": "operating.membership",
         "gateways": "operating.gateways",

@@ -5,6 +5,7 @@ import os
 from typing import Self
 
 from dkde_node._api.shapes import operations as shapes
+from dkde_node._api.shapes.audit import Audit
 from dkde_node._api.shapes.gateways import Gateway, Gateways, Retire, Synced
 from dkde_node._client.calls import Steps, ask
 from dkde_node._client.connection import AwaitingRemote, BlockingRemote, Connection
@@ -63,6 +64,11 @@ class _Client:
     def streams(self) -> Steps[list[shapes.StreamInfo]]:
         """All streams that it holds or has heard of."""
         return (yield from ask("streams", shapes.StreamList)).streams
+
+    @operation
+    def audit(self) -> Steps[Audit]:
+        """Just what the node sends to its peers, and what it holds back."""
+        return ask("audit", Audit)
 
     @operation
     def metrics(self) -> Steps[str]:

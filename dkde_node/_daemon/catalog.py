@@ -15,7 +15,7 @@ from dkde_node._daemon.local.keeper import Keeper
 from dkde_node._daemon.pasts import Pasts, lost_rows, reports_on
 from dkde_node._errors import NoDataError
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._holdings.remarks import remarks_on
+from dkde_node._holdings.remarks import remarks_on, site_warnings
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.provenance import Provenance, Scope
@@ -86,6 +86,7 @@ class Catalog:
         history = known.holdings.history
         lost = {"history": lost_rows(history)} if history.losses else {}
         lost |= gateway_warnings(history.callers, status.time)
+        lost |= {f"site {n} {at}": text for n, at, text in site_warnings(known.holdings)}
         return lost | {f"stream {name}": text for name, text in found.items() if text}
 
     def forget_vanished(self) -> None:
@@ -114,7 +115,7 @@ class Catalog:
 
     def _subjects(self, known: KnownStreams, status: NodeStatus, name: str) -> Subjects:
         """The state is fixed here, so that a query on another thread sees one consistent whole."""
-        definition, history = known.definition(name), known.holdings.history
+        definition, history = known.marked(name), known.holdings.history
         reports = partial(reports_on, history, status, name, definition)
         opened: dict[Scope, Subject] = {}
 

@@ -7,7 +7,7 @@ from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import check_stream_name
-from dkde_node._protocol.streams import SharedStream, SharedStreams
+from dkde_node._protocol.streams import SharedStream, SharedStreams, marked_for
 
 
 def _newness(stream: SharedStream) -> tuple[object, ...]:
@@ -66,6 +66,12 @@ class KnownStreams:
             times = (s.definition.coarse_until for s in (*self.variants(name), held) if s)
             self._coarse_until[name] = max(filter(None, times), default=None)
         return self._coarse_until[name]
+
+    def marked(self, name: str) -> Definition:
+        """The definition, with the highest `--min-rows` of any node that has the stream."""
+        held = self.holdings.streams.get(name)
+        own = [held.declaration] if held and (held.backlogs or held.sizing.min_rows) else []
+        return marked_for(self.definition(name), [*self.variants(name), *own])
 
     def definition(self, name: str) -> Definition:
         """This node's own; otherwise the newest revision of the heaviest variant."""

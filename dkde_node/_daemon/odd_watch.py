@@ -82,7 +82,8 @@ class OddWatch:
                 ours, whole = own.shared.summaries, _matching(own, subject, status)
                 sides = _mark(ours), _mark(whole)
                 if earlier is None or earlier.sides != sides:
-                    earlier = _Checked(sides, tuple(oddities(ours, whole, own.definition.columns)))
+                    found = oddities(ours, whole, own.definition.columns, own.sizing.min_rows)
+                    earlier = _Checked(sides, tuple(found))
             if earlier is not None:
                 checked[own.name] = earlier
         return checked, time.thread_time() - began_at

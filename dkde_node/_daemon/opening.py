@@ -14,6 +14,7 @@ from dkde_node._daemon.storage.store import Store
 from dkde_node._holdings import delivering
 from dkde_node._holdings.defining import define
 from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.site import withholding
 from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._protocol.messages import Identity
@@ -46,6 +47,7 @@ def open_node(settings: Settings, resources: ExitStack) -> Opened:
         holdings = replace(holdings, dispatches=None)
     else:
         holdings = delivering.started(holdings, clock.wall_offset_s())
+    holdings = withholding.opened(holdings, sizing.min_rows, clock.now() + clock.wall_offset_s())
     holdings = _configured(holdings, settings, sizing)
     holdings.prepare()
 

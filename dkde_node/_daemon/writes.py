@@ -12,9 +12,10 @@ from dkde_node._daemon.gossip.driver import Driver, until
 from dkde_node._daemon.gossip.seeds import Seeds
 from dkde_node._daemon.local.keeper import Keeper, Keyed
 from dkde_node._errors import BusyError, ConflictError, DkdeError, InputError, NoDataError
-from dkde_node._holdings import defining, recording
+from dkde_node._holdings import defining, recording, remarks
 from dkde_node._holdings.holdings import Baseline, Holdings
 from dkde_node._holdings.ingest import Intake, ingest
+from dkde_node._holdings.site import door, withholding
 from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
@@ -68,7 +69,7 @@ class Writes:
 
     def is_echo(self, heard: SharedStream) -> bool:
         """Whether this may be no more than the node's own earlier definition, coming back."""
-        return (heard.name, heard.definition) in self._retired
+        return (heard.name, heard.definition.marked(None)) in self._retired
 
     async def introduction(self) -> None:
         """Wait, one round at most, for the chance to learn how the cluster defines its streams."""
@@ -140,6 +141,7 @@ class Writes:
             batches = fingerprint.watching(upload.batches) if fingerprint else upload.batches
             intake = ingest(start, upload.offered, batches, was, around)
             notes = *upload.notes(), *shortfalls.of_tags(intake, repr(name))
+            notes += remarks.on_intake(intake.stream, intake.pooled, replacing)
             taken = Acknowledgement(intake.accepted, dict(intake.reasons), notes, digest())
             return self._having(was, stream, intake, around), taken
 
@@ -235,6 +237,7 @@ class Writes:
             heard = (stream for streams in around.heard for stream in streams.all)
             if any(s.revision or s.definition.tags or s.definition.history_s for s in heard):
                 was = was.changed(partial(defining.following, around=around)).at(clock.now())
+            was = withholding.aged(door.settled(was, around), ages[1])
             return recording.aged(was, around, *ages), None
 
         await self._keeper.apply(change, "upkeep")

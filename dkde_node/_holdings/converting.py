@@ -12,6 +12,7 @@ from dkde_node._density.columns.units import faults, to_kernel_space, wrapped
 from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.kernels.summary import Summary
+from dkde_node._holdings.site.backlog import Backlog
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.offered import Offered
@@ -23,7 +24,10 @@ def converted(stream: LocalStream, definition: Definition) -> LocalStream | None
     held = [summary for part in stream.slices for summary in part.summaries.values()]
     if places is None or not all(_fits(s, places, definition.columns) for s in held):
         return None
-    return replace(stream, definition=definition).with_slices(
+    if stream.sizing.min_rows and held:
+        return None  # its next replacement could not be compared with the atoms that have left
+    backlogs = {way: _reordered(own, places, definition) for way, own in stream.backlogs.items()}
+    return replace(stream, definition=definition, backlogs=backlogs).with_slices(
         replace(
             part,
             summaries=Summaries.of(
@@ -35,6 +39,12 @@ def converted(stream: LocalStream, definition: Definition) -> LocalStream | None
         )
         for part in stream.slices
     )
+
+
+def _reordered(backlog: Backlog, places: list[int], definition: Definition) -> Backlog:
+    """Waiting rows have no say, or a peer could find them by trying bounds."""
+    rows = backlog.waiting and replace(backlog.waiting, values=backlog.waiting.values[:, places])
+    return replace(backlog, columns=definition.columns, waiting=rows, releases=())
 
 
 def _fits(summary: Summary, places: list[int], columns: tuple[Column, ...]) -> bool:

@@ -25,7 +25,8 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
         name, definition, around.sizing, created_at=around.now
     )
     same_columns = held.definition.columns == definition.columns
-    if (held.current or held.outlasting_count) and not same_columns:
+    is_hidden = held.outlasting_count or held.waiting_count or held.unproven_count
+    if (held.current or is_hidden) and not same_columns:
         raise ConflictError(
             f"stream {name!r} holds data under other columns ({held.definition.names}, with their "
             "scales and bounds); delete the stream first, or use another name"
@@ -38,7 +39,7 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
             definition = definition.keeping(earlier.definition)
     if holdings.dispatches is not None:
         definition = for_a_gateway(name, definition)
-    is_news = newest.revision == 0 or newest.definition != definition
+    is_news = newest.revision == 0 or newest.definition.marked(None) != definition.marked(None)
     revision = min(newest.revision + is_news, _LARGEST_REVISION)
     keep_s, floor = definition.span_s, definition.min_kernel_weight or 0.0
     kept = held.slices if same_columns else ()
@@ -49,6 +50,7 @@ def define(holdings: Holdings, name: str, definition: Definition, around: Surrou
         explicit=True,
         handed_floor=0.0,
         slices=tuple(replace(part, keep_s=keep_s, floor=floor) for part in kept),
+        backlogs={way: own.under(keep_s, floor) for way, own in held.backlogs.items()},
     )
     Room(stream, holdings, around)
     return holdings.with_stream(stream.at(around.now))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.summary import Summary
@@ -18,7 +18,7 @@ from dkde_node._model.provenance import Provenance
 from dkde_node._model.readings import Readings
 from dkde_node._protocol.fitting import mixtures_in
 from dkde_node._protocol.gateways.dispatches import Dispatches
-from dkde_node._protocol.history.blocks import Disowned
+from dkde_node._protocol.history.blocks import Block, Disowned
 from dkde_node._protocol.history.history import History
 from dkde_node._protocol.history.outbox import Outbox
 from dkde_node._protocol.history.parts import Part
@@ -37,10 +37,20 @@ class Baseline:
     frozen_at: float
 
 
+class Withheld(NamedTuple):
+    """A block that was stored under a lower `--min-rows` than the node has now."""
+
+    min_rows: int
+    is_own: bool  # from the outbox, and else from the history
+    block: Block
+
+
 @dataclass(frozen=True, eq=False)
 class Holdings:
     streams: Mapping[str, LocalStream] = field(default_factory=dict)
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    min_rows: int = 0  # under which the history and the outbox were filled
+    withheld: tuple[Withheld, ...] = ()
     history: History = field(default_factory=History)
     outbox: Outbox = field(default_factory=Outbox)
     disowned: Disowned = field(default_factory=dict)  # streams with history, deleted on this node
@@ -120,12 +130,12 @@ class Holdings:
 
     def shared(self) -> SharedStreams:
         """The rows that do not go into the history. Slow only for the streams that have changed."""
-        return SharedStreams(stream.unrecorded for stream in self.streams.values())
+        return SharedStreams(s.unrecorded for s in self.streams.values() if not s.is_secret)
 
     def with_windows(self, own: SharedStreams) -> SharedStreams:
         """With all the current rows of the streams that have history."""
-        recorded = (s.shared for s in self.streams.values() if s.definition.keeps_history)
-        return SharedStreams([*own.all, *recorded])
+        recorded = (s for s in self.streams.values() if s.definition.keeps_history)
+        return SharedStreams([*own.all, *(s.shared for s in recorded if not s.is_secret)])
 
 
 def _without(mapping: Mapping[str, _Value], name: str) -> dict[str, _Value]:

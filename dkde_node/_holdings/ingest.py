@@ -13,9 +13,11 @@ from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._errors import InputError
 from dkde_node._holdings.delivering import deliverable
+from dkde_node._holdings.filing import Filing
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.recording import check_room
 from dkde_node._holdings.room import Room
+from dkde_node._holdings.site.door import Door
 from dkde_node._holdings.slices import Sizing
 from dkde_node._holdings.sorting import Sorter
 from dkde_node._holdings.stream import LocalStream
@@ -37,6 +39,7 @@ class Intake:
     overflowed: int  # and those that count under `other`
     ignored_tags: list[str]  # that the stream does not have
     parts: list[Part]  # the rows, as they go into the history
+    pooled: float  # rows that a site has released without their label or their tags
 
 
 def ingest(
@@ -61,42 +64,39 @@ def ingest(
     if unknown and not unattended:
         raise _unknown_tags(stream, unknown)
     ignored: list[str] = []
-    recorded = definition.keeps_history and not (loaded or stream.new_floor or stream.floor)
-    if recorded:
+    filing = Filing.of(stream, holdings, around, loaded)
+    if recorded := filing.recorded:
         check_room(holdings)
-    kept_s = (definition.history_s if recorded else None) or stream.window_s
+    door = Door(filing, attended=not unattended) if around.sizing.min_rows else None
     columns, room = definition.columns, Room(stream, holdings, around)
-    accepted, reasons, parts = 0, Counter[str](), []
+    accepted, reasons, parts = 0, Counter[str](), list[Part]()
     sorter = Sorter(definition.tags, room, reasons, unattended)
     for batch in batches:
         ignored = [tag for tag in unknown if tag in ignored or tag in batch.tags]
         values = batch.values[:, places]
-        rows = _screen(definition, values, batch, around.time, kept_s, reasons)
+        rows = _screen(definition, values, batch, around.time, filing.kept_s, reasons)
         sorting = sorter.of(batch, rows)
         if noting is not None:
             noting(sorting.rows)
         if not len(sorting.rows):
             continue
         accepted += len(sorting.rows)
+        if door is not None:
+            door.add(values, batch, sorting)
+            continue
         sizing = room.sizing()
         for moment in moments(sorting.rows, batch.times, definition, around, recorded):
             order, groups = sorting.grouped(moment.rows)
             summaries = _summarised(columns, values, batch, order, groups, sizing)
-            times = moment.first - around.offset_s, moment.last - around.offset_s
-            stream = stream.plus(
-                summaries,
-                sizing,
-                around.now,
-                loaded=loaded,
-                recorded=recorded,
-                times=None if batch.times is None else times,
-            )
-            if moment.slot is not None:
-                era = holdings.era(stream.name)
-                parts.append(Part.of(stream.declaration, moment.slot, summaries, around.time, era))
+            stream, own = filing.plus(stream, summaries, moment, sizing, batch.times is not None)
+            parts += own
+    pooled = 0.0
+    if door is not None and accepted:
+        stream, parts, pooled = door.close(holdings)
     if stream.handed_floor:
         stream = replace(stream, handed_floor=0.0)
-    return Intake(stream, accepted, reasons, sorter.unlabelled, sorter.overflowed, ignored, parts)
+    shortfalls = sorter.unlabelled, sorter.overflowed, ignored
+    return Intake(stream, accepted, reasons, *shortfalls, parts, pooled)
 
 
 def _summarised(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from dkde_node import _limits as limits
 from dkde_node._errors import LimitError
 from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.slices import Slice
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._protocol.history.blocks import Erasure, Retentions
@@ -91,20 +92,25 @@ def with_earlier_rows(holdings: Holdings, around: Surroundings) -> Holdings:
     """Rows from before their stream had history join it, at the time of their slice's last row."""
     for stream in holdings.streams.values():
         is_free = stream.definition.keeps_history and not stream.floor
-        if is_free and any(part.is_recordable for part in stream.slices):
-            parts = _parts_of(stream, around, holdings.era(stream.name))
-            slices = (replace(p, recorded=True) if p.is_recordable else p for p in stream.slices)
+        if is_free and (free := _recordable(stream)):
+            parts = _parts_of(stream, free, around, holdings.era(stream.name))
+            slices = (replace(p, recorded=True) if p in free else p for p in stream.slices)
             holdings = holdings.with_stream(stream.with_slices(slices), parts, around.time)
     return holdings
 
 
-def _parts_of(stream: LocalStream, around: Surroundings, era: float) -> list[Part]:
+def _recordable(stream: LocalStream) -> list[Slice]:
+    return [part for part in stream.slices if part.is_recordable and stream.may_show(part)]
+
+
+def _parts_of(
+    stream: LocalStream, slices: Sequence[Slice], around: Surroundings, era: float
+) -> list[Part]:
     parts = []
-    for part in stream.slices:
-        if part.is_recordable:
-            time = part.last_at + around.offset_s if part.last_wall is None else part.last_wall
-            slot = slot_of(min(time, around.time), stream.definition, around.time)
-            parts.append(Part.of(stream.declaration, slot, part.summaries, around.time, era))
+    for part in slices:
+        time = part.last_at + around.offset_s if part.last_wall is None else part.last_wall
+        slot = slot_of(min(time, around.time), stream.definition, around.time)
+        parts.append(Part.of(stream.declaration, slot, part.summaries, around.time, era))
     return parts
 
 

@@ -23,10 +23,12 @@ class Sizing:
     kernels: int
     cost: MergeCost
     capacity: Capacity = field(default_factory=Capacity)
+    min_rows: int = 0  # that a kernel stands for
 
     @classmethod
     def of(cls, settings: ProtocolSettings) -> Sizing:
-        return cls(settings.stored_kernels, settings.merge_cost, settings.capacity)
+        min_rows = settings.min_rows or 0
+        return cls(settings.stored_kernels, settings.merge_cost, settings.capacity, min_rows)
 
     def merged(self, parts: Sequence[Summaries], columns: Sequence[Column]) -> Summaries:
         """Label by label, the oldest part first."""
@@ -66,6 +68,7 @@ class Slice:
     # tell for how long, and it may be wrong.
     last_wall: float | None = None
     recorded: bool = False  # its rows go to the cluster through the history
+    min_rows: int = 0  # it is made of atoms of so many rows
 
     @property
     def is_recordable(self) -> bool:
@@ -73,7 +76,7 @@ class Slice:
 
     @property
     def terms(self) -> tuple[object, ...]:
-        return self.loaded, self.recorded, self.keep_s, self.floor
+        return self.loaded, self.recorded, self.keep_s, self.floor, self.min_rows
 
     @property
     def count(self) -> float:
@@ -96,6 +99,7 @@ class Slice:
             max(self.floor, later.floor),
             later.last_wall,
             later.recorded,
+            min(self.min_rows, later.min_rows),
         )
 
 

@@ -6,12 +6,14 @@ row. So a row counts for 1 to 1.1 windows, and memory does not grow with the row
 Rows keep the terms under which they were taken. A peer's shorter window, or a wall clock that has
 run ahead, takes them out of the answers, but they are deleted only when the node has itself seen
 their own window pass. Nor does a peer lower their floor. Only `defining.define` sets new terms.
+
+Under `--min-rows`, a slice that was filled without it, or under a lower one, is kept and not shown.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -19,6 +21,7 @@ from itertools import combinations
 from dkde_node import _limits as limits
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._holdings.releasing import released
+from dkde_node._holdings.site.backlog import Backlog
 from dkde_node._holdings.slices import Once, Sizing, Slice
 from dkde_node._model.definition import Definition
 from dkde_node._model.names import Label
@@ -46,8 +49,11 @@ class LocalStream:
     # identity that the stream has no news.
     release: Once[SharedStream] = field(default_factory=Once)
     beside_history: Once[SharedStream] = field(default_factory=Once)  # likewise
+    backlogs: Mapping[bool, Backlog] = field(default_factory=dict)  # by whether they were loaded
 
     def __post_init__(self) -> None:
+        if self.definition.site_min_rows:  # a peer's mark is not this node's
+            object.__setattr__(self, "definition", self.definition.marked(None))
         current = self.current
         if not self.earlier.is_of(current[:-1]):
             object.__setattr__(self, "earlier", Once(current[:-1]))
@@ -91,19 +97,40 @@ class LocalStream:
 
     @cached_property
     def held_count(self) -> float:
-        return sum(part.count for part in self.slices)
+        waiting = (own.waiting for own in self.backlogs.values() if own.waiting)
+        return sum(part.count for part in self.slices) + sum(
+            float(rows.weights @ rows.counts) for rows in waiting
+        )
+
+    @property
+    def waiting_count(self) -> float:
+        """The rows that are too few to leave."""
+        return sum(backlog.count for backlog in self.backlogs.values())
+
+    @property
+    def unproven_count(self) -> float:
+        """The weight that was taken without this `--min-rows`."""
+        return sum(part.count for part in self.slices if not self.may_show(part))
+
+    def may_show(self, part: Slice) -> bool:
+        return part.min_rows >= self.sizing.min_rows
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether its name alone would tell a peer that there are a few rows."""
+        return bool(self.sizing.min_rows or self.backlogs) and not (self.explicit or self.current)
 
     @property
     def outlasting_count(self) -> float:
         """The weight that is held only because it was taken under a longer window."""
         kept = (part for part in self.slices if part.keep_s > self.window_s)
-        return sum(part.count for part in kept if part not in self.current)
+        return sum(part.count for part in kept if self.may_show(part) and part not in self.current)
 
     @property
     def doubted_count(self) -> float:
         """The weight that only the wall clock calls too old."""
         young = (part for part in self.slices if self.as_of < part.last_at + self.window_s)
-        return sum(part.count for part in young if part not in self.current)
+        return sum(part.count for part in young if self.may_show(part) and part not in self.current)
 
     def prepare(self) -> Summaries:
         """Do the slow part of `summaries`, for a caller that has the time."""
@@ -141,7 +168,8 @@ class LocalStream:
 
     @property
     def declaration(self) -> SharedStream:
-        return SharedStream(self.name, self.definition, self.revision, {})
+        least = max([self.sizing.min_rows, *(part.min_rows for part in self.current)])
+        return SharedStream(self.name, self.definition.marked(least), self.revision, {})
 
     # Time
 
@@ -161,7 +189,7 @@ class LocalStream:
         return replace(self, slices=kept, as_of=max(self.as_of, self.changes_at))
 
     def _is_current(self, part: Slice) -> bool:
-        return self.as_of < self._leaves_at(part)
+        return self.as_of < self._leaves_at(part) and self.may_show(part)
 
     def _leaves_at(self, part: Slice) -> float:
         by_wall = math.inf if part.last_wall is None else part.last_wall - self.wall_offset_s
@@ -176,16 +204,24 @@ class LocalStream:
         return replace(self, slices=tuple(slices))
 
     def without_loaded(self) -> LocalStream:
-        return self._to_replace([part for part in self.slices if part.loaded])
+        backlogs: dict[bool, Backlog] = {
+            loaded: own for loaded, own in self.backlogs.items() if not loaded
+        }
+        backlogs |= self._replaced(True, [own for loaded, own in self.backlogs.items() if loaded])
+        return self._to_replace([part for part in self.slices if part.loaded], backlogs)
 
     def emptied(self) -> LocalStream:
-        return self._to_replace(self.slices)
+        return self._to_replace(self.slices, self._replaced(False, [*self.backlogs.values()]))
 
-    def _to_replace(self, gone: Sequence[Slice]) -> LocalStream:
+    def _replaced(self, loaded: bool, gone: Sequence[Backlog]) -> dict[bool, Backlog]:
+        gone = [own for own in gone if own.columns == self.definition.columns]
+        return {loaded: Backlog.to_replace(gone)} if gone and self.sizing.min_rows else {}
+
+    def _to_replace(self, gone: Sequence[Slice], backlogs: Mapping[bool, Backlog]) -> LocalStream:
         """What comes in their place is likely to be much the same rows, so the floor stays."""
         floor = max([self.handed_floor, *(part.floor for part in gone)])
         kept = tuple(part for part in self.slices if part not in gone)
-        return replace(self, slices=kept, handed_floor=floor)
+        return replace(self, slices=kept, handed_floor=floor, backlogs=backlogs)
 
     def under_its_floor(self) -> LocalStream:
         """The definition's floor becomes a term of the rows, which no peer can lower again."""
@@ -206,13 +242,15 @@ class LocalStream:
         loaded: bool = False,
         recorded: bool = False,
         times: tuple[float, float] | None = None,
+        least_terms: tuple[float, float] = (0.0, 0.0),  # a window and a floor
     ) -> LocalStream:
         """`times` are those of the first and the last row, if they have their own."""
         first_at, last_at = times or (now, now)
         if last_at + self.window_s <= now:  # they are for the history alone
             return self
         number = max((part.number for part in self.slices), default=-1) + 1
-        terms, columns = (self.window_s, self.new_floor, None, recorded), self.definition.columns
+        keep_s, floor = max(self.window_s, least_terms[0]), max(self.new_floor, least_terms[1])
+        terms, columns = (keep_s, floor, None, recorded, sizing.min_rows), self.definition.columns
         new = Slice(number, first_at, last_at, loaded, summaries, *terms)
         if self.slices and self._takes_more(last := self.slices[-1], new):
             grown = last.joined(new, sizing, columns)
@@ -245,8 +283,10 @@ class LocalStream:
         """Past the limit, the oldest two that came the same way become one."""
         if len(slices) <= _MOST_SLICES:
             return tuple(slices)
-        pairs = combinations(slices, 2)
-        old, later = next(pair for pair in pairs if pair[0].terms[:2] == pair[1].terms[:2])
+        ways = {part: (*part.terms[:2], self.may_show(part)) for part in slices}
+        old, later = next(
+            pair for pair in combinations(slices, 2) if ways[pair[0]] == ways[pair[1]]
+        )
         how = self.sizing, self.definition.columns
         joined = old.joined(later, *how).closed(*how)
         return tuple(joined if part is later else part for part in slices if part is not old)

@@ -24,6 +24,11 @@ _HISTORY = Meta(ge=limits.MIN_HISTORY_S, le=limits.MAX_WINDOW_S)
 _COARSE = Meta(
     ge=0, le=1e11, description="Set by nodes: rows up to this Unix time may come from wide buckets."
 )
+_SITE = Meta(
+    ge=1,
+    le=limits.MAX_MIN_ROWS,
+    description="Set by nodes: the highest --min-rows of a node that has the stream.",
+)
 _FLOOR = Meta(ge=0, le=limits.MAX_WEIGHT)
 
 BandwidthRule = Literal["auto", "adaptive", "scott", "silverman"]
@@ -81,6 +86,7 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
     history_s: Annotated[float, _HISTORY] | None = None
     missing: Missing = "reject"
     coarse_until: Annotated[float, _COARSE] | None = None
+    site_min_rows: Annotated[int, _SITE] | None = None
 
     def __post_init__(self) -> None:
         force_setattr(self, "columns", tuple(self.columns))
@@ -90,6 +96,9 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
         for field, bounds in (*numbers, ("coarse_until", _COARSE)):
             if (given := getattr(self, field)) is not None:
                 force_setattr(self, field, _number(f"`{field}`", given, bounds))
+        if self.site_min_rows is not None:
+            least = int(_number("`site_min_rows`", self.site_min_rows, _SITE))
+            force_setattr(self, "site_min_rows", least)
         force_setattr(self, "missing", _word("`missing`", self.missing, Missing))
         force_setattr(self, "tags", check_tag_names("`tags`", self.tags))
         if self.history_s and self.history_s < (self.window_s or 0):
@@ -118,7 +127,13 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown
 
     def as_given(self) -> Definition:
         """Without what nodes have noted of its rows."""
-        return self if self.coarse_until is None else replace(self, coarse_until=None)
+        own = self.marked(None)
+        return own if own.coarse_until is None else replace(own, coarse_until=None)
+
+    def marked(self, min_rows: int | None) -> Definition:
+        """With that `site_min_rows`."""
+        least = min_rows or None
+        return self if least == self.site_min_rows else replace(self, site_min_rows=least)
 
     def keeping(self, earlier: Definition) -> Definition:
         """With the earlier one's tags too, as far as they fit, and its history if this has none."""

@@ -20,6 +20,7 @@ class DefinitionV2(DefinitionV1, frozen=True, forbid_unknown_fields=False):
     history_s: float | None = None
     missing: str = "reject"
     coarse_until: float | None = None
+    site_min_rows: int | None = None
 
 
 @lru_cache(limits.MAX_STREAMS)

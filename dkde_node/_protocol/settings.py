@@ -45,6 +45,7 @@ class ProtocolSettings:
     # Without this, unchanged data is mixed in every round, as in the paper. For simulations.
     silence: bool = True
     capacity: Capacity = field(default_factory=Capacity)
+    min_rows: int | None = None  # nothing that stands for fewer leaves the node
 
     def __post_init__(self) -> None:
         check_name("--cluster", self.cluster)
@@ -55,6 +56,8 @@ class ProtocolSettings:
         _check("--round-cycles", self.round_cycles, 2, limits.MAX_ROUND_S / limits.MIN_CYCLE_S)
         _check("--min-nodes", self.min_nodes, 1, limits.MAX_NODES)
         _check("--view-size", self.view_size, 2, limits.MAX_VIEW_SIZE)
+        if self.min_rows is not None:
+            _check("--min-rows", self.min_rows, 2, limits.MAX_MIN_ROWS)
         length_s = self.cycle_s * self.round_cycles
         _check("a round's length, --cycle times --round-cycles,", length_s, 0, limits.MAX_ROUND_S)
         if self.round_interval_s is not None:

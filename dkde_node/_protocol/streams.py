@@ -56,16 +56,20 @@ class SharedStream:
         for other in parts[1:]:
             if (other.revision, other.definition) != (newest.revision, newest.definition):
                 newest = max(newest, other, key=SharedStream.precedence)
-        return newest.holding(Summaries.union([part.summaries for part in parts]))
+        whole = Summaries.union([part.summaries for part in parts])
+        return SharedStream(
+            newest.name, marked_for(newest.definition, parts), newest.revision, whole
+        )
 
     def seniority(self) -> tuple[int, bool, int]:
         """Release 0.1.0 passes a definition on without its tags and history, so those count."""
-        own = self.definition
+        own = self.definition.marked(None)
         return self.revision, own.history_s is not None, len(own.tags) + (own.plain() is not own)
 
     def precedence(self) -> tuple[int, bool, int, float, str]:
         """By seniority, with ties broken alike on every node."""
-        return *self.seniority(), self.definition.coarse_until or 0.0, repr(self.definition)
+        own = self.definition.marked(None)
+        return *self.seniority(), own.coarse_until or 0.0, repr(own)
 
     @property
     def key(self) -> StreamKey:
@@ -187,6 +191,11 @@ class SharedStreams:
 
     def joined(self, other: SharedStreams) -> SharedStreams:
         return SharedStreams.union([self, other])
+
+
+def marked_for(definition: Definition, streams: Iterable[SharedStream]) -> Definition:
+    """With the highest `--min-rows` of any of these."""
+    return definition.marked(max((s.definition.site_min_rows or 0 for s in streams), default=0))
 
 
 def label_mark(stream: str, label: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dkde_node._api.answers import confidence
+from dkde_node._api.answers import confidence, sites
 from dkde_node._api.answers.breakdown import Figures, Measure, to_break_down
 from dkde_node._api.answers.cells import Judged, one_by_one, split
 from dkde_node._api.answers.density import Head, cached_kde, choice_of, head, or_null
@@ -82,6 +82,7 @@ def _answered(
         return question.of_many(cells, kde.columns[index], index, places)
 
     figures, _support, sides = judged(kde)
+    subject = sites.with_tails_noted(subject, kde, places if is_of_levels else figures)
     more: dict[str, Any] = dict(zip(("lower", "upper"), sides, strict=False))
     if is_of_levels and sides and interval:
         subject = confidence.with_open_sides_noted(subject, places, sides, interval)

@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.selection import selected
+from dkde_node._api.answers.sites import on_few_rows
 from dkde_node._api.answers.subject import ALL_ROWS, Choice, Subject, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
@@ -47,6 +48,7 @@ def head(subject: Subject, kde: Kde | None, smooth: bool = True, column: int | N
             *subject.notes,
             *(kde.caveats if kde and column is None else kde.warnings if kde else ()),
             *_thin_support(kde),
+            *on_few_rows(subject, kde),
         ],
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.coarseness import with_coarseness_noted
+from dkde_node._api.answers.sites import with_pooling_noted
 from dkde_node._api.answers.subject import Subject, Subjects, Where
 from dkde_node._api.shapes.parameters import Selecting
 from dkde_node._errors import InputError, LimitError
@@ -72,6 +73,7 @@ def check_tags(subject: Subject, names: Iterable[str], what: str) -> None:
 
 
 def with_overflow_noted(subject: Subject, keys: Iterable[str | None]) -> Subject:
+    subject = with_pooling_noted(subject, keys)
     if not any(map(is_overflow, keys)):
         return subject
     caveat = (

@@ -8,6 +8,7 @@ import numpy as np
 from dkde_node._api.answers.breakdown import Figures, to_break_down
 from dkde_node._api.answers.cells import Judged, one_by_one, split
 from dkde_node._api.answers.density import choice_of, head, or_null
+from dkde_node._api.answers.sites import on_extremes
 from dkde_node._api.answers.subject import QueriedStream, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
@@ -33,6 +34,7 @@ def summary(
     joint = found if found and not found.whole.is_blank else None
     *start, caveats = head(subject, found)
     remarks = [*caveats, *subject.warnings(), *(_warnings(joint) if joint else ())]
+    remarks += on_extremes(subject)
     covariance = covariance_of(joint) if joint else None
     return shapes.SummaryAnswer(
         *start,

@@ -3,6 +3,7 @@
 One that has no more than margins and a span keeps the number 1, since release 0.1.0 skips those.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated
 
@@ -40,7 +41,7 @@ class SnapshotAnswer(v1.SnapshotAnswer, frozen=True, kw_only=True):
 
 def from_model(subject: Subject) -> SnapshotAnswer:
     stream = subject.stream
-    parts = [_part(key, summary) for key, summary in stream.series.items()]
+    parts = series_of(stream.series)
     is_plain = structs.replace(stream.definition, history_s=None) == stream.definition.plain()
     is_plain &= not any(part.tags or (part.margins and part.margins[-1]) for part in parts)
     start, end = subject.span or (None, None)
@@ -70,6 +71,10 @@ def to_model(saved: SnapshotAnswer) -> Subject:
     stream = QueriedStream(check_stream_name(saved.name), definition, series)
     span = None if saved.start is None or saved.end is None else Span(saved.start, saved.end)
     return Subject(stream, Provenance.of(saved), saved.warnings.copy, span=span)
+
+
+def series_of(summaries: Mapping[SeriesKey, Summary]) -> list[SnapshotSeries]:
+    return [_part(key, summary) for key, summary in summaries.items()]
 
 
 def _part(key: SeriesKey, summary: Summary) -> SnapshotSeries:

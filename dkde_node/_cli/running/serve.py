@@ -145,6 +145,12 @@ Examples:
     help="Start a round only this often, and stay nearly silent between.",
 )
 @_option("--min-nodes", metavar="N", default=1, help="A round with fewer is not published.")
+@_option(
+    "--min-rows",
+    metavar="K",
+    type=int,
+    help="Nothing that stands for fewer than K rows leaves this node.  [default: off]",
+)
 @_option("--view-size", metavar="N", default=30, help="Peers that the node knows at a time.")
 @_option(
     "--neighbours-only",

@@ -10,6 +10,7 @@ from dkde_node._errors import InputError
 from dkde_node._holdings.defining import stream_for
 from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.ingest import Intake, ingest
+from dkde_node._holdings.remarks import on_intake
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.offered import Offered
 from dkde_node._sources.tables.options import ReadOptions
@@ -28,17 +29,22 @@ def load(
                 reading = replace(reading, expected=tuple(held.definition.names))
             table = open_table(source, reading, name=str(path))
             offered = table.offered
-            floor = held.without_loaded().handed_floor if held else 0.0
+            last = held and held.without_loaded()
             holdings = _without_last_load(holdings, name, offered)
             stream = stream_for(holdings, name, offered, around, insist=True)
-            stream = replace(stream, handed_floor=floor)
+            if last is not None:
+                stream = replace(stream, handed_floor=last.handed_floor, backlogs=last.backlogs)
             intake = ingest(
                 stream, offered, table.batches(), holdings, around, loaded=True, unattended=True
             )
     except OSError as error:
         raise InputError(f"--load {path} cannot be read: {error.strerror}") from None
     reasons = ", ".join(f"{count} {reason}" for reason, count in intake.reasons.items())
-    for note in (*table.notes, *_shortfalls(intake, path)):
+    for note in (
+        *table.notes,
+        *_shortfalls(intake, path),
+        *on_intake(intake.stream, intake.pooled, True),
+    ):
         _log.warning("%s", note)
     if reasons and not intake.accepted:
         raise InputError(f"--load {path} has no row that stream {name!r} can take: {reasons}")
@@ -67,6 +73,9 @@ def should_load_again(holdings: Holdings, name: str, around: Surroundings) -> bo
     held, variants = holdings.streams.get(name), around.variants(name)
     if held is None or held.revision or not all(part.loaded for part in held.slices):
         return False
+    # Under a peer's bounds the same file would give atoms that differ from the last by a few rows.
+    if held.backlogs.get(False) or any(own.has_met_its_own for own in held.backlogs.values()):
+        return False
     return bool(variants) and all(v.definition.columns != held.definition.columns for v in variants)
 
 
@@ -76,6 +85,6 @@ def _without_last_load(holdings: Holdings, name: str, offered: Offered) -> Holdi
         return holdings
     held = held.without_loaded()
     adopted = held.revision and offered.places_in(held.definition) is not None
-    if held.explicit or held.slices or adopted:
+    if held.explicit or held.slices or held.waiting_count or adopted:
         return holdings.with_stream(held)
     return holdings.without_stream(name)

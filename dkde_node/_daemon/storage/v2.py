@@ -10,7 +10,7 @@ import msgspec
 
 from dkde_node import _limits as limits
 from dkde_node._daemon import clock
-from dkde_node._daemon.storage import v2_gateways, v2_history, v2_readings
+from dkde_node._daemon.storage import v2_gateways, v2_history, v2_readings, v2_site
 from dkde_node._daemon.storage.contents import Contents
 from dkde_node._daemon.storage.sealing import DamageError, seal, unseal
 from dkde_node._daemon.storage.v1_summaries import StoredBaseline, StoredSummary
@@ -29,6 +29,7 @@ VERSION = 2
 SCHEMA = f"""{v2_history.SCHEMA}
 {v2_readings.SCHEMA}
 {v2_gateways.SCHEMA}
+{v2_site.SCHEMA}
 CREATE TABLE node (record BLOB NOT NULL);
 INSERT INTO node VALUES (x'');
 CREATE TABLE streams (name TEXT PRIMARY KEY, record BLOB NOT NULL);
@@ -59,6 +60,7 @@ class _Slice(msgspec.Struct, array_like=True):
     floor: float
     last_wall: float | None
     recorded: bool
+    min_rows: int
 
 
 class _Stream(msgspec.Struct):
@@ -127,7 +129,7 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
     for *key, sealed in db.execute("SELECT stream, slice, series, record FROM summaries"):
         summary = unseal(sealed, _Series, tuple(key)).to_model()
         parts[key[0], key[1]][keys.from_bytes(key[2])] = summary
-    streams = {}
+    streams, backlogs = {}, v2_site.backlogs_in(db)
     for name, sealed in db.execute("SELECT name, record FROM streams"):
         record = unseal(sealed, _Stream, (name,))
         slices = [_slice(s, record, parts.pop((name, s.number), {})) for s in record.slices]
@@ -139,8 +141,9 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
             record.explicit,
             slices=tuple(slices),
             wall_offset_s=record.wall_offset_s,
+            backlogs=backlogs.pop(name, {}),
         )
-    if parts:
+    if parts or backlogs:
         raise DamageError("it holds data that belongs to no stream's slice")
     baselines = {
         name: unseal(sealed, _Baseline, (name,)).to_model()
@@ -154,6 +157,7 @@ def to_model(db: Connection, sizing: Sizing) -> Contents:
     holdings = replace(v2_history.to_model(db), streams=streams, baselines=baselines)
     holdings = replace(holdings, readings=v2_readings.to_model(db))
     holdings = v2_gateways.onto(db, holdings)
+    holdings = v2_site.to_model(db, holdings)
     who = Identity(node.id, node.incarnation), node.cluster, dict(node.peers)
     return Contents(*who, holdings, acknowledged, node.writes, node.proven)
 
@@ -168,7 +172,7 @@ def _slice(stored: _Slice, stream: _Stream, series: Mapping[Label, Summary]) -> 
         shift_s = now - stream.written_at
         last_wall = stored.last_at + stream.wall_offset_s if last_wall is None else last_wall
     times = stored.first_at + shift_s, stored.last_at + shift_s
-    terms = stored.keep_s or math.inf, stored.floor, last_wall, stored.recorded
+    terms = stored.keep_s or math.inf, stored.floor, last_wall, stored.recorded, stored.min_rows
     return Slice(stored.number, times[0], times[1], stored.loaded, summaries, *terms)
 
 
@@ -181,6 +185,7 @@ def from_model(
     peers = [*new.peers.items()]
     node = _Node(identity.id, identity.incarnation, new.cluster, peers, new.writes, new.proven)
     v2_history.from_model(db, was, holdings)
+    v2_site.from_model(db, was, holdings)
     was = was or Holdings()
     v2_readings.from_model(db, was.readings, holdings.readings)
     v2_gateways.from_model(db, was, holdings)
@@ -265,6 +270,7 @@ def _stream_record(stream: LocalStream) -> _Stream:
             part.floor,
             part.last_wall,
             part.recorded,
+            part.min_rows,
         )
         for part in stream.slices
     ]

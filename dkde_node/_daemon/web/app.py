@@ -85,6 +85,7 @@ def _handlers(daemon: Daemon) -> dict[str, Handler]:
         "sync": gateways.sync,
         "gateways": gateways.gateways,
         "retire": gateways.retire,
+        "audit": node.audit,
         "streams": streams.streams,
         "define": streams.define,
         "delete": streams.delete,

@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+import msgspec
 from aiohttp import web
 
 from dkde_node import _limits as limits
@@ -14,9 +15,10 @@ from dkde_node._daemon.gateways.daemon import GatewayDaemon
 from dkde_node._daemon.gossip.driver import until
 from dkde_node._daemon.gossip.seeds import JOIN_PATIENCE_S
 from dkde_node._daemon.web.bodies import Bodies
-from dkde_node._daemon.web.problems import answer, problem
+from dkde_node._daemon.web.problems import answer, json_bytes, problem
 from dkde_node._density.kernels.backend import BACKEND
 from dkde_node._errors import ConflictError
+from dkde_node._holdings.auditing import audit
 from dkde_node._protocol.streams import USUAL_KERNELS
 from dkde_node._version import VERSION
 
@@ -88,6 +90,14 @@ class NodeRoutes:
             for peer in view
         ]
         return answer(shapes.Peers(peers))
+
+    async def audit(self, request: web.Request) -> web.Response:
+        node, holdings = self._daemon.node, self._daemon.keeper.holdings.at(clock.now())
+
+        def encoded() -> bytes:
+            return msgspec.json.encode(audit(holdings, node.settings, node.identity.id))
+
+        return json_bytes(await self._daemon.bulk_queries.run(encoded))
 
     async def join(self, request: web.Request) -> web.Response:
         async with self._bodies.reading(request, limits.MAX_SMALL_REQUEST_BYTES) as body:

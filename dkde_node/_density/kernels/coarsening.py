@@ -39,10 +39,16 @@ def coarsen(summary: Summary, columns: Sequence[Column], min_weight: float) -> S
             crossed[at] |= bool(np.isin(groups[turned[:, at]], groups[~turned[:, at]]).any())
         pooled = Kernels.union([_pooled(flat, groups == group) for group in np.unique(groups)])
         kernels = rolled_back(pooled, flat, kernels, columns)
+    coarse = Summary(kernels, *envelope(kernels, columns), summary.squared_weight)
+    return coarse.opened(crossed, columns)
+
+
+def envelope(kernels: Kernels, columns: Sequence[Column]) -> tuple[Floats, Floats]:
+    """What stands in for the minimum and the maximum, in the columns' own units."""
     reach = _ENVELOPE * np.sqrt(kernels.covariances.diagonal(axis1=1, axis2=2))
     ends = np.array([(kernels.means - reach).min(axis=0), (kernels.means + reach).max(axis=0)])
     minimum, maximum = np.array(list(map(_allowed, columns, ends.T))).T
-    return Summary(kernels, minimum, maximum, summary.squared_weight).opened(crossed, columns)
+    return minimum, maximum
 
 
 def _with_gaps(summary: Summary, columns: Sequence[Column], min_weight: float) -> Summary | None:

@@ -1,6 +1,6 @@
 """Rows that lack some values. They count in the margins of the columns that they have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -49,8 +49,18 @@ def summarise_counted(
         return joint
     margins = [summarised([c], rows[:, [at]], present[:, at]) for at, c in enumerate(columns)]
     tally = summarised([TALLY], np.zeros((len(rows), 1)), ~complete)
+    return with_gaps(joint, [*margins, tally], labels, columns)
+
+
+def with_gaps(
+    joint: Summaries,
+    margins: Sequence[Summaries],
+    labels: Iterable[Label],
+    columns: Sequence[Column],
+) -> Summaries:
+    """The complete rows, with a margin for each column and then the tally."""
     blanks = dict.fromkeys((label for label in labels if label not in joint), blank(columns))
-    return Summaries.union([joint.bare, Summaries.of(blanks)]).with_margins((*margins, tally))
+    return Summaries.union([joint.bare, Summaries.of(blanks)]).with_margins(margins)
 
 
 def blank(columns: Sequence[Column]) -> Summary:

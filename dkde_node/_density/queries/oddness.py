@@ -47,17 +47,19 @@ class _Others(NamedTuple):
     factors: Floats  # that give the others the node's own mix of series
 
 
-def oddities(own: Summaries, whole: Summaries, columns: Sequence[Column]) -> list[Oddity]:
-    """The oddest first. `whole` holds the node's rows too."""
+def oddities(
+    own: Summaries, whole: Summaries, columns: Sequence[Column], min_rows: int = 0
+) -> list[Oddity]:
+    """The oddest first. `whole` holds the node's rows too. No range holds under `min_rows`."""
     if not (own.margins or whole.margins):
-        return _oddities(own, whole, columns, len(columns))
+        return _oddities(own, whole, columns, len(columns), min_rows)
     sides = ((own.marginal(at), whole.marginal(at), [column]) for at, column in enumerate(columns))
-    found = [oddity for side in sides for oddity in _oddities(*side, len(columns))]
+    found = [oddity for side in sides for oddity in _oddities(*side, len(columns), min_rows)]
     return sorted(found, key=lambda oddity: -oddity.distance)
 
 
 def _oddities(
-    own: Summaries, whole: Summaries, columns: Sequence[Column], tested: int
+    own: Summaries, whole: Summaries, columns: Sequence[Column], tested: int, min_rows: int
 ) -> list[Oddity]:
     matches = _matches(own, whole, len(columns))
     groups = _groups(matches)
@@ -76,9 +78,8 @@ def _oddities(
             at = [places[match] for match in matches[key]]
             factors[at] += count / rests[at].sum()
         for index, column in enumerate(columns):
-            found += _excess(
-                ours, _Others(pooled, inside, rests, factors), column, index, group, least
-            )
+            others = _Others(pooled, inside, rests, factors)
+            found += _excess(ours, others, column, index, group, least, min_rows)
     return sorted(found, key=lambda oddity: -oddity.distance)
 
 
@@ -136,7 +137,13 @@ def _groups(keys: Iterable[SeriesKey]) -> dict[_Group, list[SeriesKey]]:
 
 
 def _excess(
-    own: Summaries, others: _Others, column: Column, index: int, group: _Group, least: float
+    own: Summaries,
+    others: _Others,
+    column: Column,
+    index: int,
+    group: _Group,
+    least: float,
+    min_rows: int,
 ) -> list[Oddity]:
     whole, inside, rests, factors = others
     count, others_count = own.count, float(rests.sum())
@@ -160,7 +167,7 @@ def _excess(
     surely = (share - np.sqrt(ours.squared_blur.sum(axis=0)) / count).clip(0, 1)
     at_most = (others_share + np.sqrt(factors**2 @ pooled.squared_blur) / count).clip(0, 1)
     evidence = _evidence(surely, rows, at_most, others_rows)
-    is_odd = (surely >= LEAST_RATIO * at_most) & (evidence >= least)
+    is_odd = (surely >= LEAST_RATIO * at_most) & (evidence >= least) & (surely * rows >= min_rows)
     is_odd &= distance_of(surely, at_most) >= _LEAST_DISTANCE
     if not is_odd.any():
         return []

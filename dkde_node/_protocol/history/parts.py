@@ -11,7 +11,13 @@ from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._protocol import fitting
 from dkde_node._protocol.history.ladder import Slot
 from dkde_node._protocol.history.packed import Packed, by_series, joined
-from dkde_node._protocol.streams import USUAL_KERNELS, SharedStream, SharedStreams, StreamKey
+from dkde_node._protocol.streams import (
+    USUAL_KERNELS,
+    SharedStream,
+    SharedStreams,
+    StreamKey,
+    marked_for,
+)
 from dkde_node._protocol.wire.v2_kernels import numbers_in
 
 _MOST_KERNELS = 256  # of a series, while the part stays small
@@ -74,6 +80,8 @@ def _one_of(parts: Sequence[Part], slot: Slot) -> Part:
     if len(parts) == 1:
         return parts[0] if parts[0].slot == slot else replace(parts[0], slot=slot)
     stream = max((part.stream for part in parts), key=SharedStream.precedence)
+    if marked_for(stream.definition, (part.stream for part in parts)) is not stream.definition:
+        stream = SharedStream.union([part.stream for part in parts])
     items = [(part.packed, "") for part in parts]
     kernels = kernels_for(max(len(part.packed.keys) for part in parts))
     packed = _packed(stream, joined(items, by_series, stream.definition.columns, kernels))

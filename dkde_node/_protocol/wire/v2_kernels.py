@@ -70,7 +70,7 @@ def pack_series(
     )
     numbers = (kernels.columns + 1) * (kernels.columns + 2) // 2
     out = bytearray(_LONGEST_NUMBER_BYTES * (numbers * len(kernels) + len(summaries) + 1))
-    floor = definition.min_kernel_weight or 0.0
+    floor = max(definition.min_kernel_weight or 0.0, definition.site_min_rows or 0.0)
     del out[loops.pack_mixtures((weights, means, covariances), sizes, floor, out, ends) :]
     totals = summaries.squared_weights[:, None], summaries.minimum, summaries.maximum
     return PackedSeries(
