@@ -30,7 +30,7 @@ def audit(holdings: Holdings, settings: ProtocolSettings, node: int) -> Audit:
     slices = list(map(_slice, (*own, *shared), (room >= 0).tolist()))
     streams = holdings.streams.values()
     warnings = [
-        *(text for stream in streams for text in remarks_on(stream)),
+        *(text for stream in streams for text in remarks_on(stream, with_waiting=False)),
         *(text for name, _, text in site_warnings(holdings) if not name),
     ]
     if not settings.min_rows:

@@ -6,8 +6,10 @@ from dkde_node._holdings.holdings import Holdings
 from dkde_node._holdings.stream import LocalStream
 
 
-def remarks_on(stream: LocalStream) -> Iterator[str]:
-    yield from filter(None, [_on_waiting(stream), *_on_holding_back(stream)])
+def remarks_on(stream: LocalStream, with_waiting: bool = True) -> Iterator[str]:
+    if with_waiting and (waiting := _on_waiting(stream)):
+        yield waiting
+    yield from _on_holding_back(stream)
     if kept := stream.outlasting_count:
         yield (
             f"{kept:,.0f} rows on this node are older than the window_s of {stream.window_s:g} "

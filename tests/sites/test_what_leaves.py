@@ -20,7 +20,8 @@ def test_a_peer_that_records_every_message_finds_no_figure_of_too_few_rows():
     routes = run_all()
     for kind in ("Exchange", "Exchanged", "HandOver", "Fetched", "Synced"):
         assert routes[kind, 2, True], routes
-    assert routes["Exchange", 1, True] and routes["Announce", 2, False], routes
+    assert routes["Exchange", 1, True], routes
+    assert routes["Announce", 2, False], routes
     assert routes["differences"] > 100
 
 

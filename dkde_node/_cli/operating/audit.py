@@ -46,7 +46,7 @@ def audit(target: Target, kernels: bool) -> None:
         click.echo("It sends no stream.")
     _print_the_rest(found)
     for text in found.warnings:
-        click.echo(plain(f"\nWarning: {text}."))
+        _print_heading(f"Warning: {text}.")
 
 
 def _print_sent(sent: "Sent", kernels: bool) -> None:
@@ -54,7 +54,7 @@ def _print_sent(sent: "Sent", kernels: bool) -> None:
     if sent.start is not None and sent.end is not None:
         span = f" for the history, {period(sent.start, sent.end)}"
     what = f"{counted(sent.count, 'row')} of {', '.join(names)}"
-    click.echo(plain(f"\nSent of {sent.name!r}{span}: its definition, and {what}"))
+    _print_heading(f"Sent of {sent.name!r}{span}: its definition, and {what}")
     if sent.series:
         ranges = (f"range of {name}" for name in names)
         head = "series", "rows", "with gaps", "kernels", "lightest", *ranges
@@ -99,9 +99,9 @@ def _print_the_rest(found: "Audit") -> None:
     for name in dict.fromkeys(sent.name for sent in found.history):
         own = [sent.count for sent in found.history if sent.name == name]
         rows = f"{counted(sum(own), 'row')} of all nodes, in {counted(len(own), 'time slice')}"
-        click.echo(plain(f"\nPassed on from the history of {name!r}: {rows}"))
+        _print_heading(f"Passed on from the history of {name!r}: {rows}")
     for report in found.reports:
-        click.echo(plain(f"\nReported of {report.stream!r}: where its rows are odd"))
+        _print_heading(f"Reported of {report.stream!r}: where its rows are odd")
         lines = [(o.column, o.lower, o.upper, o.count, o.share) for o in report.oddities]
         print_table([("column", "from", "to", "rows", "share in that range"), *lines])
     click.echo("\nHeld back:" if found.held_back else "\nNo row is held back.")
@@ -111,6 +111,10 @@ def _print_the_rest(found: "Audit") -> None:
             for h in found.held_back
         ]
         print_table([("stream", "series", "gaps", "rows", "why"), *held])
+
+
+def _print_heading(text: str) -> None:
+    click.echo(f"\n{plain(text)}")
 
 
 def _name(label: str | None, tags: Mapping[str, str]) -> str:
