@@ -1,7 +1,7 @@
 """`dkde audit`. What would be sent is packed for the wire and unpacked again, as a peer would."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from dkde_node._protocol.wire.v2_streams import as_received
 
 def audit(holdings: Holdings, settings: ProtocolSettings, node: int) -> Audit:
     """A message may merge kernels further, and gossip halves their weights."""
-    brought = as_received(settings.fetchable(holdings.with_windows(holdings.shared()))).all
+    brought = _brought(holdings, settings)
     batches = holdings.outbox.closed().sealed
     own, shared = _newest_first(batches), _newest_first(holdings.history.blocks)
     room = limits.MAX_AUDIT_KERNEL_BYTES - np.cumsum([p.unpacked_bytes for p in (*own, *shared)])
@@ -34,7 +34,7 @@ def audit(holdings: Holdings, settings: ProtocolSettings, node: int) -> Audit:
         *(text for name, _, text in site_warnings(holdings) if not name),
     ]
     if not settings.min_rows:
-        warnings.insert(0, _on_openness(brought))
+        warnings.insert(0, _on_openness(stream.shared for stream in streams))
     if (room < 0).any():
         warnings.append(f"the kernels of {(room < 0).sum():,} older time slices are not listed")
     return Audit(
@@ -46,6 +46,13 @@ def audit(holdings: Holdings, settings: ProtocolSettings, node: int) -> Audit:
         [*(held for stream in streams for held in _held_back(stream)), *_set_aside(holdings)],
         warnings,
     )
+
+
+def _brought(holdings: Holdings, settings: ProtocolSettings) -> Collection[SharedStream]:
+    """A gateway takes no part in rounds. It names its streams, and its rows go in batches."""
+    if holdings.dispatches is not None:
+        return [stream.declaration for stream in holdings.streams.values() if not stream.is_secret]
+    return as_received(settings.fetchable(holdings.with_windows(holdings.shared()))).all
 
 
 def _newest_first(blocks: Iterable[Block]) -> list[Part]:

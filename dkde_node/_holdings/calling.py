@@ -64,7 +64,8 @@ def call(gateway: Gateway, is_last: bool = False) -> Steps:
 
 def _names_in(holdings: Holdings) -> tuple[str, ...]:
     waiting = (name for batch in holdings.outbox.blocks for name in batch.counts)
-    return tuple(dict.fromkeys([*holdings.streams, *waiting]))[: 2 * limits.MAX_STREAMS]
+    held = (name for name, stream in holdings.streams.items() if not stream.is_secret)
+    return tuple(dict.fromkeys([*held, *waiting]))[: 2 * limits.MAX_STREAMS]
 
 
 def _by_visit(

@@ -122,7 +122,7 @@ def following(stream: LocalStream, around: Surroundings) -> LocalStream:
 def _beside_gateways(stream: LocalStream, around: Surroundings) -> LocalStream:
     """Gateways that define a stream just as this node does give it the history that they need."""
     theirs = with_history(stream)
-    heard = (variant.definition for variant in around.variants(stream.name))
+    heard = (variant.definition.marked(None) for variant in around.variants(stream.name))
     is_delivered = theirs is not stream and around.callers.feeding(stream.name)
     return theirs if is_delivered and theirs.definition in heard else stream
 

@@ -10,6 +10,7 @@ from dkde_node import _limits as limits
 from dkde_node._errors import ConflictError, UnusableStorageError
 from dkde_node._holdings import recording
 from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.site import door
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.definition import Definition
@@ -68,7 +69,8 @@ def dispatches_in(holdings: Holdings) -> Dispatches:
 
 def started(holdings: Holdings, wall_offset_s: float) -> Holdings:
     """Rows that may have left as those of a node in a cluster must not get new ids here."""
-    if holdings.dispatches is None and (holdings.outbox.blocks or holdings.history.counts):
+    has_history = holdings.outbox.blocks or holdings.history.counts or holdings.withheld
+    if holdings.dispatches is None and has_history:
         raise UnusableStorageError(
             "this data directory holds a history, which a gateway does not keep; start the node "
             "once with --seed and without --sync-interval, so that the cluster takes the rows, "
@@ -96,7 +98,8 @@ def aged(holdings: Holdings, around: Surroundings, wall_offset_s: float) -> Hold
     if gap_s > _SLEW_S and not (own.is_told and gap_s > TOLERANCE_S):
         holdings = _going_by(holdings, wall_offset_s)
     around = replace(around, offset_s=dispatches_in(holdings).offset_s)
-    holdings = recording.with_earlier_rows(holdings.changed(with_history), around)
+    holdings = door.settled(holdings.changed(with_history), around)
+    holdings = recording.with_earlier_rows(holdings, around)
     outbox = holdings.outbox
     if outbox.open is not None and (wider := outbox.open.widened(around.time)) is not outbox.open:
         outbox = replace(outbox, open=wider)

@@ -127,6 +127,26 @@ def test_rows_from_before_min_rows_stay_on_the_node_and_are_not_lost(cluster, tm
     settled([node, peer], 24, "timed")
 
 
+def test_a_gateway_delivers_only_atoms_and_its_audit_shows_them_first(cluster):
+    hub = cluster.start()
+    with Forwarder() as tap:
+        options = "--min-rows", 10, "--sync-interval", 3600, "--seed", tap.address
+        gateway = cluster.start(*options)
+        for value in ROWS[:23, 0]:
+            gateway.push([value])
+        gateway.push([1.0], "hidden")
+        waiting = [one["series"] for one in gateway.get("/v1/audit")["batches"]]
+        assert [weight for [series] in waiting for weight in series["weights"]] == [10, 10]
+        tap.target_port = hub.port
+        gateway.ok("POST", "/v1/sync")
+        assert not any(b"hidden" in seen for seen in tap.requests)
+    wait_for(lambda: hub.request("GET", "/v1/streams/default").json.get("count") == 20)
+    taken = [one["series"] for one in hub.get("/v1/audit")["history"]]
+    assert sorted(map(str, taken)) == sorted(map(str, waiting))
+
+    assert "--min-rows 10" in hub.query()["warnings"][-1]
+
+
 @pytest.mark.parametrize("least", [0, 1, 10_001])
 def test_a_useless_min_rows_is_refused(least):
     result = dkde("serve", "--listen", "127.0.0.1:0", "--min-rows", least)

@@ -33,7 +33,7 @@ class GatewayCatalog(Catalog):
         return subjects
 
     def _subjects(self, known: KnownStreams, status: NodeStatus, name: str) -> Subjects:
-        others, definition = super()._subjects(known, status, name), known.definition(name)
+        others, definition = super()._subjects(known, status, name), known.marked(name)
         own, estimate = dispatches_in(known.holdings), status.estimate
         copy = estimate.streams.by_key.get((name, definition.columns)) if estimate else None
         gloss = own.outlook.glosses.get(name) if own.outlook else None
