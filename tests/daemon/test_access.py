@@ -42,7 +42,7 @@ def test_public_read_opens_the_queries_and_nothing_that_changes_the_node(cluster
     node = cluster.start("--api-token-file", token_file, "--public-read")
     changing = {"join", "leave", "define", "delete", "samples", "freeze", "thaw"}
     changing |= {"otlp_metrics", "otlp_traces", "sync", "retire"}
-    assert refused_routes(node) == changing
+    assert refused_routes(node) == changing | {"audit"}  # which shows what a site holds back
 
 
 def test_a_token_rotates_while_the_node_runs_and_never_reaches_the_log(cluster, token_file):
