@@ -41,9 +41,15 @@ class KnownStreams:
     @cached_property
     def declarations(self) -> list[SharedStream]:
         """The newest definition of each stream, with no rows."""
-        own = SharedStreams(stream.declaration for stream in self.holdings.streams.values())
-        every = (stream for streams in (*self._every, own) for stream in streams.all)
-        distinct = {(s.name, s.definition.as_given(), s.revision): None for s in every}
+        own = SharedStreams(
+            s.declaration for s in self.holdings.streams.values() if not s.is_secret
+        )
+        every = [stream for streams in (*self._every, own) for stream in streams.all]
+        sites = sorted((s.definition.site_min_rows or 0, s.name) for s in every)
+        marks = {name: least for least, name in sites}
+        distinct = {
+            (s.name, s.definition.as_given().marked(marks[s.name]), s.revision): None for s in every
+        }
         bare = sorted((SharedStream(*key, {}) for key in distinct), key=_newness)
         return list(SharedStreams(bare).all)
 
