@@ -154,6 +154,37 @@ def test_chance_is_seldom_called_a_change_and_rare_timeouts_are(page, fleet):
     assert share_called([(side(3000, 1 / 60), side(3000)) for _ in range(100)]) > 0.95
 
 
+@pytest.mark.parametrize(
+    ("earlier_rows", "versus"), [(200, "version v1"), (1800, None)], ids=["young", "settled"]
+)
+def test_a_bad_version_stays_on_top_once_it_is_in_both_spans(page, fleet, earlier_rows, versus):
+    page.open(fleet.node, stream="plain")
+    levels = page.script("return (await import('./dashboard/incident/change.js')).LEVELS")
+    rng = np.random.default_rng(2)
+
+    def group(version, rows, failing):
+        values = np.where(rng.random(rows) < failing, TIMEOUT_MS, rng.lognormal(4.4, 0.4, rows))
+        tags = {"route": "/pay", "version": version}
+        return {"tags": tags, "count": rows, "values": np.quantile(values, levels).tolist()}
+
+    def span(bad_rows):
+        healthy = group("v1", 6000, 0)
+        others = [healthy | {"tags": {"route": route, "version": "v1"}} for route in ("/a", "/b")]
+        return {"start": 0, "end": 300, "groups": [healthy, *others, group("v2", bad_rows, 0.08)]}
+
+    finding = {"tags": {"route": "/pay"}, "label": None, "column": "ms", "distance": 0.2}
+    odd = finding | {"name": "web-4", "findings": [finding | {"lower": 280, "upper": None}]}
+    worst, *rest = page.script(
+        "const { rowsOf, worstFirst } = await import('./dashboard/incident/rows.js');"
+        "return rowsOf(arguments[0], {}, { name: 'ms' }, arguments[1]).toSorted(worstFirst)",
+        {"now": span(1800), "before": span(earlier_rows)},
+        [odd],
+    )
+    assert worst["tags"] == {"route": "/pay", "version": "v2"}
+    assert (worst["hosts"], worst["versus"]) == (["web-4"], versus)
+    assert not any(row["change"]["isSure"] for row in rest)
+
+
 def test_a_filter_an_order_and_a_row_have_links_and_back_and_forward_work(page, fleet):
     def names():
         return [row[0] for row in listed(page)]

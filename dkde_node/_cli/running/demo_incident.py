@@ -115,4 +115,4 @@ def _output_of(arguments: str, url: str, environment: dict[str, str]) -> str:
 
 
 def _dashboard(url: str) -> str:
-    return f"{url}/#view=overview"
+    return f"{url}/#last=900"

@@ -63,6 +63,10 @@ function evidence(first, second, value) {
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
+/** A null bound leaves that side open. */
+export const shareIn = (side, { lower, upper }) =>
+  shareAbove(side, lower ?? -Infinity) - shareAbove(side, upper ?? Infinity);
+
 function shareAbove({ values }, value) {
   const above = values.findIndex((one) => one > value);
   if (above <= 0) return above ? 0 : 1;

@@ -11,15 +11,20 @@ const ALMOST_AS_ODD = 0.6; // of a node's oddest finding
 
 const tagsOf = ({ tags, label }) => (label === null ? tags : { label });
 
-/** The names of the nodes that are chiefly odd in the rows with these tags. */
-export function namesOdd(nodes, column, tags, seriesCount) {
+/** The nodes' chief findings in the rows with these tags, each with its node's `name`. */
+export function findingsIn(nodes, column, tags, seriesCount) {
   const isAbout = (finding) => {
     const pairs = Object.entries(tagsOf(finding));
     const matches = pairs.length ? pairs.every(([name, is]) => tags[name] === is) : seriesCount < 2;
     return matches && finding.column === column.name;
   };
   const isChief = (node) => (finding) => finding.distance >= ALMOST_AS_ODD * node.distance;
-  return nodes.filter((node) => node.findings.filter(isChief(node)).some(isAbout)).map(nameOf);
+  return nodes.flatMap((node) =>
+    node.findings
+      .filter(isChief(node))
+      .filter(isAbout)
+      .map((finding) => ({ ...finding, name: nameOf(node) })),
+  );
 }
 
 export const nameOf = (node) => node.name || node.id;

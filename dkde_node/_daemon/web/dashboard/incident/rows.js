@@ -1,14 +1,15 @@
 // A stream's series as rows: each with its figures in a span, and in an earlier one.
 
 import { hasHistory } from "../choice.js";
-import { changeOf, FEWEST_ROWS, LEVELS } from "./change.js";
-import { namesOdd } from "./odd-nodes.js";
+import { changeOf, FEWEST_ROWS, LEVELS, shareIn } from "./change.js";
+import { findingsIn } from "./odd-nodes.js";
 
 const TREND_SPANS = 6;
 const TREND_STEPS = 18; // with 1,000 series, just within the limit of one answer
 const STEPS_S = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400];
 const STOPPED_SCORE = 0.1;
 const ODD_SCORE = 1;
+const YOUNG_GROWTH = 2; // of a rate, if the series began late in the earlier span
 
 /** The tags that part a stream's series; `by` also takes the label. */
 export const dimensionsOf = ({ tags, classes }) =>
@@ -39,15 +40,27 @@ export function rowsOf({ now, before }, stream, column, odd) {
   return [...new Set([...present.keys(), ...past.keys()])].map((key) => {
     const [own, earlier] = [present.get(key), past.get(key)];
     const { tags } = own ?? earlier;
-    const [versus, base] = earlier ? [null, earlier] : elderOf(tags);
-    const change = own && base && !column.period ? changeOf(own, base) : null;
+    const isJudged = own && !column.period;
+    const [change = null, versus = null] = isJudged ? judged(own, earlier, elderOf(tags)) : [];
     const hasStopped = !own && earlier.count >= FEWEST_ROWS;
-    const hosts = namesOdd(odd, column, tags, present.size);
-    const score = (change?.score ?? 0) + hasStopped * STOPPED_SCORE + !!hosts.length * ODD_SCORE;
+    const found = findingsIn(odd, column, tags, present.size);
+    const hosts = [...new Set(found.map(({ name }) => name))];
+    // Of the series that an odd host's finding covers, first the one that has the odd values.
+    const oddness = Math.max(0, ...found.map((one) => 1 + (own ? shareIn(own, one) : 0)));
+    const score = (change?.score ?? 0) + hasStopped * STOPPED_SCORE + oddness * ODD_SCORE;
     const isNew = !earlier && Boolean(before);
     const figures = { now: own, before: earlier, change, versus, isNew, hosts, score };
     return { stream, column, key, tags, ...figures };
   });
+}
+
+/** The change, and the elder's name if it is against that. A young series has little past. */
+function judged(own, earlier, [name, elder]) {
+  const change = earlier ? changeOf(own, earlier) : null;
+  const isYoung = !earlier || (own.rate > YOUNG_GROWTH * earlier.rate && !change.isSure);
+  if (!isYoung || !elder || elder === earlier) return [change];
+  const other = changeOf(own, elder);
+  return !earlier || other.isSure ? [other, name] : [change];
 }
 
 function sidesOf(answer) {
