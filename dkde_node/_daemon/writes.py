@@ -135,7 +135,8 @@ class Writes:
             if replacing and stream.definition.history_s:
                 raise ConflictError(
                     f"stream {name!r} has history, whose rows cannot be replaced; delete it with "
-                    f"DELETE /v1/streams/{name}?everywhere=true, and push the rows again"
+                    f"`dkde delete {name} --everywhere` or DELETE /v1/streams/{name}"
+                    "?everywhere=true, and push the rows again"
                 )
             start = stream.emptied() if replacing else stream
             batches = fingerprint.watching(upload.batches) if fingerprint else upload.batches

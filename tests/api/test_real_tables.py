@@ -178,6 +178,9 @@ def test_gaps_are_kept_through_a_history_and_its_groups():
     (group,) = asked.get("/quantiles", column="load", q=0.5, by="site", step=60)["groups"]
     assert group["count"] == pytest.approx(np.count_nonzero(~np.isnan(rows[:, 7])))
     assert sum(step["count"] for step in group["steps"]) == pytest.approx(group["count"])
+    reporting = asked.subjects("cluster")._replace(reports=lambda span: [])
+    asked.subjects = lambda scope: reporting
+    assert "warnings" not in asked.get("/odd-nodes")
 
 
 def test_without_a_complete_row_there_are_columns_but_no_density():

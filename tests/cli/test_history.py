@@ -89,6 +89,22 @@ def test_steps_print_as_csv(calls, rows):
     assert found["cdf(50)"].tolist() == pytest.approx(minutes.tolist(), abs=0.01)
 
 
+def test_a_step_of_days_ends_on_a_date(node, cli):
+    node.define(["ms"], cli.stream, history_s=30 * 86_400)
+    moment = time.time() - 2 * 86_400
+    cli.fill([7], times=moment)
+    wait_for(lambda: cli.rest()["count"] == 1)
+    lines = map(str.split, cli("quantiles", 0.5, "--step", "1d").stdout.splitlines())
+    (line,) = (line for line in lines if line[-1] == "7")
+    start = moment // 86_400 * 86_400
+    for cells, at in ((line[:2], start), (line[3:5], start + 86_400)):
+        assert cells == time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)).split()
+
+
+def test_a_history_that_is_too_long_is_told_its_limit(cli):
+    assert "at most 366 d" in cli.refusal("define", "--columns", "a", "--history", "400d", exits=2)
+
+
 @pytest.mark.parametrize("span", ["120", "120s", "2m"])
 def test_every_spelling_of_a_span_reaches_the_node(calls, rows, span):
     found = calls.json("summary", "--last", span, "--ago", span, "--where", "route=/b")

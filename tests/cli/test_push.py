@@ -56,6 +56,14 @@ def test_real_messy_files_give_their_known_answers(cli, data_dir, name, options,
     assert cli.rest(scope="local")["mean"] == pytest.approx([mean], rel=1e-4)
 
 
+def test_a_table_that_loses_many_rows_to_gaps_is_told_how_to_keep_them(cli, table):
+    path = table("a,b\n1,2\n3,\n5,6\nNA,NA\n")
+    assert "dkde define --missing keep" in cli("push", path).stderr
+    cli("define", "--missing", "keep")
+    again = cli("push", path, "--replace")
+    assert ("accepted 3 rows" in again.stdout, "--missing" in again.stderr) == (True, False)
+
+
 def test_every_bad_row_is_counted_and_the_first_is_named(cli, table):
     cli.node.define([{"name": "x", "lower": 0}], cli.stream)
     result = cli("push", table("x\n4\nNA\n6\nabout 7\n-1\n1e999\n8\n"))

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from dkde_node._api.answers.density import head
 from dkde_node._api.answers.selection import check_tags, in_span
 from dkde_node._api.answers.subject import ALL_ROWS, Subjects
@@ -40,7 +42,9 @@ def odd_nodes(
     found = named_in(reports, parameters.label, tags[0] if tags else None)
     if subject.absences:
         subject = subject._replace(caveats=(*subject.caveats, _GATEWAYS))
-    return shapes.OddNodesAnswer(*head(subject, kde), odd_nodes=found)
+    answer = shapes.OddNodesAnswer(*head(subject, kde), odd_nodes=found)
+    # Nodes are compared column by column, so the warning about rows with gaps does not apply.
+    return replace(answer, warnings=list(subject.caveats))
 
 
 def named_in(

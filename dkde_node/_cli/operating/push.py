@@ -163,7 +163,8 @@ class _Sender:
         return list(range(table.width))
 
     def _explain(self, receipt: "Receipt") -> None:
-        for text in explanations(receipt, self._known):
+        columns = len(self._known.columns) if self._known else self._table and self._table.width
+        for text in explanations(receipt, self._known, columns or 0):
             if text not in self._explained:
                 self._explained.add(text)
                 remark(f"Note: {text}.")

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from dkde_node._api.shapes.operations import Receipt, StreamInfo
     from dkde_node._model.offered import Offered
 
+_MANY = 0.1  # rejected rows for each accepted one
+
 
 def unused_by(
     known: "StreamInfo | None", offered: "Offered", reading: ReadOptions
@@ -25,8 +27,14 @@ def unused_by(
         )
 
 
-def explanations(receipt: "Receipt", known: "StreamInfo | None") -> Iterator[str]:
+def explanations(receipt: "Receipt", known: "StreamInfo | None", columns: int) -> Iterator[str]:
     yield from receipt.notes
+    has_many_gaps = receipt.reasons.get("missing", 0) > _MANY * receipt.accepted
+    if has_many_gaps and columns > 1 and not (known and known.missing == "keep"):
+        yield (
+            "one empty cell costs its whole row; choose fewer --columns, or keep such rows with "
+            "`dkde define --missing keep`"
+        )
     if "bad_count" in receipt.reasons:
         yield "bad_count is a row whose count is missing, 0, negative or too large"
     if "bad_time" in receipt.reasons:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from dkde_node import _limits as limits
 from dkde_node._cli import parsing
 from dkde_node._cli.caveats import Caveats
 from dkde_node._cli.connecting import Target, node_options, stream_argument
@@ -113,6 +114,9 @@ def define(
 
     from dkde_node._model.definition import Column
 
+    for option in ("window", "history"):
+        if (settings[f"{option}_s"] or 0) > limits.MAX_WINDOW_S:
+            raise click.UsageError(f"--{option} can be at most {duration(limits.MAX_WINDOW_S)}")
     fields: dict[str, Any] = {}
     if columns is None:
         known = next((s for s in target.client.streams() if s.name == target.stream), None)

@@ -29,6 +29,7 @@ STEP = click.option(
     callback=parsing.length,
     help="Answer for each such step of time, such as 10s, 1m or 1h.",
 )
+_DAY_S = 86_400
 _CSV = click.option("--csv", "as_csv", is_flag=True, help="Print the groups and steps as CSV.")
 
 
@@ -66,8 +67,10 @@ class Split:
         for name in (*table.figures, *(["support"] if table.answer.support is not None else [])):
             columns[name] = [None if math.isnan(value) else value for value in columns[name]]
         if self.step:
+            spans = zip(columns["start"], columns["end"], strict=True)
+            are_days = any(end - start >= _DAY_S for start, end in spans)
             columns["start"] = [self._time(time, with_date=True) for time in columns["start"]]
-            columns["end"] = [self._time(time, with_date=False) for time in columns["end"]]
+            columns["end"] = [self._time(time, with_date=are_days) for time in columns["end"]]
         if not self.as_csv:
             columns["count"] = list(map(amount, columns["count"]))
         return zip(*columns.values(), strict=True)

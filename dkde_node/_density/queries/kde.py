@@ -100,8 +100,8 @@ class Kde:
         if not (gaps := self.whole.gaps):
             return self.warnings
         text = (
-            f"{gaps:,.0f} of {self.whole.count:,.0f} rows have gaps. They count in the figures of "
-            "single columns, but what holds of several columns together rests on the others"
+            f"{gaps:,.0f} of {self.whole.count:,.0f} rows have gaps. They count in each column's "
+            "own figures, but densities, boxes and conditions use only the complete rows"
         )
         return *self.warnings, text
 
