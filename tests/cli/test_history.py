@@ -91,9 +91,10 @@ def test_steps_print_as_csv(calls, rows):
 
 def test_a_step_of_days_ends_on_a_date(node, cli):
     node.define(["ms"], cli.stream, history_s=30 * 86_400)
+    assert "two rounds to enter the history" in cli.refusal("quantiles", "--last", "1h")
     moment = time.time() - 2 * 86_400
     cli.fill([7], times=moment)
-    wait_for(lambda: cli.rest()["count"] == 1)
+    wait_for(lambda: cli.rest(last=5 * 86_400)["count"] == 1)
     lines = map(str.split, cli("quantiles", 0.5, "--step", "1d").stdout.splitlines())
     (line,) = (line for line in lines if line[-1] == "7")
     start = moment // 86_400 * 86_400

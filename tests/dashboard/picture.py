@@ -7,7 +7,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from threading import Event
+from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image
@@ -15,6 +17,7 @@ from PIL import Image
 from tests.dashboard.browser import chromium
 from tests.dashboard.shop import BAD_HOST, BAD_ROUTE, BAD_STREAM, Shop
 from tests.support.nodes import Cluster, settled
+from tests.support.ports import free_port
 from tests.support.tools import ROOT
 
 ROWS = 8000
@@ -44,7 +47,7 @@ def density(cluster):
         page.open(nodes[0], size=(1240, 860), sharpness=1.5, view="density")
         page.shows("#estimate", "Converged")
         page.shows("#phase", "in 2 s")
-        save(page, "dashboard")
+        save(page, "dashboard", 1.5 * 798)
 
 
 def incident(cluster):
@@ -71,14 +74,33 @@ def incident(cluster):
             save(page, name)
 
 
-def save(page, name):
+def demo(cluster):
+    """The README's picture is of the README's command."""
+    port = free_port()
+    command = [sys.executable, "-m", "dkde_node", "demo", "--incident", "--port", str(port)]
+    with Popen(command, stdout=DEVNULL, stderr=PIPE, text=True) as running:
+        try:
+            next(line for line in running.stderr if "Ctrl-C" in line)
+            with chromium() as page:
+                node = SimpleNamespace(url=f"http://127.0.0.1:{port}")
+                choice = {"view": "series", "stream": "http.latency", "where.route": BAD_ROUTE}
+                page.open(node, size=(1240, 900), sharpness=1.5, **choice)
+                page.shows(".odd-nodes", BAD_HOST)
+                bottom = "e.closest('section').getBoundingClientRect().bottom"
+                save(page, "demo", 1.5 * (page.each("#timeline", bottom)[0] + 12))
+        finally:
+            running.terminate()
+
+
+def save(page, name, height=None):
     shot = Image.open(io.BytesIO(page.driver.get_screenshot_as_png())).convert("RGB")
+    shot = shot.crop((0, 0, shot.width, height or shot.height))
     small = shot.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     small.save(ROOT / f"docs/images/{name}.png", optimize=True)
 
 
 def main():
-    scenes = {"density": density, "incident": incident}
+    scenes = {"density": density, "incident": incident, "demo": demo}
     for name in sys.argv[1:] or scenes:
         with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
             scenes[name](cluster)

@@ -147,6 +147,8 @@ class QueriedStream:
             what = "no data" if label is None else f"no data with the label {label!r}"
             how = "for these tags and this time" if self._is_part else "in this scope"
             remedy = "ask for others" if self._is_part else "push samples first"
+            if self.definition.keeps_history:
+                remedy += ", or wait: new rows take up to two rounds to enter the history"
             raise NoDataError(f"stream {self.name!r} has {what} {how}; {remedy}")
         if label is None:
             return pooled(self.series, self.definition.columns)
