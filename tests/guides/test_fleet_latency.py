@@ -7,7 +7,7 @@ from scipy import stats
 from tests.support.guides import Guide
 from tests.support.nodes import wait_for
 from tests.support.prometheus import DEPLOY
-from tests.support.tools import require
+from tests.support.tools import ROOT, require
 
 pytestmark = [pytest.mark.processes, pytest.mark.tools]
 
@@ -54,7 +54,17 @@ def work_the_incident(guide):
     odd = guide.run("odd-nodes --last")
     assert named_in(odd) == ["web-4"]
     assert "With route=/checkout, ms is " in odd.stdout
+    ask_the_readmes_question(guide)
     guide.shell("kill $! && wait $!")
+
+
+def ask_the_readmes_question(guide):
+    def but_for_figures(text):
+        return re.sub(r"(?<= )[\da-f:,.-]*\d[\da-f]*", "", text)
+
+    readme = (ROOT / "README.md").read_text()
+    question, printed = re.search(r"\$ \./dev (.*?)\n(.*?)```", readme, re.DOTALL).groups()
+    assert but_for_figures(guide.shell(f"dkde {question}").stdout) == but_for_figures(printed)
 
 
 def set_up_a_fleet(guide):
