@@ -185,6 +185,14 @@ groups:
             The figures of {{ $value }} stream(s) on {{ $labels.instance }} may lack rows; a query's
             warnings say why.
 
+      - alert: DkdeGatewaySilent
+        expr: min by (job, name, id) (dkde_gateway_silent_seconds)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The gateway {{ $labels.name }} has not called for {{ $value | humanizeDuration }}."
+
       - alert: DkdeSamplesLost
         expr: |
           sum by (job, instance) (

@@ -93,3 +93,19 @@ def test_it_tells_when_the_node_has_gone_and_carries_on_when_one_is_back(page, c
     page.shows("#empty", "“default” has no data")
     again.push([1])
     page.shows("#empty", "min_kernel_weight")
+
+
+def test_a_hub_lists_its_gateways_and_a_gateway_shows_its_calls(page, cluster):
+    hub = cluster.start()
+    gateway = cluster.start("--sync-interval", 600, "--name", "<i>pump</i>", seed=hub)
+    gateway.push([1, 2, 4])
+    gateway.ok("POST", "/v1/sync")
+    settled([hub], 3)
+    gateway.ok("POST", "/v1/sync")
+    gateway.push([8, 9])
+    page.open(hub, view="density")
+    page.shows("#gateways", "<i>pump</i>")
+    page.open(gateway)
+    page.shows("#phase", "rows waiting: 2")
+    page.shows("#samples", "5 on this node")
+    assert not page.texts("#peers-card, #gateways-card")

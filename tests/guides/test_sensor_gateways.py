@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from tests.support.guides import Guide
@@ -5,61 +6,47 @@ from tests.support.nodes import wait_for
 
 pytestmark = pytest.mark.processes
 
-PORTS = [7420, 7421, 7422]
+STATIONS = ["EWR", "JFK", "LGA"]
 
 
 @pytest.mark.slow
-def test_a_gateway_flags_against_the_fleet_even_while_cut_off(tmp_path):
-    with Guide("guides/sensor-gateways.md", tmp_path, PORTS) as guide:
-        gateway, alerts = guide.node(), tmp_path / "alerts.csv"
+def test_a_gateway_flags_against_the_fleet_offline_and_loses_no_reading(tmp_path):
+    with Guide("guides/sensor-gateways.md", tmp_path, [7421, 7422, 7423]) as guide:
+        hub, newark = guide.node(), guide.node(7421)
 
-        def covers_the_fleet():
-            summary = gateway.query(stream="climate")
-            return summary["nodes"] == 3 and summary["count"] > 3000 and summary["age_s"] < 3
+        def holds(node, count):
+            return node.query(stream="weather")["count"] == pytest.approx(count)
 
-        def flagged(reading):
-            return any(reading in row and row.endswith("yes") for row in alerts.read_text().split())
+        guide.run("rdatasets")
+        past = {name: pd.read_csv(tmp_path / f"{name}.csv") for name in STATIONS}
+        rows = sum(map(len, past.values()))
+        guide.save("[streams.weather]", "fleet.toml")
+        guide.run("--sync-interval")
+        guide.run("dkde push $name")
+        wait_for(lambda: holds(hub, rows))
+        shown = guide.run("dkde gateways").stdout
+        assert shown.count("on time") == 3
+        answer = hub.query(
+            "/quantiles", "weather", column="temp", q=0.5, by="station", last=604_800
+        )
+        for group in answer["groups"]:
+            own = past[group["tags"]["station"]]
+            recent = own[
+                pd.to_datetime(own.time) >= pd.Timestamp(answer["start"], unit="s", tz="UTC")
+            ]
+            assert group["count"] == pytest.approx(len(recent))
+            assert group["values"][0] == pytest.approx(recent.temp.median(), abs=1)
 
-        guide.save("[streams.climate]", "gateway.toml")
-        guide.run("dkde serve")
-        guide.save("random.gauss", "sensor.py")
-        guide.run("dkde push")
-        wait_for(covers_the_fleet, 120, 0.3)
-        assert "from 3 nodes" in guide.run("dkde summary").stdout
+        guide.run("dkde sync --node 127.0.0.1:7421\n")
+        guide.run("kill -KILL")
+        flagged = guide.run("--only-unusual").stdout
+        assert "1048.36" in flagged
+        assert holds(newark, rows)
+        status = wait_for(lambda: "24 rows wait" in newark.warnings and guide.run("dkde status"))
+        assert "no seed has taken a call" in status.stdout
 
-        scoring = guide.run("--only-unusual")
-        wait_for(lambda: alerts.exists() and alerts.read_text(), 60)
-        guide.run("echo 26,62")
-        wait_for(lambda: flagged(",26,62,"))
-        assert ",26,62," in guide.run("cat alerts.csv").stdout
-        for column, value in (("temp", 26), ("humidity", 62)):
-            assert 0.05 < gateway.query("/cdf", "climate", column=column, at=value)["cdf"][0] < 0.95
-        assert guide.run("dkde baseline").stdout.endswith(",yes\n")
-
-        guide.run("kill -STOP")
-        wait_for(lambda: "is stale" in scoring.stderr, 60)
-        assert "covered 1 of the 2 nodes" in guide.run("dkde status").stdout
-        guide.run("echo 18,38")
-        wait_for(lambda: flagged(",18,38,"))
-        assert gateway.query(stream="climate")["count"] > 2000
-
-        guide.run("kill -CONT")
-        wait_for(covers_the_fleet, 60, 0.3)
-        wait_for(lambda: "current now" in scoring.stderr)
+        assert "Delivered 24 rows" in guide.run("hub &\n").stdout
+        wait_for(lambda: holds(hub, rows + 24))
+        last = guide.run("--last 1h")
+        assert "1048.36" in last.stdout
         guide.run("kill $(jobs -p)")
-
-
-@pytest.mark.slow
-def test_after_a_restart_alone_the_baseline_still_holds_the_fleet(cluster, tmp_path):
-    options = ["--min-nodes", 2, "--data-dir", tmp_path]
-    gateway = cluster.start(*options)
-    other = cluster.start(seed=gateway)
-    gateway.push([1, 2])
-    other.push([3])
-    wait_for(lambda: round(gateway.query()["count"]) == 3)
-    gateway.ok("PUT", "/v1/streams/default/baseline")
-    other.kill()
-    gateway.kill()
-    gateway = cluster.start(*options)
-    assert (gateway.query()["scope"], gateway.query()["count"]) == ("local", 2)
-    assert gateway.query(scope="baseline")["max"] == [3]

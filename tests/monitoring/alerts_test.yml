@@ -514,3 +514,20 @@ tests:
       - eval_time: 9m
         alertname: DkdeOddNode
         exp_alerts: []
+
+  - name: a silent gateway alerts once, until it calls again
+    interval: 1m
+    input_series:
+      - series: 'dkde_gateway_silent_seconds{job="dkde", instance="a", name="pump-7", id="1f"}'
+        values: 1800+60x7 stale
+      - series: 'dkde_gateway_silent_seconds{job="dkde", instance="b", name="pump-7", id="1f"}'
+        values: 1801+60x7 stale
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: DkdeGatewaySilent
+        exp_alerts:
+          - exp_labels: {job: dkde, severity: warning, name: pump-7, id: 1f}
+            exp_annotations: {summary: "The gateway pump-7 has not called for 36m 0s."}
+      - eval_time: 9m
+        alertname: DkdeGatewaySilent
+        exp_alerts: []

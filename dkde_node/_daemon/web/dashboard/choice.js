@@ -9,7 +9,7 @@ const LATEST = 1e11; // in Unix seconds
 export const hasHistory = (stream) => Boolean(stream.history_s) && !stream.min_kernel_weight;
 
 /** Null if there is no stream. `doubts` tells of whatever in the address could not be followed. */
-export function choose(streams) {
+export function choose(streams, usualView) {
   if (!streams.length) return null;
   const wished = wishes();
   const doubts = [];
@@ -22,7 +22,7 @@ export function choose(streams) {
     return null;
   };
 
-  const view = viewOf(wished);
+  const view = viewOf(wished, usualView);
   const stream = named(streams, "stream") ?? streams.find((one) => one.count) ?? streams[0];
   const isWished = stream.name === wished.get("stream");
   if (!isWished && wished.has("stream") && view !== "overview") {
@@ -55,8 +55,8 @@ export function choose(streams) {
 }
 
 /** A link that names no view, but a stream or a column, is one to its density. */
-function viewOf(wished) {
+function viewOf(wished, usual) {
   const view = wished.get("view");
   if (["overview", "series", "density"].includes(view)) return view;
-  return ["stream", "x", "y", "label"].some((key) => wished.has(key)) ? "density" : "overview";
+  return ["stream", "x", "y", "label"].some((key) => wished.has(key)) ? "density" : usual;
 }

@@ -9,16 +9,17 @@ import { duration } from "./format.js";
 import { Job } from "./incident/job.js";
 import { overview } from "./incident/overview.js";
 import { series } from "./incident/series.js";
-import { isStale, showNode } from "./node-panels.js";
+import { isStale, showGateways, showNode } from "./node-panels.js";
 import { get, Refusal, Silence, token } from "./rest.js";
 
 const POLL_MS = 1000;
 const OLD_S = 30; // from when the age of a view's figures is shown
-const LIST_MS_PER_STREAM = 20; // a long list of streams is asked for less often
+const LIST_MS_PER_ITEM = 20; // a long list is asked for less often
 
 const jobs = { overview: new Job(overview, draw), series: new Job(series, draw) };
 let timer, answeredAt, answers;
 let listed = { dueAt: 0 };
+let called = { dueAt: 0 };
 let latest = 0; // an answer to an earlier refresh is out of date
 
 async function refresh() {
@@ -37,16 +38,27 @@ async function refresh() {
 }
 
 async function ask() {
-  const [node, { peers }, streams] = await Promise.all([get("v1/node"), get("v1/peers"), list()]);
-  const choice = choose(streams);
+  const [node, { peers }, all] = await Promise.all([get("v1/node"), get("v1/peers"), list()]);
+  // A gateway holds no history, whatever its streams are defined with.
+  const streams = node.calls ? all.map((stream) => ({ ...stream, history_s: null })) : all;
+  const choice = choose(streams, node.calls ? "density" : "overview");
   const figures = choice?.view === "density" ? await figuresOf(choice, node) : null;
-  return { node, peers, streams, choice, figures };
+  const gateways = node.gateways && choice?.view === "density" ? await listGateways() : [];
+  return { node, peers, gateways, streams, choice, figures };
+}
+
+async function listGateways() {
+  if (performance.now() >= called.dueAt) {
+    const { gateways } = await get("v1/gateways");
+    called = { gateways, dueAt: performance.now() + LIST_MS_PER_ITEM * gateways.length };
+  }
+  return called.gateways;
 }
 
 async function list() {
   if (performance.now() >= listed.dueAt) {
     const { streams } = await get("v1/streams");
-    listed = { streams, dueAt: performance.now() + LIST_MS_PER_STREAM * streams.length };
+    listed = { streams, dueAt: performance.now() + LIST_MS_PER_ITEM * streams.length };
   }
   return listed.streams;
 }
@@ -65,7 +77,7 @@ function pauseJobs(but) {
 }
 
 function draw() {
-  const { node, peers, streams, choice, figures } = answers;
+  const { node, peers, gateways, streams, choice, figures } = answers;
   const name = choice?.view ?? "density"; // which says how to push
   for (const one of ["overview", "series", "density"]) byId(`${one}-view`).hidden = one !== name;
   const subject = choice && name !== "overview" ? [choice.stream.name] : [];
@@ -74,6 +86,7 @@ function draw() {
   const job = jobs[name];
   const warnings = job ? [...staleness(node), ...job.warnings] : (figures?.warnings ?? []);
   showNode(node, peers, [...(choice?.doubts ?? []), ...warnings]);
+  showGateways(gateways);
   byId("board").ariaBusy = Boolean(job) && !job.isCurrent;
   const age_s = job?.askedAt ? (performance.now() - job.askedAt) / 1000 : 0;
   fill("again", "Refresh", age_s > OLD_S ? html("small", {}, ` ${duration(age_s)} old`) : "");

@@ -4,13 +4,15 @@ import { byId, fill, html } from "./elements.js";
 import { duration } from "./format.js";
 
 const STALE_ROUNDS = 3;
+const SHOWN_GATEWAYS = 100; // the longest silent
 
 export const isStale = ({ estimate, progress }) =>
   Boolean(estimate) && estimate.age_s > STALE_ROUNDS * progress.period_s;
 
 export function showNode(node, peers, streamWarnings) {
   const nodes = node.estimate?.nodes > 1 ? `, ${node.estimate.nodes} nodes` : "";
-  const place = ` at ${node.address} in cluster ${node.cluster}${nodes}`;
+  const where = node.calls ? ", a gateway of" : ` at ${node.address} in`;
+  const place = `${where} cluster ${node.cluster}${nodes}`;
   fill("identity", html("b", {}, node.name), place);
   const facts = [
     `dkde ${node.version}`,
@@ -21,7 +23,8 @@ export function showNode(node, peers, streamWarnings) {
   fill("about", facts.join(" · "));
   const warnings = [...new Set([...node.warnings, ...streamWarnings])];
   fill("warnings", ...warnings.map((text) => html("li", { class: "notice" }, text)));
-  showRound(node);
+  (node.calls ? showCalls : showRound)(node);
+  byId("peers-card").hidden = Boolean(node.calls);
   showPeers(peers, node.progress.period_s);
 }
 
@@ -32,6 +35,26 @@ function showRound({ round, mixing, progress: { age_s, length_s, period_s } }) {
   const [phase, end_s] =
     age_s < length_s ? [`${doing}; it ends`, length_s] : ["Resting; the next starts", period_s];
   fill("phase", `${phase} in ${duration(Math.ceil(Math.max(end_s - age_s, 0)))}`);
+}
+
+function showCalls({ round, calls: { interval_s, next_in_s, waiting_rows } }) {
+  fill("round", String(round));
+  byId("progress").value = 1 - next_in_s / interval_s;
+  const rows = Math.round(waiting_rows).toLocaleString("en");
+  fill("phase", `Next call in ${duration(Math.ceil(next_in_s))}; rows waiting: ${rows}`);
+}
+
+export function showGateways(gateways) {
+  const row = ({ name, id, age_s, interval_s, overdue }) =>
+    html(
+      "li",
+      { class: overdue ? "quiet" : "heard", title: `${id}, every ${duration(interval_s)}` },
+      html("span", {}, name),
+      html("small", {}, `${overdue ? "overdue, " : ""}${duration(age_s)} ago`),
+    );
+  byId("gateways-card").hidden = !gateways.length;
+  fill("gateway-count", String(gateways.length));
+  fill("gateways", ...gateways.slice(0, SHOWN_GATEWAYS).map(row));
 }
 
 function showPeers(peers, period_s) {
