@@ -29,7 +29,7 @@ NAMES = [
     ),
     *("stations", "serving", "footprint", "gossip", "fleet"),
     *("history_accuracy", "history_week", "tables", "intervals", "culprits"),
-    *("gateways", "otlp", "files"),
+    *("gateways", "sites", "otlp", "files"),
 ]
 _MOST_RUNS = 5
 

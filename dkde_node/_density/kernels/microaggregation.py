@@ -41,7 +41,7 @@ def cells_of(
     """At most `most` cells, of rows that are enough as a whole. The widest is cut first."""
     if (masses * masses / squares).sum() < 2 * _ROUNDING * least:
         return [np.arange(len(rows))]
-    places = np.array([_placed(values) for values in rows.T])
+    places = np.array([placed(values) for values in rows.T])
     turns = count()
     done: list[Places] = []
     heap = [(0.0, next(turns), np.arange(len(rows)), places.var(axis=1))]
@@ -58,7 +58,7 @@ def cells_of(
     return [*done, *(cell for _, _, cell, _ in heap)]
 
 
-def _placed(values: Floats) -> Floats:
+def placed(values: Floats) -> Floats:
     """In spreads from the median, and by their logarithm far out."""
     sample = np.sort(values[:: 1 + len(values) // _SAMPLE])
     low, middle, high = (sample[len(sample) * tenths // 10] for tenths in (1, 5, 9))

@@ -10,6 +10,7 @@ from dkde_node._density.columns.units import to_kernel_space
 from dkde_node._density.kernels.atoms import Atoms
 from dkde_node._density.kernels.microaggregation import Places, are_enough, cells_of, light_enough
 from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.kernels.trading import traded
 from dkde_node._holdings.site.backlog import Waiting
 from dkde_node._model.columnar import coded, places_by_value
 from dkde_node._model.definition import Column
@@ -36,7 +37,8 @@ def batched(
     for key, group in _groups(rows, masses, squares, now):
         least, present = float(rows.leasts[group].max()), ~np.isnan(places[group[0]])
         for run in _runs(group, slices[group], masses, squares, least):
-            found = cells_of(places[run][:, present], masses[run], squares[run], least, most)
+            own = places[run][:, present], masses[run], squares[run], least
+            found = traded(cells_of(*own, most), *own)
             cells += [Cell(key, run[cell]) for cell in found]
     return cells
 
