@@ -5,6 +5,7 @@ a third of a table, in the file's order. A row's figure is the worst of any colu
 percentile. Its ratio is that error to 2%.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -70,18 +71,20 @@ def _feed(sites: list[NodeProcess], stream: str, case: Case, rows: Floats) -> No
 
 def _row(sites: list[NodeProcess], stream: str, case: Case, rows: Floats) -> Row:
     settled(sites, len(rows), stream, timeout_s=300)
-    names, q = case.columns.split(), ",".join(map(str, LEVELS))
-    answers = [[s.query("/quantiles", stream, column=n, q=q) for n in names] for s in sites]
-    served = np.array([[answer["values"] for answer in own] for own in answers])
-    errors = np.abs(served / np.quantile(rows, LEVELS, axis=0).T - 1).max(axis=0)
-    worst = int(errors.max(axis=1).argmax())
+    names, exact = case.columns.split(), np.quantile(rows, LEVELS, axis=0)
+    errors, unwarned = np.zeros(len(LEVELS)), 0.0
+    for site, at, column in product(sites, range(len(LEVELS)), range(len(names))):
+        answer = site.query("/quantiles", stream, column=names[column], q=LEVELS[at])
+        error = abs(answer["values"][0] / exact[at, column] - 1)
+        errors[at] = max(errors[at], error)
+        unwarned = max(unwarned, 0.0 if answer.get("warnings") else error)
     how = f", {case.push_rows} rows a push, {case.scale} scale" if case.push_rows else ""
     return Row(
         f"{case.table}: {len(rows):,} rows of {len(names)} column(s){how}",
         "an error of 2% from numpy's quantiles",
         errors.max() / TOLERANCE,
         None if case.push_rows else 1.0,
-        accuracy=f"worst in {names[worst]}, {'with' if 'warnings' in answers[0][worst] else 'no'} warning",
-        figures="median {:.1%}, p95 {:.1%}".format(*errors.max(axis=0)),
+        accuracy=f"the worst without a warning {unwarned:.1%}",
+        figures="median {:.1%}, p95 {:.1%}".format(*errors),
         lower_is_better=True,
     )

@@ -82,7 +82,8 @@ def _answered(
         return question.of_many(cells, kde.columns[index], index, places)
 
     figures, _support, sides = judged(kde)
-    subject = sites.with_column_noted(subject, kde, index, places if is_of_levels else figures)
+    values, levels = (figures, places) if is_of_levels else (places, figures)
+    subject = sites.with_column_noted(subject, kde, index, values, levels)
     more: dict[str, Any] = dict(zip(("lower", "upper"), sides, strict=False))
     if is_of_levels and sides and interval:
         subject = confidence.with_open_sides_noted(subject, places, sides, interval)

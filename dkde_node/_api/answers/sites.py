@@ -5,17 +5,23 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from dkde_node._api.answers.subject import Subject
-from dkde_node._density.density import to_own_units
+from dkde_node._density.density import to_places
+from dkde_node._density.kernels.sets import Floats
 from dkde_node._density.queries.kde import Kde
+from dkde_node._density.queries.shares import kernel_levels
 from dkde_node._model.series import SeriesKey, is_tagged
 
 _MOST_SITES = 20  # that are reckoned with: the mark does not say how many nodes are sites
 _TOLERATED_SHARE = 0.1
-_WIDEST_BLUR = 0.2, 0.55  # in one column, and in several, where a site makes the errors cancel
+# In one column, and in several, where a site makes the errors cancel. Past these, a quantile is
+# typically over 2% off.
+_WIDEST_BLUR = 0.06, 0.2
 _BLURRED = (
-    "this column's kernels are wide, and its quantiles are off if it is skewed; give it a log "
-    "scale, or give that node its rows in larger batches"
+    "the kernels are wide here, and a figure may be off by several percent; fewer columns, and "
+    "rows that reach that node in larger batches, make them narrower"
 )
+
+Figures = Sequence[float | None]
 
 
 def on_extremes(subject: Subject) -> list[str]:
@@ -36,17 +42,19 @@ def on_few_rows(subject: Subject, kde: Kde | None) -> list[str]:
 
 
 def with_column_noted(
-    subject: Subject, kde: Kde, index: int, levels: Sequence[float | None]
+    subject: Subject, kde: Kde, index: int, values: Figures, levels: Figures
 ) -> Subject:
-    """For the quantiles or shares of one column, at these levels."""
+    """For the quantiles or the shares of one column."""
     if not subject.stream.definition.site_min_rows:
         return subject
-    if kde.support is None and _blur(kde, index) > _WIDEST_BLUR[len(kde.columns) > 1]:
-        subject = _noted(subject, _BLURRED)
-    beyond = (min(level, 1 - level) for level in levels if level is not None)
-    if min(beyond, default=1.0) * _rows(kde) >= _in_doubt(subject):
-        return subject
-    return _noted(subject, "a figure with so few rows beyond it is only an estimate")
+    at, shares = np.array([values, levels], float)
+    beyond = np.minimum(shares, 1 - shares)
+    if (beyond * _rows(kde) < _in_doubt(subject)).any():
+        return _noted(subject, "a figure with so few rows beyond it is only an estimate")
+    is_plain = kde.support is None and not np.isnan(beyond).any()
+    if is_plain and _blur(kde, index, at, beyond) > _WIDEST_BLUR[len(kde.columns) > 1]:
+        return _noted(subject, _BLURRED)
+    return subject
 
 
 def with_pooling_noted(subject: Subject, keys: Iterable[SeriesKey]) -> Subject:
@@ -57,14 +65,21 @@ def with_pooling_noted(subject: Subject, keys: Iterable[SeriesKey]) -> Subject:
     return _noted(subject, "the rows of a small group may count without their tags")
 
 
-def _blur(kde: Kde, index: int) -> float:
-    """The share of the rows within a standard deviation of a row's kernel: 0.68 at the worst."""
-    margin = kde.whole.margin(index)
+def _blur(kde: Kde, index: int, values: Floats, beyond: Floats) -> float:
+    """The width of the kernels that lie across a value, as a share of it or of the middle half.
+
+    It counts as far as they hold the rows beyond that value.
+    """
+    margin, column = kde.whole.margin(index), kde.columns[index]
     assert margin is not None
-    kernels, cdf = margin.kernels, kde.distribution(index, False).cdf
-    means, spreads = kernels.means[:, 0], np.sqrt(kernels.covariances[:, 0, 0].clip(0))
-    low, high = (cdf(to_own_units(kde.columns[index], means + way * spreads)) for way in (-1, 1))
-    return float(kernels.weights @ (high - low)) / kernels.weight
+    kernels, places = margin.kernels, to_places(column, values)
+    levels = kernel_levels(kernels, 0, places)
+    widths = kernels.weights / kernels.weight * np.sqrt(kernels.covariances[:, 0, 0].clip(0))
+    blurs = widths @ np.minimum(levels, 1 - levels) / beyond
+    if column.scale != "log":
+        middle = np.ptp(kde.distribution(index, False).quantile([0.25, 0.75]))
+        blurs /= np.maximum(np.abs(values), max(middle, 1e-200))
+    return float(blurs.max())
 
 
 def _rows(kde: Kde) -> float:
