@@ -84,12 +84,12 @@ def _held_back(stream: LocalStream) -> Iterator[HeldBack]:
             count, key = float(own.counts.sum()), own.keys[0]
             gaps = names[np.isnan(own.values[0])].tolist()
             yield HeldBack(stream.name, "waiting", count, label_of(key), {**tags_of(key)}, gaps)
-    if stream.unproven_count:
-        yield HeldBack(stream.name, "earlier", stream.unproven_count)
     if stream.floor and (light := stream.count - stream.shared.count) > 1e-9 * stream.count:
         yield HeldBack(stream.name, "min_kernel_weight", light)
 
 
 def _set_aside(holdings: Holdings) -> Iterator[HeldBack]:
+    """A row may be both in a window and in the history, so the larger of the two counts."""
     counts = sum((one.block.counts for one in holdings.withheld), Counter[str]())
+    counts |= Counter({name: own.unproven_count for name, own in holdings.streams.items()})
     return (HeldBack(name, "earlier", count) for name, count in counts.items())

@@ -77,7 +77,7 @@ class _Market:
         # What the cells widen by counts beside the squared errors.
         prices = ((self._places[rows[0]] - self._places[rows[1]]) * apart).sum(axis=2)
         prices[~are_enough(sums[..., 0], sums[..., 1], self._least).all(axis=0)] = np.inf
-        is_exact = self._is_exact[pairs].any(axis=0)[:, None]
+        is_exact = (self._is_exact[pairs[0]] | self._is_exact[pairs[1]])[:, None]
         prices[(is_exact & (self._values[rows[0]] != self._values[rows[1]])).any(axis=2)] = np.inf
         costs = (shifts * (2 * self._errors + shifts)).sum(axis=(2, 3)) + prices
         busy: set[int] = set()
