@@ -14,7 +14,7 @@ from dkde_node._holdings.site import door
 from dkde_node._holdings.stream import LocalStream
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.definition import Definition
-from dkde_node._protocol.gateways.dispatches import Card, Dispatch, Dispatches
+from dkde_node._protocol.gateways.dispatches import Card, Dispatch, Dispatches, Drop, DropCause
 from dkde_node._protocol.gateways.thinning import pieces, thinned
 from dkde_node._protocol.gateways.visits import Fate, Outlook, Visited
 from dkde_node._protocol.history import parts as merging
@@ -134,7 +134,8 @@ def prepared(
 ) -> Holdings:
     """After the first answer of a call, with every row in a batch that has a dispatch."""
     holdings = _going_by(holdings, around.offset_s)
-    holdings = recording.taking(holdings, [Arrival(erasures=answer.erasures)], around)
+    rest = recording.taking(holdings, [Arrival(erasures=answer.erasures)], around)
+    holdings = _noting_drop(holdings, rest, "deleted", around.time)
     fates = {cover.mark: fate for cover, fate in zip(awaited, answer.fates, strict=False)}
     own, outbox = dispatches_in(holdings), holdings.outbox.closed()
     by_mark = {**own.by_mark, **{m: Dispatch(None) for m, fate in fates.items() if fate}}
@@ -155,10 +156,14 @@ def prepared(
 def _without_expired(holdings: Holdings, passed_at: float, around: Surroundings) -> Holdings:
     keep_s = recording.retentions(holdings, around)
     outbox = holdings.outbox.changed(lambda batch: batch.without_expired(passed_at, keep_s))
-    rest, own = replace(holdings, outbox=outbox), dispatches_in(holdings)
-    if (lost := rows_in(waiting(holdings)) - rows_in(waiting(rest))) > 0:
-        return replace(rest, dispatches=replace(own, expired_rows=lost, expired_at=around.time))
-    return rest
+    return _noting_drop(holdings, replace(holdings, outbox=outbox), "expired", around.time)
+
+
+def _noting_drop(was: Holdings, rest: Holdings, cause: DropCause, time: float) -> Holdings:
+    if (lost := rows_in(waiting(was)) - rows_in(waiting(rest))) <= 0:
+        return rest
+    own = dispatches_in(rest)
+    return replace(rest, dispatches=replace(own, drops={**own.drops, cause: Drop(lost, time)}))
 
 
 def _packed_up(outbox: Outbox, sent: Collection[int], passed_at: float, card: Card) -> Outbox:

@@ -138,6 +138,7 @@ def test_a_gateway_takes_the_definition_and_the_deletions_of_the_cluster(cluster
     gateway.ok("POST", "/v1/sync")
     counted([hub], 1)
     assert hub.query()["min"] == [5]
+    assert "1 rows were dropped undelivered, as their stream was deleted" in gateway.warnings
 
 
 def test_a_gateway_that_is_stopped_delivers_its_last_rows(cluster, gateway_to):

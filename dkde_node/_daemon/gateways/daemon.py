@@ -26,6 +26,16 @@ from dkde_node._protocol.streams import SharedStreams
 _log = logging.getLogger(__name__)
 
 _LOSS_SHOWN_S = 86_400
+_DROPS = {
+    "expired": (
+        "as older than their stream's history_s; make that longer than the time between two "
+        "calls, and check this machine's clock"
+    ),
+    "deleted": (
+        "as their stream was deleted everywhere; they are those from before that, and any later "
+        "ones in the same time slices"
+    ),
+}
 
 
 class GatewayDaemon(Daemon):
@@ -115,12 +125,11 @@ class GatewayDaemon(Daemon):
             )
         if not self.keeper.durable:
             found["no disk"] = "this gateway has no --data-dir, so a crash loses the rows that wait"
-        if own.expired_rows and now + own.offset_s < own.expired_at + _LOSS_SHOWN_S:
-            found["expired rows"] = (
-                f"at {date_of(own.expired_at)}, {own.expired_rows:,.0f} rows were dropped "
-                "undelivered, as older than their stream's history_s; make that longer than the "
-                "time between two calls, and check this machine's clock"
-            )
+        for cause, (rows, at) in own.drops.items():
+            if now + own.offset_s < at + _LOSS_SHOWN_S:
+                found[f"{cause} rows"] = (
+                    f"at {date_of(at)}, {rows:,.0f} rows were dropped undelivered, {_DROPS[cause]}"
+                )
         if abs(ahead_s := clock.wall_offset_s() - own.offset_s) > TOLERANCE_S and own.is_told:
             how = "ahead of" if ahead_s > 0 else "behind"
             found["clock"] = (

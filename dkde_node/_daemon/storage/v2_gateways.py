@@ -7,7 +7,7 @@ import msgspec
 
 from dkde_node._daemon.storage.sealing import seal, unseal
 from dkde_node._holdings.holdings import Holdings
-from dkde_node._protocol.gateways.dispatches import Dispatch, Dispatches
+from dkde_node._protocol.gateways.dispatches import Dispatch, Dispatches, Drop, DropCause
 from dkde_node._protocol.history.callers import Callers
 from dkde_node._protocol.messages import Identity
 from dkde_node._protocol.wire.v2_gateways import read_outlook, spell_outlook
@@ -24,8 +24,7 @@ class _Calls(msgspec.Struct):
     copied_at: float
     called_at: float | None
     calls: int
-    expired_rows: float
-    expired_at: float
+    drops: dict[DropCause, tuple[float, float]]
 
 
 def onto(db: Connection, holdings: Holdings) -> Holdings:
@@ -42,9 +41,9 @@ def _dispatches(db: Connection) -> Dispatches | None:
     calls, outlook = unseal(records.get("calls", b""), _Calls, ("calls",)), None
     if "outlook" in records:
         outlook = read_outlook(unseal(records["outlook"], bytes, ("outlook",)))
-    batches, *rest = msgspec.structs.astuple(calls)
-    by_mark = {mark: Dispatch(to and Identity(*to)) for mark, to in batches}
-    return Dispatches(by_mark, outlook, *rest)
+    by_mark = {mark: Dispatch(to and Identity(*to)) for mark, to in calls.batches}
+    drops = {cause: Drop(*drop) for cause, drop in calls.drops.items()}
+    return Dispatches(by_mark, outlook, calls.copied_at, calls.called_at, calls.calls, drops)
 
 
 def from_model(db: Connection, was: Holdings, new: Holdings) -> None:
@@ -66,8 +65,8 @@ def _write_dispatches(db: Connection, was: Dispatches | None, new: Dispatches | 
     batches = [
         (mark, (to.id, to.incarnation) if to else None) for mark, (to,) in new.by_mark.items()
     ]
-    figures = new.copied_at, new.called_at, new.calls, new.expired_rows, new.expired_at
-    records: dict[str, _Calls | bytes] = {"calls": _Calls(batches, *figures)}
+    calls = _Calls(batches, new.copied_at, new.called_at, new.calls, dict(new.drops))
+    records: dict[str, _Calls | bytes] = {"calls": calls}
     if new.outlook is not None and new.outlook is not (was and was.outlook):
         records["outlook"] = spell_outlook(new.outlook)
     rows = ((name, seal(record, (name,))) for name, record in records.items())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dkde_node import _limits as limits
 from dkde_node._protocol.gateways.visits import Outlook
@@ -27,6 +27,16 @@ class Dispatch(NamedTuple):
         return self.to is None
 
 
+DropCause = Literal["expired", "deleted"]
+
+
+class Drop(NamedTuple):
+    """Rows that were never delivered."""
+
+    rows: float
+    at: float
+
+
 @dataclass(frozen=True, eq=False)
 class Dispatches:
     by_mark: Mapping[int, Dispatch] = field(default_factory=dict)  # of the batches' covers
@@ -34,8 +44,7 @@ class Dispatches:
     copied_at: float = 0.0  # when it took that
     called_at: float | None = None  # when the last whole call ended, by the cluster's time
     calls: int = 0
-    expired_rows: float = 0.0  # that grew too old before they could be delivered
-    expired_at: float = 0.0
+    drops: Mapping[DropCause, Drop] = field(default_factory=dict)  # the last of each cause
     # These two last for one run.
     offset_s: float = 0.0  # the time that it goes by, less its steady clock
     is_told: bool = False  # that time by a hub
