@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.endurance.disk_faults import strike
 from tests.endurance.kills import survive_kills
-from tests.endurance.soak import MEASURES, Soak
+from tests.endurance.soak import MEASURES, STEADY, Soak
 from tests.support.nodes import Cluster
 
 
@@ -49,23 +49,25 @@ def disks(count, first_seed):
 
 
 @main.command()
-@click.option("--minutes", type=click.FloatRange(1), default=15, show_default=True)
+@click.option("--minutes", type=click.FloatRange(1), default=30, show_default=True)
 def soak(minutes):
-    """Run twelve busy nodes, and compare the last third of the time with the middle one."""
+    """Run busy nodes and gateways, and compare the last third of the time with the middle one."""
     readings = []
     with _cluster() as cluster:
-        trial = Soak(cluster)
+        trial = Soak(cluster, history_s=12 * minutes)  # so that it is full early on
         for reading in trial.run(60 * minutes):
             readings.append(reading)
             click.echo(f"{', '.join(MEASURES)}: {reading.mean(axis=0).round(1)}", err=True)
         trial.assert_agrees()
     click.echo(f"{trial.rows:,} rows, {trial.queries:,} queries, {trial.restarts} restarts")
+    click.echo(f"every node counts the ledger's {trial.ledger_rows:,} rows once")
     _, middle, last = (third.mean(axis=0) for third in np.array_split(np.array(readings), 3))
     growth = (last / middle - 1).max(axis=0)
     for at, name in enumerate(MEASURES):
         click.echo(
-            f"{name}: {middle[:, at].mean():.1f}, then {last[:, at].mean():.1f}; "
-            f"on the worst node {growth[at]:+.1%}"
+            f"{name}: {middle[:STEADY, at].mean():.1f}, then {last[:STEADY, at].mean():.1f}; "
+            f"gateways {middle[STEADY:, at].mean():.1f}, then {last[STEADY:, at].mean():.1f}; "
+            f"at worst {growth[at]:+.1%}"
         )
     raise SystemExit(bool((growth > list(MEASURES.values())).any()))
 
