@@ -12,6 +12,7 @@ from dkde_node import Column, InputError, NoDataError, Snapshot
 pytestmark = pytest.mark.xdist_group("client-snapshot")
 
 V1 = Path(__file__).parents[1] / "fixtures" / "snapshot-v1.json"
+V2 = V1.with_name("snapshot-v2.json")
 POINTS = [[1, 0.5, 355], [3, 0.1, 90], [1, 2, 0]]
 QUESTIONS = [
     lambda s, **o: s.pdf(POINTS, **o),
@@ -60,6 +61,16 @@ def test_format_1_stays_readable_and_is_what_is_written(tmp_path):
     snapshot.save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(V1.read_text())
     assert pickle.loads(pickle.dumps(snapshot)).quantiles(0.5) == 2  # for worker processes
+
+
+def test_format_2_stays_readable_with_its_tags(tmp_path):
+    """The same rows; 1 has the route `/`, and the others `/cart`."""
+    snapshot = Snapshot.load(V2)
+    assert snapshot.pdf([3]) == pytest.approx(norm.pdf(3, [1, 2, 7]).mean())
+    assert snapshot.pdf([3], where={"route": "/cart"}) == pytest.approx(norm.pdf(3, [2, 7]).mean())
+    assert snapshot.classify([0, 9]).labels.tolist() == ["a", "b"]
+    snapshot.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(V2.read_text())
 
 
 def test_what_a_snapshot_cannot_do_is_refused(tmp_path):

@@ -29,3 +29,16 @@ def test_the_release_sees_the_rows_without_their_tags_and_loses_none(cluster, ol
     assert [group["count"] for group in timed["groups"]] == [50, 50]
     assert (timed["converged"], "release 0.1.0" in timed["warnings"][-1]) == (False, True)
     assert timed["definition"]["tags"] == ["route"]
+
+
+def test_a_gateway_keeps_its_rows_until_it_reaches_a_node_of_today(cluster, old, tmp_path):
+    released = cluster.start(*UNHURRIED, env=old)
+    own = "--sync-interval", 3600, "--data-dir", tmp_path / "gateway"
+    gateway = cluster.start(*own, seed=released)
+    gateway.push([1, 2, 3])
+    assert "if it runs release 0.1.0, upgrade it" in gateway.request("POST", "/v1/sync").detail
+    gateway.kill()
+
+    today = cluster.start(*UNHURRIED)
+    cluster.start(*own, "--seed", released.address, seed=today).ok("POST", "/v1/sync")
+    holding([today], 3)

@@ -7,21 +7,29 @@ import numpy as np
 
 from dkde_node._api.answers.subject import QueriedStream
 from dkde_node._errors import DkdeError
+from dkde_node._holdings import delivering, hosting
+from dkde_node._holdings.holdings import Holdings
+from dkde_node._holdings.slices import Sizing
+from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._protocol import messages as m
 from dkde_node._protocol.calls import Call
+from dkde_node._protocol.gateways.dispatches import Card, Dispatches
+from dkde_node._protocol.gateways.visits import Visit, Visited
 from dkde_node._protocol.history.history import Arrival, History
 from dkde_node._protocol.history.notes import Note, Want
+from dkde_node._protocol.history.outbox import Outbox
 from dkde_node._protocol.history.packed import by_series, joined
 from dkde_node._protocol.history.shelf import BareShelf
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
-from dkde_node._protocol.wire import codec
+from dkde_node._protocol.wire import codec, v2_gateways
 from tests.fuzz.mutating import mutated_tree
 from tests.support.answering import Asker
 from tests.support.wire_examples import (
     BLOCK,
     EXAMPLES,
     EXAMPLES_2,
+    GATEWAY_EXAMPLES,
     HISTORY_EXAMPLES,
     OWN_BLOCK,
     WALL,
@@ -33,6 +41,7 @@ SEEDS = [
     for examples in (EXAMPLES, EXAMPLES_2, HISTORY_EXAMPLES)
     for message in examples.values()
 ]
+SEEDS += map(codec.encode_visit, GATEWAY_EXAMPLES.values())
 
 _EXCHANGE = EXAMPLES["exchange"]
 _OWN = _EXCHANGE.mass.streams
@@ -74,6 +83,16 @@ def check(data):
         _assert_history_works(node, message)
         _assert_still_works(node)
         accepted = True
+    for decode in codec.decode_visit, codec.decode_visited:
+        try:
+            message = decode(data)
+        except codec.MessageError:
+            continue
+        if isinstance(message, Visit):
+            _as_hub(message)
+        elif isinstance(message, Visited):
+            _as_gateway(message)
+        accepted = True
     assert codec.encode(_EXCHANGE) == own_before, "the node's own data has changed"
     return accepted
 
@@ -107,6 +126,27 @@ def _as_caller(node, reply):
     for call in calls:
         for following in node.on_reply(_NOW, call, reply):
             _send(following)
+
+
+def _as_hub(visit):
+    """What it stores, it must be able to pass on."""
+    held = hosting.hosting(Holdings(), visit, _EXCHANGE.to, WALL)
+    note = Note(callers=tuple(held.history.callers.by_id.values()))
+    codec.decode_request(codec.encode(m.Sync(EXAMPLES_2["knock"].header, note), _BOTH))
+    codec.decode_visit(codec.encode_visit(Visit("default", 1, batches=held.outbox.blocks)))
+    _query_history(History().plus(Arrival(held.outbox.blocks), WALL))
+
+
+def _as_gateway(answer):
+    """As the answer to a call's first visit, and to its last."""
+    held = Holdings(outbox=Outbox().plus(BLOCK.parts, WALL), dispatches=Dispatches(offset_s=WALL))
+    around = Surroundings(0, Sizing(3, "balanced"), 900, offset_s=answer.time)
+    held = delivering.prepared(held, (), answer, around, Card("default", 1, "pump", 900))
+    codec.decode_visit(codec.encode_visit(Visit("default", 1, batches=held.outbox.blocks)))
+    if answer.outlook is not None:
+        stored = v2_gateways.read_outlook(v2_gateways.spell_outlook(answer.outlook))
+        for stream in stored.estimates.all if stored.estimates else ():
+            _query(stream)
 
 
 def _send(call):
@@ -146,8 +186,12 @@ def _assert_history_works(node, message):
         assert shelf.history.digest >= 0
         for note in Note((), opens=True), *(Note(want=Want(b.head.mark, 0)) for b in blocks):
             codec.decode_reply(codec.encode(node.on_request(_NOW, m.Sync(header, note)), _BOTH))
-    for stream in shelf.history.streams.all:
-        packs = [(part.packed, "") for part in shelf.history.by_stream[stream.key]]
+    _query_history(shelf.history)
+
+
+def _query_history(history):
+    for stream in history.streams.all:
+        packs = [(part.packed, "") for part in history.by_stream[stream.key]]
         _query(stream.holding(joined(packs, by_series, stream.definition.columns, 8)))
 
 

@@ -17,7 +17,6 @@ from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column
 from dkde_node._protocol.fitting import kernel_bytes
-from dkde_node._protocol.history.offer import Offer
 from dkde_node._protocol.messages import Exchanged, Identity, Reply, Request
 from dkde_node._protocol.node import Node
 from dkde_node._protocol.settings import ProtocolSettings
@@ -25,9 +24,11 @@ from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._protocol.wire.codec import MessageError
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
+from tests.support.messages import assert_nearly, plain
 from tests.support.wire_examples import EXAMPLES, EXAMPLES_2, HISTORY_EXAMPLES
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "wire-v1"
+VERSION_2 = VERSION_1.with_name("wire-v2")
 
 # Paths into the example of an exchange.
 HEADER, MASS = (1, 1), (1, 4)
@@ -39,30 +40,6 @@ SQUARED, EXTENTS, WEIGHTS, MEANS, FACTORS = ((*SUMMARIES, 0, 1, place) for place
 
 def decode(body, like):
     return (codec.decode_request if isinstance(like, Request) else codec.decode_reply)(body)
-
-
-def plain(message):
-    """The message in built-in types, by a route that shares nothing with the codec."""
-
-    def fields(value):
-        if isinstance(value, SharedStreams):
-            parts = [
-                [s.name, s.definition, s.revision, list(s.summaries.items())] for s in value.all
-            ]
-            return [parts, value.left_out]
-        if isinstance(value, Offer):
-            return [value.blocks, value.token, dict(value.disowned)]
-        return value.tolist()
-
-    return msgspec.to_builtins(message, enc_hook=fields)
-
-
-def leaves(tree):
-    if isinstance(tree, dict | list | tuple):
-        for child in tree.values() if isinstance(tree, dict) else tree:
-            yield from leaves(child)
-    else:
-        yield tree
 
 
 def tree_of(name):
@@ -114,8 +91,13 @@ def test_a_message_of_version_2_arrives_as_it_was_sent_but_for_rounding(name):
     message = EXAMPLES_2[name]
     body = codec.encode(message, (1, 2))
     assert msgpack.unpackb(body)[0] == 2
-    sent, arrived = (list(leaves(plain(one))) for one in (message, decode(body, message)))
-    assert arrived == [pytest.approx(x, 0.02, 1e-3) if isinstance(x, float) else x for x in sent]
+    assert_nearly(decode(body, message), message)
+
+
+@pytest.mark.parametrize("name", EXAMPLES_2)
+def test_a_message_that_version_2_wrote_is_read_for_ever(name):
+    message = EXAMPLES_2[name]
+    assert_nearly(decode((VERSION_2 / "rounds" / f"{name}.msgpack").read_bytes(), message), message)
 
 
 @pytest.mark.parametrize(

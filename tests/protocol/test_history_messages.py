@@ -1,6 +1,7 @@
 """The history's messages survive the wire, and a damaged or hostile block is refused whole."""
 
 import struct
+from pathlib import Path
 from random import Random
 
 import msgpack
@@ -16,6 +17,8 @@ from dkde_node._protocol.messages import Request
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from tests.support.wire_examples import HISTORY_EXAMPLES
+
+VERSION_2 = Path(__file__).parents[1] / "fixtures" / "wire-v2" / "history"
 
 # Paths into the examples.
 NOTE = 1, 2
@@ -56,6 +59,14 @@ def test_a_message_of_the_history_arrives_as_it_was_sent(name):
     message = HISTORY_EXAMPLES[name]
     decode = codec.decode_request if isinstance(message, Request) else codec.decode_reply
     assert plain(decode(codec.encode(message, (1, 2)))) == plain(message)
+
+
+@pytest.mark.parametrize("name", HISTORY_EXAMPLES)
+def test_a_message_of_the_history_that_version_2_wrote_is_read_for_ever(name):
+    message = HISTORY_EXAMPLES[name]
+    decode = codec.decode_request if isinstance(message, Request) else codec.decode_reply
+    written = (VERSION_2 / f"{name.replace(' ', '-')}.msgpack").read_bytes()
+    assert plain(decode(written)) == plain(message)
 
 
 DAMAGE = {

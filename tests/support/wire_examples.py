@@ -1,4 +1,4 @@
-"""One small message of every kind. tests/fixtures/wire-v1 holds `EXAMPLES` as 0.1.0 wrote them."""
+"""One small message of every kind. tests/fixtures/ holds them as the releases wrote them."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -7,8 +7,10 @@ from dkde_node._density.kernels.sets import Kernels
 from dkde_node._density.kernels.summary import Summary
 from dkde_node._model.definition import Column, Definition
 from dkde_node._model.oddity import Oddity, Report
+from dkde_node._model.provenance import Provenance
 from dkde_node._model.series import key_of
 from dkde_node._protocol import messages as m
+from dkde_node._protocol.gateways import visits
 from dkde_node._protocol.gather.marks import Mark, id_of
 from dkde_node._protocol.gather.parcel import Parcel
 from dkde_node._protocol.gather.roster import Roster
@@ -17,6 +19,7 @@ from dkde_node._protocol.gossip.census import Census
 from dkde_node._protocol.gossip.mass import Mass
 from dkde_node._protocol.gossip.sample import RowToken
 from dkde_node._protocol.history.blocks import Block, Erasure, Link, Loss
+from dkde_node._protocol.history.callers import Caller
 from dkde_node._protocol.history.clocks import Skew
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.ladder import Slot
@@ -136,6 +139,10 @@ _TELLING = Note(
     reports=(Report(5, "web-3", "calls", WALL - 60, WALL, WALL + 600, False, (_ODDITY,)),),
     erasures={"calls": Erasure.of(9.0), "wind": Erasure(WALL - 5, WALL - 2)},
     losses=(Loss(Cover.of(9, 3), WALL - 20, WALL - 10, WALL + 600),),
+    callers=(
+        Caller(31, "pump-7", WALL - 90, 900.0, -2.5, ("calls",), False, 12),
+        Caller(1 << 62, "süd", WALL - 9000, 3600.0, 0.0, None, True, 0),
+    ),
 )
 _PAGING = Note(want=Want(OWN_BLOCK.head.mark, 1), page=Page(Want(BLOCK.head.mark, 0), BLOCK, 2, 3))
 _OFFER = Offer((BLOCK, _RETRY), Link(8, 4), {"wind": WALL - 5})
@@ -151,4 +158,23 @@ HISTORY_EXAMPLES = {
     "told": m.Synced(_GATHERING, _TELLING),
     "paged": m.Synced(_GATHERING, _PAGING),
     "no such block": m.Synced(_GATHERING, Note(page=Page(Want(BLOCK.head.mark, 0), None))),
+}
+
+_HUB = m.Identity(21, 1)
+_GLOSS = visits.Gloss(
+    Provenance("cluster", 2, 1.5, True, 0.0, 3), (WALL - 300, WALL), ("a warning",), has_tags=True
+)
+_OUTLOOK = visits.Outlook(
+    (77, 1 << 62), SharedStreams([_RECORDED]), SharedStreams([_SERIES]), {"calls": _GLOSS}
+)
+_CLOSING = visits.Closing("pump-7", 900.0, -2.5, is_last=False, calls=12, has=(77, 0))
+_ERASURES = {"calls": Erasure(WALL - 5, WALL - 2)}
+
+GATEWAY_EXAMPLES = {
+    "asking": visits.Visit("default", 31, ("calls",), (BLOCK.cover, _RETRY.cover, Cover.of(31, 0))),
+    "delivering": visits.Visit("default", 31, batches=(_block({31: [(0, 3)]}),), to=_HUB),
+    "closing": visits.Visit("default", 31, ("calls",), closing=_CLOSING),
+    "fates": visits.Visited(_HUB, WALL, WALL - 1, tuple(visits.Fate), _ERASURES),
+    "outlook": visits.Visited(_HUB, WALL, None, (), {}, _OUTLOOK),
+    "declined": visits.Declined("it is leaving the cluster"),
 }
