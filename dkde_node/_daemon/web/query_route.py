@@ -1,5 +1,6 @@
 """One query's route. A cheap answer is given at once; any other is worked out on a thread."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -28,10 +29,11 @@ class QueryRoute:
         self._query = query
         self._daemon = daemon
         self._bodies = bodies
+        self._burst: dict[tuple[str, object], Subjects] = {}
 
     async def handle(self, request: web.Request) -> web.Response:
         query, daemon = self._query, self._daemon
-        subjects = daemon.catalog.subjects(request.match_info["stream"])
+        subjects = self._subjects(request.match_info["stream"])
         parameters = query.parse_parameters(request.query.items())
         if query.name in ("summary", "snapshot") and is_first_release(request):
             subjects = partial(_plain, subjects)
@@ -53,6 +55,15 @@ class QueryRoute:
             return web.Response(body=table, content_type="text/csv", charset="utf-8")
         job = partial(self._json, subjects, parameters, b"")
         return json_bytes(await _queued(request, daemon.queries, job))
+
+    def _subjects(self, name: str) -> Subjects:
+        """Requests that the loop takes in one turn had all come before it, so share one state."""
+        key = name, self._daemon.keeper.holdings
+        if key not in self._burst:
+            if not self._burst:
+                asyncio.get_running_loop().call_soon(self._burst.clear)
+            self._burst[key] = self._daemon.catalog.subjects(name)
+        return self._burst[key]
 
     def _json(self, subjects: Subjects, parameters: msgspec.Struct, body: bytes) -> bytes:
         return msgspec.json.encode(
