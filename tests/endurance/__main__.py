@@ -49,7 +49,7 @@ def disks(count, first_seed):
 
 
 @main.command()
-@click.option("--minutes", type=click.FloatRange(1), default=30, show_default=True)
+@click.option("--minutes", type=click.FloatRange(5), default=30, show_default=True)
 def soak(minutes):
     """Run busy nodes and gateways, and compare the last third of the time with the middle one."""
     readings = []
