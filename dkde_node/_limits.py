@@ -32,7 +32,7 @@ MAX_ODDITIES = 24  # in one report
 # Gateways. The sizes in bytes give way where a series would be left with too few kernels.
 MIN_SYNC_INTERVAL_S = 0.1
 MAX_SYNC_INTERVAL_S = 7 * 86_400
-DELIVERY_BYTES = 10_000  # for the rows of one interval, or of each hour of a longer one
+DELIVERY_BYTES = 9_500  # for the rows of one interval, or of each hour of a longer one
 BACKLOG_BYTES = MIB  # for those of all the calls that were missed
 PIECE_BYTES = 64 * 1024  # of a backlog, in one request
 OUTLOOK_BYTES = 9_500  # for the estimates that a gateway takes

@@ -65,22 +65,25 @@ def test_a_week_offline_arrives_once_and_in_its_slices_over_links_that_break(clu
                 assert 0.97 * low <= step["values"][0] <= 1.03 * high
 
 
-def test_an_hour_of_five_columns_takes_one_small_call_and_silence_between(cluster, gateway_to):
+@pytest.mark.parametrize("rows", [60, 3600])
+def test_an_hour_of_five_columns_takes_one_small_call_and_silence_between(
+    cluster, gateway_to, rows
+):
     hub = cluster.start()
     hub.define(COLUMNS, history_s=7 * DAY_S, window_s=DAY_S)
     hub.push(readings(20_000, 1))
     counted([hub], 20_000)
     with Link(hub) as link:
         gateway = gateway_to(link)
-        gateway.push(readings(3600), times=(time.time() - np.arange(3600)).tolist())
+        gateway.push(readings(rows), times=(time.time() - np.arange(0, 3600, 3600 / rows)).tolist())
         hub.push(readings(1000, 2))
         counted([hub], 21_000)
         assert len(link.carried) == 1, "only the call at its start"
-        assert gateway.ok("POST", "/v1/sync")["delivered"] == pytest.approx(3600)
+        assert gateway.ok("POST", "/v1/sync")["delivered"] == pytest.approx(rows)
         assert gateway.query()["count"] == pytest.approx(21_000)
         wait_for(lambda: link.open == 0)
         assert 15_000 < link.carried[1] <= 25_000
-        counted([hub], 24_600)
+        counted([hub], 21_000 + rows)
         assert len(link.carried) == 2
 
         gateway.ok("POST", "/v1/sync")

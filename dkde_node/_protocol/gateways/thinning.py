@@ -17,7 +17,8 @@ from dkde_node._protocol.wire.v2_kernels import kernels_in, unpack_series
 # Of a series. Under 32, each kernel is spelled with more digits, so that nothing is saved.
 _KERNELS = 256, 192, 160, 128, 96, 64, 48, 32
 _FEWEST_WITH_TAGS = 64
-_PART_BYTES = 48  # on the wire, besides its kernels
+_PART_BYTES = 52  # on the wire, besides its kernels
+_MARGIN_BYTES = 10
 _LONGEST_SHARE_S = 3600.0  # of rows, that must do with the bytes of one call
 _PARTS_IN_A_PIECE = 256
 
@@ -101,4 +102,5 @@ def _widened(slot: Slot, width_ms: int) -> Slot:
 
 
 def _bytes_of(parts: Sequence[Part]) -> int:
-    return sum(part.packed.size_bytes + _PART_BYTES for part in parts)
+    margins = sum(len(part.packed.series.margins) for part in parts)
+    return sum(part.packed.size_bytes + _PART_BYTES for part in parts) + margins * _MARGIN_BYTES

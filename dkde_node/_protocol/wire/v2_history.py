@@ -12,6 +12,7 @@ from dkde_node import _limits as limits
 from dkde_node._model import definition_v2
 from dkde_node._model.definition_v2 import DefinitionV2
 from dkde_node._model.names import STREAM_NAME_PATTERN, check_stream_name
+from dkde_node._model.definition import Definition
 from dkde_node._model.oddity import Report
 from dkde_node._protocol.history.blocks import (
     LONGEST_CHAIN,
@@ -137,8 +138,12 @@ class NoteV2(Array, frozen=True):
 
 
 def spell_block(block: Block, by_mark: bool = False) -> BlockV2:
-    places = {stream: at for at, stream in enumerate(dict.fromkeys(p.stream for p in block.parts))}
-    streams = (StreamV2(s.name, definition_v2.from_model(s.definition), s.revision) for s in places)
+    distinct: dict[tuple[str, Definition, int], int] = {}
+    places = {
+        s: distinct.setdefault((s.name, s.definition, s.revision), len(distinct))
+        for s in dict.fromkeys(part.stream for part in block.parts)
+    }
+    streams = (StreamV2(name, definition_v2.from_model(own), at) for name, own, at in distinct)
     parts = (
         PartV2(
             places[part.stream],
