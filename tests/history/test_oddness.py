@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from dkde_node._api.answers.odd_nodes import named_in
 from dkde_node._density.kernels.grouping import summarise_groups
 from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._density.queries.oddness import oddities
 from dkde_node._model.definition import Column
+from dkde_node._model.oddity import Report
 from dkde_node._model.series import key_of
 
 COLUMNS = (Column("ms"),)
@@ -70,3 +72,23 @@ def test_a_shift_counts_only_if_it_matters_however_many_rows_prove_it(factor, is
     rng = np.random.default_rng(3)
     hosts = [host(rng, 200_000, lambda _, ms: ms * factor), *(host(rng, 200_000) for _ in "1234")]
     assert bool(findings(hosts)[0]) == is_named
+
+
+@pytest.mark.parametrize("growth", [1, 4, 30])
+def test_of_three_hosts_only_the_slow_one_is_named_though_it_reported_on_fewer_rows(growth):
+    """The healthy two have an excess of quick calls. A spell's figures can be from its start."""
+    rng = np.random.default_rng(growth)
+
+    def fleet(rows):
+        medians = (400, 80, 80)
+        drawn = [rng.lognormal(np.log(median), 0.3, (rows, 1)) for median in medians]
+        groups = {key_of(None, [("route", "c")]): rows}
+        return [summarise_groups(COLUMNS, ms, None, groups, 256, "balanced") for ms in drawn]
+
+    early, late = findings(fleet(300)), findings(fleet(300 * growth))
+    assert all(late)
+    reports = [
+        Report(node, f"web-{node}", "calls", 0, 0, 60, False, tuple(found))
+        for node, found in enumerate([early[0], *late[1:]])
+    ]
+    assert [node.name for node in named_in(reports)] == ["web-0"]

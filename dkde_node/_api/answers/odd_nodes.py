@@ -66,14 +66,19 @@ def _unexplained(oddest_first: Sequence[_Found]) -> Iterator[_Found]:
     for report, own in oddest_first:
         alike = kept.setdefault((own.column, own.label, own.tag), [])
         elsewhere = {
-            other.node: oddity.count
+            other.node: _part(oddity)
             for other, oddity in alike
             if other.node != report.node and _lies_elsewhere(oddity, own)
         }
-        rest = 1 - sum(elsewhere.values()) / max(own.others_count, 1e-300)
+        rest = 1 - sum(elsewhere.values()) / max(1 - _part(own), 1e-300)
         if not elsewhere or (rest > 0.1 and own.share * rest >= LEAST_RATIO * own.others_share):
             alike.append((report, own))
             yield report, own
+
+
+def _part(oddity: Oddity) -> float:
+    """The node's part of the rows. Its count is of its own moment, so no other's compares to it."""
+    return oddity.count / max(oddity.count + oddity.others_count, 1e-300)
 
 
 def _lies_elsewhere(odder: Oddity, own: Oddity) -> bool:
