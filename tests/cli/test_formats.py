@@ -56,6 +56,17 @@ def test_a_node_loads_parquet(cluster, tmp_path):
     assert cluster.start("--load", path).query(scope="local")["count"] == 600
 
 
+def test_rows_without_a_label_are_explained_and_the_advice_keeps_them(cluster, cli, tmp_path):
+    (path := tmp_path / "table.csv").write_text("x,smoker\n1,yes\n2,\n3,no\n4,\n")
+    advice = "--tags in place of --label"
+    assert advice in cluster.start("--load", path, "--label", "smoker").log
+    pushed = cli("push", path, "--label", "smoker", "--stream", "labelled")
+    assert "2 missing_label" in pushed.stdout
+    assert advice in pushed.stderr
+    assert advice not in cli("push", path, "--tags", "smoker").stderr
+    assert cli.rest(scope="local")["count"] == 4
+
+
 SPELLINGS = ["Café 1", "Cafe\u0301 1", "Café\u00a01", " Café 1", "\ufeffCafé 1\u200b"]
 
 

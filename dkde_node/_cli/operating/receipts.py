@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dkde_node import _limits as limits
 from dkde_node._cli.printing import duration
-from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.options import ON_MISSING_LABELS, ReadOptions
 
 if TYPE_CHECKING:
     from dkde_node._api.shapes.operations import Receipt, StreamInfo
@@ -35,6 +35,8 @@ def explanations(receipt: "Receipt", known: "StreamInfo | None", columns: int) -
             "one empty cell costs its whole row; choose fewer --columns, or keep such rows with "
             "`dkde define --missing keep`"
         )
+    if "missing_label" in receipt.reasons:
+        yield ON_MISSING_LABELS
     if "bad_count" in receipt.reasons:
         yield "bad_count is a row whose count is missing, 0, negative or too large"
     if "bad_time" in receipt.reasons:

@@ -13,7 +13,7 @@ from dkde_node._holdings.ingest import Intake, ingest
 from dkde_node._holdings.remarks import on_intake
 from dkde_node._holdings.surroundings import Surroundings
 from dkde_node._model.offered import Offered
-from dkde_node._sources.tables.options import ReadOptions
+from dkde_node._sources.tables.options import ON_MISSING_LABELS, ReadOptions
 from dkde_node._sources.tables.reading import open_table
 
 _log = logging.getLogger(__name__)
@@ -58,6 +58,8 @@ def load(
 
 
 def _shortfalls(intake: Intake, path: Path) -> Iterator[str]:
+    if "missing_label" in intake.reasons:
+        yield ON_MISSING_LABELS
     if intake.unlabelled:
         yield shortfalls.of_labels(f"{intake.unlabelled} rows of {path}")
     yield from shortfalls.of_tags(intake, str(path), counted=True)

@@ -13,6 +13,10 @@ from dkde_node._sources.tables.time_options import time_pattern, zone_named
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
 FORMATS = ("csv", "ndjson", "json", "mqtt", "parquet", "xlsx")
 MARKS = (".", ",")
+ON_MISSING_LABELS = (
+    "missing_label is a row whose label is empty or NA; to keep such rows, make that column one of "
+    "the stream's tags, and read it with --tags in place of --label"
+)
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
 
