@@ -21,7 +21,7 @@ from tests.support.ports import free_port
 from tests.support.tools import ROOT
 
 ROWS = 8000
-# Each gateway's mean temperature and humidity, and their spreads. The first one is shown.
+# Each greenhouse's mean temperature and humidity, and their spreads. The first one is shown.
 CLIMATES = [
     (29.5, 63, 2.3, 5.5),
     (12.0, 74, 2.8, 6.0),
@@ -36,7 +36,7 @@ INCIDENT_S = 240
 
 def density(cluster):
     cluster.name = "greenhouses"
-    nodes = cluster.start_many(len(CLIMATES), "--cycle", 0.25, "--name", "gateway")
+    nodes = cluster.start_many(len(CLIMATES), "--cycle", 0.25, "--name", "north")
     random = np.random.default_rng(1)
     for node, (heat, damp, *spreads) in zip(nodes, CLIMATES, strict=True):
         noise = random.multivariate_normal([0, 0], [[1, -0.5], [-0.5, 1]], ROWS)
