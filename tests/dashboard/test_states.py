@@ -105,7 +105,46 @@ def test_a_hub_lists_its_gateways_and_a_gateway_shows_its_calls(page, cluster):
     gateway.push([8, 9])
     page.open(hub, view="density")
     page.shows("#gateways", "<i>pump</i>")
+    page.shows("#nodes", "and 1 gateway")
     page.open(gateway)
+    page.shows("#nodes", "not counting gateways")
     page.shows("#phase", "rows waiting: 2")
     page.shows("#samples", "5 on this node")
     assert not page.texts("#peers-card, #gateways-card")
+
+
+def test_gateways_that_are_on_time_put_no_row_of_the_overview_in_doubt(page, cluster):
+    hub = cluster.start()
+    gateway = cluster.start("--sync-interval", 600, seed=hub)
+    gateway.push([1, 2, 4])
+    gateway.ok("POST", "/v1/sync")
+    settled([hub], 3)
+    page.open(hub, last=86_400)
+    assert [(row[0], row[2]) for row in page.table("#all-series")] == [("default", "2")]
+    assert not page.text("#warnings")
+
+
+def test_a_warning_about_the_nodes_own_rows_says_so(page, cluster):
+    nodes = cluster.start_many(2)
+    for node, gaps in zip(nodes, (1, 2), strict=True):
+        node.define(["a", "b"], missing="keep")
+        node.push([[1, 5], [2, 3], [4, 4]] + [[3, None]] * gaps)
+    settled(nodes, 9)
+    page.open(nodes[0], view="density")
+    page.shows("#warnings", "3 of 9 rows have gaps")
+    page.shows("#warnings", "This node: 1 of 4 rows")
+    assert page.text("#warnings").count("This node") == 1
+
+
+def test_an_odd_range_with_an_open_start_includes_its_end(page, cluster):
+    """A site's range can end just above a whole number that most of its rows have."""
+    page.open(cluster.start())
+    finding = {"column": "age", "tags": {}, "label": None, "lower": None, "upper": 15.025}
+    node = finding | {"id": "1", "share": 0.8, "others_share": 0.1, "since": 0, "seen_at": 0}
+    text = page.script(
+        "const { showOddNodes } = await import('./dashboard/incident/odd-nodes.js');"
+        "showOddNodes('all-odd', [{ stream: { name: 's' }, node: arguments[0] }], {});"
+        "return document.getElementById('all-odd').textContent",
+        node,
+    )
+    assert "80% of its rows have age up to 15," in text

@@ -49,6 +49,8 @@ async function fetchFigures({ stream, columns, label, where }) {
   ]);
   const drift = cluster && local && (await ask("/drift"));
   const sides = [cluster, local].filter(Boolean);
-  const warnings = [summary, ...sides].flatMap((answer) => answer?.warnings ?? []).concat(refusals);
+  const shared = [summary, cluster].flatMap((answer) => answer?.warnings ?? []);
+  const own = (local?.warnings ?? []).filter((text) => !shared.includes(text));
+  const warnings = [...shared, ...own.map((text) => `This node: ${text}`), ...refusals];
   return { columns, summary, cluster, local, sides, drift, warnings };
 }

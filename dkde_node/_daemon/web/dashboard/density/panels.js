@@ -1,7 +1,7 @@
 // What the page says about the chosen stream: how far to trust it, its counts and its quantiles.
 
 import { byId, fill, html, tell } from "../elements.js";
-import { count, duration, levelName, number } from "../format.js";
+import { count, counted, duration, levelName, number } from "../format.js";
 import { isStale } from "../node-panels.js";
 import { token } from "../rest.js";
 import { showColumns } from "./columns.js";
@@ -13,7 +13,7 @@ export function showStream(choice, figures, node) {
   const sides = figures?.sides ?? [];
   const trust = sides.length ? trustIn(figures.cluster, node) : { word: "–", note: "no data" };
   tell("caveat", trust.caveat);
-  showTiles(figures ?? {}, trust);
+  showTiles(figures ?? {}, trust, node);
   byId("empty").hidden = sides.length > 0;
   byId("quantiles-card").hidden = !sides.length;
   if (sides.length) {
@@ -46,7 +46,7 @@ function trustIn(cluster, node) {
   return { word: "Converged", note: `${age} old`, tone: "sound" };
 }
 
-function showTiles({ cluster, local, drift }, trust) {
+function showTiles({ cluster, local, drift }, trust, node) {
   const tile = (id, name, value, note, tone = "") =>
     html(
       "div",
@@ -56,14 +56,19 @@ function showTiles({ cluster, local, drift }, trust) {
       html("dd", {}, note),
     );
   const own = `${local ? count(local.count) : "none"} on this node`;
-  const members = cluster?.nodes === 1 ? "alone in its round" : "in the estimate";
   fill(
     "tiles",
     tile("samples", "Samples", cluster && count(cluster.count), own),
-    tile("nodes", "Nodes", cluster && count(cluster.nodes), members),
+    tile("nodes", "Nodes", cluster && count(cluster.nodes), membersOf(cluster, node)),
     tile("estimate", "Estimate", trust.word, trust.note, trust.tone),
     tile("drift", "This node's drift", drift?.distance.toFixed(2), "0 is alike, 1 is apart"),
   );
+}
+
+function membersOf(cluster, { calls, gateways }) {
+  if (calls) return "not counting gateways";
+  if (gateways) return `and ${counted(gateways, "gateway")}`;
+  return cluster?.nodes === 1 ? "alone in its round" : "in the estimate";
 }
 
 function quantileTable(column, at, sides) {

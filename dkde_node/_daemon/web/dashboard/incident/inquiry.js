@@ -80,7 +80,8 @@ export class Inquiry {
         this.#offset_s = Math.min(this.#offset_s ?? Infinity, answer.end - askedAt / 1000);
         this.#isInStep ||= performance.now() < askedAt + QUICK_MS;
       }
-      answer.warnings?.forEach(doubt);
+      // What `odd-nodes` says of the rows, their quantiles say too. The rest is not about them.
+      if (route !== "/odd-nodes") answer.warnings?.forEach(doubt);
       if (!answer.converged) doubt(answer.scope === "local" ? LOCAL : UNSETTLED);
     } catch (error) {
       if (this.#isAbandoned) throw new Abandoned();

@@ -70,7 +70,7 @@ function wayBack({ id, since }, { span, earlier }) {
 }
 
 function rangeOf({ lower, upper }) {
-  if (lower === null) return `below ${number(upper)}`;
+  if (lower === null) return `up to ${number(upper)}`;
   if (upper === null) return `above ${number(lower)}`;
   return `from ${number(lower, upper - lower)} to ${number(upper, upper - lower)}`;
 }
