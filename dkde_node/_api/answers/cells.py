@@ -52,6 +52,13 @@ def split(
     return subject, _shaped(parts, group, step)
 
 
+def counts_in(parts: dict[str, Any]) -> list[float]:
+    """Of every group and step that `split` has given."""
+    groups = parts.get("groups") or ()
+    steps = (step for group in groups for step in group.steps or ())
+    return [cell.count for cell in (*groups, *steps, *(parts.get("steps") or ()))]
+
+
 def _with_thin_cells_noted(subject: Subject, parts: Breakdown) -> Subject:
     cells: list[Any] = [step[3] for step in parts.steps or ()]
     for group in parts.groups or ():

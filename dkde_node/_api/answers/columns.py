@@ -7,7 +7,7 @@ import numpy as np
 
 from dkde_node._api.answers import confidence, sites
 from dkde_node._api.answers.breakdown import Figures, Measure, to_break_down
-from dkde_node._api.answers.cells import Judged, one_by_one, split
+from dkde_node._api.answers.cells import Judged, counts_in, one_by_one, split
 from dkde_node._api.answers.density import Head, cached_kde, choice_of, head, or_null
 from dkde_node._api.answers.subject import Subject, Subjects
 from dkde_node._api.shapes import parameters as asked
@@ -84,6 +84,8 @@ def _answered(
     figures, _support, sides = judged(kde)
     values, levels = (figures, places) if is_of_levels else (places, figures)
     subject = sites.with_column_noted(subject, kde, index, values, levels)
+    if not is_of_levels:
+        subject = sites.with_edges_noted(subject, kde, {index: places})
     more: dict[str, Any] = dict(zip(("lower", "upper"), sides, strict=False))
     if is_of_levels and sides and interval:
         subject = confidence.with_open_sides_noted(subject, places, sides, interval)
@@ -92,6 +94,8 @@ def _answered(
         what = is_of_levels, *places
         measure = _measure(subject, parameters, what, len(places), quick, judged, index)
         subject, parts = split(subject, parameters, measure, *question.cells)
+        asked_levels = places if is_of_levels else ()
+        subject = sites.with_cells_noted(subject, kde, counts_in(parts), asked_levels)
         more |= parts
     return head(subject, kde, parameters.smooth, index), figures, more
 

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from dkde_node import _limits as limits
 from dkde_node._api.answers.selection import selected
-from dkde_node._api.answers.sites import on_few_rows
+from dkde_node._api.answers.sites import on_few_rows, with_edges_noted
 from dkde_node._api.answers.subject import ALL_ROWS, Choice, Subject, Subjects
 from dkde_node._api.shapes import parameters as asked
 from dkde_node._api.shapes import queries as shapes
@@ -203,6 +203,7 @@ def probability(
         ends = holding(box_interval(rows, *box, share, parameters.interval), [chance])
         least, most = (end.item() for end in ends)
     cut = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)).tolist()
+    subject = with_edges_noted(subject, kde, {at: (lower[at], upper[at]) for at in cut})
     only = cut[0] if len(cut) == 1 and not smooth else None
     return shapes.ProbabilityAnswer(
         *head(subject, kde, smooth, only), probability=chance, lower=least, upper=most

@@ -1,6 +1,6 @@
 """Warnings for an answer that `--min-rows` may have moved. They rest on a mark, and on no row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _TOLERATED_SHARE = 0.1
 # In one column, and in several, where a site makes the errors cancel. Past these, a quantile is
 # typically over 2% off.
 _WIDEST_BLUR = 0.06, 0.2
+_MOST_ASTRIDE = 0.01  # of the weight, that may lie on the wrong side of a value
 _BLURRED = (
     "the kernels are wide here, and a figure may be off by several percent; fewer columns, and "
     "rows that reach that node in larger batches, make them narrower"
@@ -57,6 +58,32 @@ def with_column_noted(
     return subject
 
 
+def with_edges_noted(subject: Subject, kde: Kde, edges: Mapping[int, Sequence[float]]) -> Subject:
+    """For a share that ends at these values of some columns. No atom tells whether they repeat."""
+    if not subject.stream.definition.site_min_rows:
+        return subject
+    if sum(_astride(kde, index, values) for index, values in edges.items()) <= _MOST_ASTRIDE:
+        return subject
+    return _noted(
+        subject,
+        "a share that ends at a value which many rows have may be several points off; in a column "
+        "of whole or rounded numbers, ask between two of them",
+    )
+
+
+def with_cells_noted(
+    subject: Subject, kde: Kde, weights: Iterable[float], levels: Sequence[float]
+) -> Subject:
+    """For groups and steps of these weights, and the levels of their quantiles."""
+    if not subject.stream.definition.site_min_rows:
+        return subject
+    share = min([_TOLERATED_SHARE, *(min(level, 1 - level) for level in levels)])
+    fewest = _in_doubt(subject) * kde.whole.count / _rows(kde)
+    if not (few := sum(weight > 0 and share * weight < fewest for weight in weights)):
+        return subject
+    return _noted(subject, f"{few:,} group(s) or step(s) of few rows are coarse, and may lack some")
+
+
 def with_pooling_noted(subject: Subject, keys: Iterable[SeriesKey]) -> Subject:
     """For an answer by tags."""
     definition = subject.stream.definition
@@ -80,6 +107,17 @@ def _blur(kde: Kde, index: int, values: Floats, beyond: Floats) -> float:
         middle = np.ptp(kde.distribution(index, False).quantile([0.25, 0.75]))
         blurs /= np.maximum(np.abs(values), max(middle, 1e-200))
     return float(blurs.max())
+
+
+def _astride(kde: Kde, index: int, values: Sequence[float]) -> float:
+    """The most weight that kernels have on their lesser side of one of the values, as a share."""
+    margin, finite = kde.whole.margin(index), np.array([at for at in values if np.isfinite(at)])
+    if margin is None or not len(finite):
+        return 0.0
+    inside = finite.clip(margin.minimum[0], margin.maximum[0])
+    kernels, places = margin.kernels, to_places(kde.columns[index], inside)
+    levels = kernel_levels(kernels, 0, places)
+    return float((kernels.weights @ np.minimum(levels, 1 - levels)).max() / kernels.weight)
 
 
 def _rows(kde: Kde) -> float:

@@ -10,9 +10,9 @@ from msgspec import Meta
 
 from dkde_node import _limits as limits
 from dkde_node._model import definition_v2
+from dkde_node._model.definition import Definition
 from dkde_node._model.definition_v2 import DefinitionV2
 from dkde_node._model.names import STREAM_NAME_PATTERN, check_stream_name
-from dkde_node._model.definition import Definition
 from dkde_node._model.oddity import Report
 from dkde_node._protocol.history.blocks import (
     LONGEST_CHAIN,
