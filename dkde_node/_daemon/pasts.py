@@ -38,6 +38,7 @@ class Pasts:
     def __init__(self) -> None:
         self._memory = Memory(_MEMORY_BYTES)
         self._slices: dict[str, tuple[Sequence[Part], Slices]] = {}
+        self._has_new_slices = False  # since the memory was last swept
 
     @property
     def made(self) -> list[QueriedStream]:
@@ -48,6 +49,9 @@ class Pasts:
         for name, (parts, slices) in list(self._slices.items()):
             if parts != history.by_stream.get((name, slices.definition.columns), ()):
                 self._slices.pop(name, None)
+        if self._has_new_slices:
+            self._has_new_slices = False
+            self._memory.keep_only({p.packed.mark for block in history.blocks for p in block.parts})
 
     def of_cluster(
         self, history: History, status: NodeStatus, name: str, definition: Definition, scope: Scope
@@ -93,6 +97,7 @@ class Pasts:
         if kept is None or not is_same:
             spans = ((part.slot.start, part.slot.end, part.packed) for part in parts)
             kept = parts, Slices(name, definition, spans, self._memory)
+            self._has_new_slices = True
         self._slices[name] = parts, kept[1]
         return Past(kept[1], status.time, definition.history_s or 0.0)
 

@@ -74,7 +74,7 @@ class Slices:
         for _, run in groupby(places, run_of):
             own = list(run)
             packs = [packed for at in own for packed in self.packs[at]]
-            key = self.definition.columns, *(packed.mark for packed in packs)
+            key = tuple(packed.mark for packed in packs), self.definition.columns
             found = self.memory.get(key)
             is_closed = own[0] > places[0] and own[-1] < places[-1]
             if found is None and may_add and is_closed and len(packs) > 2:

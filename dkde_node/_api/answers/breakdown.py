@@ -158,9 +158,9 @@ def _steps(
     """Old slices seldom change, so most of a timeline's steps are remembered from the last time."""
     past = subject.past
     assert past is not None
-    keys = [(marks, key) if (marks := past.marks(span)) else None for span in spans]
+    keys = [(past.marks(span), key) for span in spans]
     found: list[dict[str, Cell] | None]
-    found = [{} if own is None else past.memory.get(own) for own in keys]
+    found = [past.memory.get(own) if own[0] else {} for own in keys]
     missing = [at for at, cells in enumerate(found) if cells is None]
     at_once = max(1, _CELLS_AT_ONCE // max(groups, 1))
     for start in range(0, len(missing), at_once):
