@@ -19,14 +19,18 @@ pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("metrics")]
 
 
 @pytest.mark.tools
-def test_promtool_finds_no_fault_and_the_manual_lists_every_metric(node):
+def test_promtool_finds_no_fault_and_the_manual_lists_every_metric(node, cluster):
     require("promtool")
     node.push([[1, 2], [3, 5]], "lint", columns=['a"} 1\n#', "b\\"], labels=["x\ny", "é"])
     settled([node], 2, "lint")
-    text = node.request("GET", "/metrics").body.decode()
-    run("promtool", "check", "metrics", input=text)
+    hub = cluster.start()
+    gateway = cluster.start("--sync-interval", 3600, seed=hub)
+    gateway.ok("POST", "/v1/sync")
+    texts = [one.request("GET", "/metrics").body.decode() for one in (node, hub, gateway)]
+    for text in texts:
+        run("promtool", "check", "metrics", input=text)
     documented = re.findall(r"^\| `(dkde_\w+)", (ROOT / "docs/monitoring.md").read_text(), re.M)
-    assert set(re.findall(r"^(?:# TYPE )?(dkde_\w+)", text, re.M)) == set(documented)
+    assert set(re.findall(r"^(?:# TYPE )?(dkde_\w+)", "".join(texts), re.M)) == set(documented)
 
 
 def test_an_empty_stream_has_a_count_of_0_and_no_quantile(node):
