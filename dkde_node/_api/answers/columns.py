@@ -68,10 +68,31 @@ def _answered(
     subjects: Subjects, parameters: asked.ColumnParameters, question: _Question
 ) -> tuple[Head, Figures, dict[str, Any]]:
     """The head of the answer, its figures, and the fields that only some parameters add."""
-    places, interval = question.places, parameters.interval
     subject = to_break_down(subjects, parameters)
     kde = subject.stream.kde(choice_of(parameters, parameters.label))
-    index, is_of_levels = kde.index(parameters.column), question.is_of_levels
+    index, places = kde.index(parameters.column), question.places
+    figures = question.of_one(kde, index)
+    if subject.stream.definition.site_min_rows:
+        values, levels = (figures, places) if question.is_of_levels else (places, figures)
+        subject = sites.with_column_noted(subject, kde, index, values, levels)
+        if not question.is_of_levels:
+            subject = sites.with_edges_noted(subject, kde, {index: places})
+    more: dict[str, Any] = {}
+    if interval := parameters.interval:
+        sides = question.sides(kde, index, places, figures, interval)
+        more |= zip(("lower", "upper"), sides, strict=False)
+        if question.is_of_levels and sides:
+            subject = confidence.with_open_sides_noted(subject, places, sides, interval)
+    if parameters.by or parameters.step:
+        subject, parts = _in_cells(subject, parameters, question, kde, index)
+        more |= parts
+    return head(subject, kde, parameters.smooth, index), figures, more
+
+
+def _in_cells(
+    subject: Subject, parameters: asked.ColumnParameters, question: _Question, kde: Kde, index: int
+) -> tuple[Subject, dict[str, Any]]:
+    places, is_of_levels, interval = question.places, question.is_of_levels, parameters.interval
 
     def judged(own: Kde) -> Judged:
         figures = question.of_one(own, index)
@@ -81,23 +102,12 @@ def _answered(
     def at_once(cells: Summaries) -> list[Figures]:
         return question.of_many(cells, kde.columns[index], index, places)
 
-    figures, _support, sides = judged(kde)
-    values, levels = (figures, places) if is_of_levels else (places, figures)
-    subject = sites.with_column_noted(subject, kde, index, values, levels)
-    if not is_of_levels:
-        subject = sites.with_edges_noted(subject, kde, {index: places})
-    more: dict[str, Any] = dict(zip(("lower", "upper"), sides, strict=False))
-    if is_of_levels and sides and interval:
-        subject = confidence.with_open_sides_noted(subject, places, sides, interval)
-    if parameters.by or parameters.step:
-        quick = at_once if is_of_levels or not kde.columns[index].period else None
-        what = is_of_levels, *places
-        measure = _measure(subject, parameters, what, len(places), quick, judged, index)
-        subject, parts = split(subject, parameters, measure, *question.cells)
-        asked_levels = places if is_of_levels else ()
-        subject = sites.with_cells_noted(subject, kde, counts_in(parts), asked_levels)
-        more |= parts
-    return head(subject, kde, parameters.smooth, index), figures, more
+    quick = at_once if is_of_levels or not kde.columns[index].period else None
+    what = is_of_levels, *places
+    measure = _measure(subject, parameters, what, len(places), quick, judged, index)
+    subject, parts = split(subject, parameters, measure, *question.cells)
+    levels = places if is_of_levels else ()
+    return sites.with_cells_noted(subject, kde, counts_in(parts), levels), parts
 
 
 def _quantiles_of(
