@@ -39,13 +39,17 @@ def test_any_node_tells_what_since_when_and_who_even_after_the_host_has_died(clu
     values, routes = play(nodes, np.random.default_rng(0), minute)
     holding(nodes, len(values))
 
+    checkout = {"route": "/checkout"}
+
     def assert_tells_all(node):
         answer = node.query("/cdf", at=TIMEOUT_MS - 1, by="route,version", step=60)
         (slow,) = [group for group in answer["groups"] if group["cdf"][0] < 0.99]
         assert slow["tags"] == {"route": "/checkout", "version": "v2"}
         assert next(step["start"] for step in slow["steps"] if step["count"]) == minute - 180
         (odd,) = wait_for(lambda: node.query("/odd-nodes")["odd_nodes"], 90)
-        assert (odd["name"], odd["tags"]) == ("web-4", {"route": "/checkout"})
+        assert odd["name"] == "web-4"
+        # Its first report may be of a moment when only some of the rows had come.
+        wait_for(lambda: node.query("/odd-nodes")["odd_nodes"][0]["tags"] == checkout, 90)
         for group in node.query("/quantiles", q=LEVELS, by="route")["groups"]:
             own = values[routes == group["tags"]["route"]]
             assert group["count"] == pytest.approx(len(own))

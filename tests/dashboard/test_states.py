@@ -71,7 +71,13 @@ def test_a_round_that_mixed_badly_is_named(page, cluster):
     for node in chain:
         node.push([1, 2, 3])
     page.open(chain[3], view="density")
-    page.shows("#estimate, #caveat", "Not converged")
+
+    def is_named():
+        for node in chain:
+            node.push([2])  # rows at rest would be gathered, and converge
+        return "Not converged" in page.text("#estimate, #caveat")
+
+    wait_for(is_named, 60, 0.3)
 
 
 def test_it_tells_when_the_node_has_gone_and_carries_on_when_one_is_back(page, cluster):

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 
+from tests.support.incident import holding
 from tests.support.link import Link
 from tests.support.nodes import ROUND_S, wait_for
 from tests.support.weather import COLUMNS, readings
@@ -77,7 +78,7 @@ def test_an_hour_of_five_columns_takes_one_small_call_and_silence_between(
         gateway = gateway_to(link)
         gateway.push(readings(rows), times=(time.time() - np.arange(0, 3600, 3600 / rows)).tolist())
         hub.push(readings(1000, 2))
-        counted([hub], 21_000)
+        holding([hub], 21_000)  # a hub with no sound round leaves a gateway its estimate
         assert len(link.carried) == 1, "only the call at its start"
         assert gateway.ok("POST", "/v1/sync")["delivered"] == pytest.approx(rows)
         assert gateway.query()["count"] == pytest.approx(21_000)
