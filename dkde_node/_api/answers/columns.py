@@ -72,11 +72,11 @@ def _answered(
     kde = subject.stream.kde(choice_of(parameters, parameters.label))
     index, places = kde.index(parameters.column), question.places
     figures = question.of_one(kde, index)
-    if subject.stream.definition.site_min_rows:
-        values, levels = (figures, places) if question.is_of_levels else (places, figures)
-        subject = sites.with_column_noted(subject, kde, index, values, levels)
-        if not question.is_of_levels:
-            subject = sites.with_edges_noted(subject, kde, {index: places})
+    if question.is_of_levels:
+        subject = sites.with_column_noted(subject, kde, index, figures, places)
+    else:
+        subject = sites.with_column_noted(subject, kde, index, places, figures)
+        subject = sites.with_edges_noted(subject, kde, {index: places})
     more: dict[str, Any] = {}
     if interval := parameters.interval:
         sides = question.sides(kde, index, places, figures, interval)

@@ -6,9 +6,10 @@ import numpy as np
 
 from dkde_node._api.answers.subject import Subject
 from dkde_node._density.density import to_places
-from dkde_node._density.kernels.sets import Floats
+from dkde_node._density.kernels.sets import Floats, Kernels
 from dkde_node._density.queries.kde import Kde
 from dkde_node._density.queries.shares import kernel_levels
+from dkde_node._model.definition import Column
 from dkde_node._model.series import SeriesKey, is_tagged
 
 _MOST_SITES = 20  # that are reckoned with: the mark does not say how many nodes are sites
@@ -99,10 +100,9 @@ def _blur(kde: Kde, index: int, values: Floats, beyond: Floats) -> float:
     """
     margin, column = kde.whole.margin(index), kde.columns[index]
     assert margin is not None
-    kernels, places = margin.kernels, to_places(column, values)
-    levels = kernel_levels(kernels, 0, places)
+    kernels = margin.kernels
     widths = kernels.weights / kernels.weight * np.sqrt(kernels.covariances[:, 0, 0].clip(0))
-    blurs = widths @ np.minimum(levels, 1 - levels) / beyond
+    blurs = widths @ _lesser_sides(kernels, column, values) / beyond
     if column.scale != "log":
         middle = np.ptp(kde.distribution(index, False).quantile([0.25, 0.75]))
         blurs /= np.maximum(np.abs(values), max(middle, 1e-200))
@@ -115,9 +115,14 @@ def _astride(kde: Kde, index: int, values: Sequence[float]) -> float:
     if margin is None or not len(finite):
         return 0.0
     inside = finite.clip(margin.minimum[0], margin.maximum[0])
-    kernels, places = margin.kernels, to_places(kde.columns[index], inside)
-    levels = kernel_levels(kernels, 0, places)
-    return float((kernels.weights @ np.minimum(levels, 1 - levels)).max() / kernels.weight)
+    sides = _lesser_sides(margin.kernels, kde.columns[index], inside)
+    return float((margin.kernels.weights @ sides).max() / margin.kernels.weight)
+
+
+def _lesser_sides(kernels: Kernels, column: Column, values: Floats) -> Floats:
+    """The share of each kernel that lies on its lesser side of each value."""
+    levels = kernel_levels(kernels, 0, to_places(column, values))
+    return np.minimum(levels, 1 - levels)
 
 
 def _rows(kde: Kde) -> float:
