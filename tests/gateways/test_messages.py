@@ -6,21 +6,15 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from dkde_node._protocol.gateways.visits import Visit
 from dkde_node._protocol.wire import codec
 from tests.fuzz.messages import check
 from tests.protocol.test_codec import ODD_VALUES, at, paths_in
-from tests.support.messages import assert_nearly
+from tests.support.messages import assert_nearly, decode
 from tests.support.wire_examples import GATEWAY_EXAMPLES
 
 VERSION_2 = Path(__file__).parents[1] / "fixtures" / "wire-v2" / "gateways"
 
 pytestmark = pytest.mark.parametrize("name", GATEWAY_EXAMPLES)
-
-
-def decode(body, name):
-    is_visit = isinstance(GATEWAY_EXAMPLES[name], Visit)
-    return (codec.decode_visit if is_visit else codec.decode_visited)(body)
 
 
 def with_each(name, values):
@@ -32,18 +26,19 @@ def with_each(name, values):
 
 
 def test_a_message_arrives_as_it_was_sent(name):
-    assert_nearly(decode(codec.encode_visit(GATEWAY_EXAMPLES[name]), name), GATEWAY_EXAMPLES[name])
+    message = GATEWAY_EXAMPLES[name]
+    assert_nearly(decode(codec.encode_visit(message), message), message)
 
 
 def test_a_message_that_version_2_wrote_is_read_for_ever(name):
     written = (VERSION_2 / f"{name}.msgpack").read_bytes()
-    assert_nearly(decode(written, name), GATEWAY_EXAMPLES[name])
+    assert_nearly(decode(written, GATEWAY_EXAMPLES[name]), GATEWAY_EXAMPLES[name])
 
 
 def test_no_field_takes_nan_or_infinity(name):
     for body in with_each(name, [math.nan, math.inf, -math.inf]):
         with pytest.raises(codec.MessageError):
-            decode(body, name)
+            decode(body, GATEWAY_EXAMPLES[name])
 
 
 @pytest.mark.filterwarnings("error")

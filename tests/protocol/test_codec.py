@@ -24,7 +24,7 @@ from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
 from dkde_node._protocol.wire.codec import MessageError
 from dkde_node._protocol.wire.v1_kernels import pack_summary, unpack_summary
-from tests.support.messages import assert_nearly, plain
+from tests.support.messages import assert_nearly, decode, plain
 from tests.support.wire_examples import EXAMPLES, EXAMPLES_2, HISTORY_EXAMPLES
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "wire-v1"
@@ -36,10 +36,6 @@ CLOCK, CENSUS, STREAMS = (*HEADER, 4), (*MASS, 0), (*MASS, 1, 0)
 STREAM = (*STREAMS, 0)
 SUMMARIES = (*STREAM, 3)
 SQUARED, EXTENTS, WEIGHTS, MEANS, FACTORS = ((*SUMMARIES, 0, 1, place) for place in range(5))
-
-
-def decode(body, like):
-    return (codec.decode_request if isinstance(like, Request) else codec.decode_reply)(body)
 
 
 def tree_of(name):

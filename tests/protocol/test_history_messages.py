@@ -13,9 +13,9 @@ from dkde_node._density.kernels.summaries import Summaries
 from dkde_node._protocol.history.cover import Claims, Cover
 from dkde_node._protocol.history.offer import Offer
 from dkde_node._protocol.history.packed import Packed
-from dkde_node._protocol.messages import Request
 from dkde_node._protocol.streams import SharedStreams
 from dkde_node._protocol.wire import codec
+from tests.support.messages import decode
 from tests.support.wire_examples import HISTORY_EXAMPLES
 
 VERSION_2 = Path(__file__).parents[1] / "fixtures" / "wire-v2" / "history"
@@ -57,16 +57,14 @@ def runs(*each):
 @pytest.mark.parametrize("name", HISTORY_EXAMPLES)
 def test_a_message_of_the_history_arrives_as_it_was_sent(name):
     message = HISTORY_EXAMPLES[name]
-    decode = codec.decode_request if isinstance(message, Request) else codec.decode_reply
-    assert plain(decode(codec.encode(message, (1, 2)))) == plain(message)
+    assert plain(decode(codec.encode(message, (1, 2)), message)) == plain(message)
 
 
 @pytest.mark.parametrize("name", HISTORY_EXAMPLES)
 def test_a_message_of_the_history_that_version_2_wrote_is_read_for_ever(name):
     message = HISTORY_EXAMPLES[name]
-    decode = codec.decode_request if isinstance(message, Request) else codec.decode_reply
     written = (VERSION_2 / f"{name.replace(' ', '-')}.msgpack").read_bytes()
-    assert plain(decode(written)) == plain(message)
+    assert plain(decode(written, message)) == plain(message)
 
 
 DAMAGE = {

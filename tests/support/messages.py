@@ -1,12 +1,22 @@
-"""Compare messages by a route that shares nothing with the codec."""
+"""Decode messages, and compare them by a route that shares nothing with the codec."""
 
 import msgspec
 import pytest
 
 from dkde_node._density.kernels.summaries import Summaries
+from dkde_node._protocol.gateways.visits import Declined, Visit, Visited
 from dkde_node._protocol.history.cover import Cover
 from dkde_node._protocol.history.offer import Offer
+from dkde_node._protocol.messages import Request
 from dkde_node._protocol.streams import SharedStreams
+from dkde_node._protocol.wire import codec
+
+
+def decode(body, like):
+    """As a message of that kind is decoded."""
+    if isinstance(like, Visit | Visited | Declined):
+        return (codec.decode_visit if isinstance(like, Visit) else codec.decode_visited)(body)
+    return (codec.decode_request if isinstance(like, Request) else codec.decode_reply)(body)
 
 
 def plain(message):
